@@ -1,17 +1,6 @@
-//! Finds every Kubernetes permission that an install or an operator will be refused, before it runs.
-
-mod check;
-mod cli;
-mod cluster;
-mod derive;
-mod helm;
-mod input;
-mod limits;
-mod model;
-mod rbac;
-mod report;
+//! The `rbac-preflight` program.
 
 fn main() {
     // Exiting here leaves behind any thread that is still waiting for input.
-    std::process::exit(cli::run());
+    std::process::exit(rbac_preflight::cli::run());
 }

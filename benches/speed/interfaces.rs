@@ -16,11 +16,17 @@ permissionClaims: [{resource: configmaps, state: Accepted, verbs: [get, list]}]
 ";
 
 /// Each row is a name, the arguments, and the exit code.
-fn table(bench: &Bench, title: &'static str, rows: impl IntoIterator<Item = (impl AsRef<str>, String, i32)>) {
+fn table(
+    bench: &Bench,
+    title: &'static str,
+    rows: impl IntoIterator<Item = (impl AsRef<str>, String, i32)>,
+) {
     let mut table = Table::new(title);
     let account = bench.cluster.new_account("nobody");
     for (name, words, code) in rows {
-        table.row(name.as_ref(), || bench.measure(&account, &bench.preflight(&words), code));
+        table.row(name.as_ref(), || {
+            bench.measure(&account, &bench.preflight(&words), code)
+        });
     }
 }
 
@@ -35,12 +41,24 @@ fn kiali() -> String {
 pub fn templates(bench: &Bench) {
     let folder = Folder::new();
     // A binding by itself asks for no permission, so it passes.
-    let small = [("josdk", JOSDK, 1), ("kro", KRO, 1), ("kcp", KCP, 0)].map(|(name, values, code)| {
-        (name, format!("check --template {name} -f {}", folder.write(name, values).display()), code)
-    });
+    let small =
+        [("josdk", JOSDK, 1), ("kro", KRO, 1), ("kcp", KCP, 0)].map(|(name, values, code)| {
+            (
+                name,
+                format!(
+                    "check --template {name} -f {}",
+                    folder.write(name, values).display()
+                ),
+                code,
+            )
+        });
     let kiali = [
         ("kiali", format!("check {}", kiali()), 1),
-        ("kiali, with the hook's arguments", format!("check --self -o sentences {}", kiali()), 1),
+        (
+            "kiali, with the hook's arguments",
+            format!("check --self -o sentences {}", kiali()),
+            1,
+        ),
     ];
     table(bench, "Templates", kiali.into_iter().chain(small));
 }
@@ -53,35 +71,89 @@ pub fn commands(bench: &Bench) {
         ("`--help`", "--help".to_owned(), 0),
         ("`templates kiali`", "templates kiali".to_owned(), 0),
         ("`schema report`", "schema report".to_owned(), 0),
-        ("`check`, one ConfigMap", format!("check --manifests {tiny}"), 1),
-        ("`check --offline`, one ConfigMap", format!("{offline} --manifests {tiny}"), 1),
-        ("`check --offline`, kiali", format!("{offline} {}", kiali()), 1),
-        ("`render`, kiali", format!("render {}", kiali()), 0),
-        ("`needs`, kiali", format!("needs {}", kiali()), 0),
-        ("`needs -o rbac`, kiali", format!("needs -o rbac {}", kiali()), 0),
         (
-            "`helm install`, with Helm's own run",
-            format!("helm install tiny {}", folder.path().join("chart").display()),
+            "`check`, one ConfigMap",
+            format!("check --manifests {tiny}"),
             1,
         ),
-        ("`check`, the example bundle", format!("check --manifests {}", example("olm-bundle")), 1),
+        (
+            "`check --offline`, one ConfigMap",
+            format!("{offline} --manifests {tiny}"),
+            1,
+        ),
+        (
+            "`check --offline`, kiali",
+            format!("{offline} {}", kiali()),
+            1,
+        ),
+        ("`render`, kiali", format!("render {}", kiali()), 0),
+        ("`needs`, kiali", format!("needs {}", kiali()), 0),
+        (
+            "`needs -o rbac`, kiali",
+            format!("needs -o rbac {}", kiali()),
+            0,
+        ),
+        (
+            "`helm install`, with Helm's own run",
+            format!(
+                "helm install tiny {}",
+                folder.path().join("chart").display()
+            ),
+            1,
+        ),
+        (
+            "`check`, the example bundle",
+            format!("check --manifests {}", example("olm-bundle")),
+            1,
+        ),
     ];
-    folder.write("chart/Chart.yaml", "{apiVersion: v2, name: tiny, version: 1.0.0}");
+    folder.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: tiny, version: 1.0.0}",
+    );
     folder.write("chart/templates/tiny.yaml", TINY);
     if bench.has_corpus {
-        let (chart, bundle) = (corpus("charts/kube-prometheus-stack.yaml"), corpus("bundles/jaeger-operator"));
+        let (chart, bundle) = (
+            corpus("charts/kube-prometheus-stack.yaml"),
+            corpus("bundles/jaeger-operator"),
+        );
         rows.extend([
-            ("`check`, the jaeger-operator bundle", format!("check --manifests {}", bundle.display()), 1),
-            ("`check --offline`, kube-prometheus-stack", format!("{offline} --manifests {}", chart.display()), 1),
-            ("`needs`, kube-prometheus-stack", format!("needs --manifests {}", chart.display()), 0),
+            (
+                "`check`, the jaeger-operator bundle",
+                format!("check --manifests {}", bundle.display()),
+                1,
+            ),
+            (
+                "`check --offline`, kube-prometheus-stack",
+                format!("{offline} --manifests {}", chart.display()),
+                1,
+            ),
+            (
+                "`needs`, kube-prometheus-stack",
+                format!("needs --manifests {}", chart.display()),
+                0,
+            ),
         ]);
     }
     table(bench, "Commands", rows);
 }
 
 pub fn formats(bench: &Bench) {
-    let formats = ["text", "sentences", "json", "fix", "junit", "sarif", "conditions", "features"];
-    table(bench, "Formats, for kiali", formats.map(|format| (format, format!("check -o {format} {}", kiali()), 1)));
+    let formats = [
+        "text",
+        "sentences",
+        "json",
+        "fix",
+        "junit",
+        "sarif",
+        "conditions",
+        "features",
+    ];
+    table(
+        bench,
+        "Formats, for kiali",
+        formats.map(|format| (format, format!("check -o {format} {}", kiali()), 1)),
+    );
 }
 
 pub fn past_the_limits(bench: &Bench) {
@@ -89,7 +161,10 @@ pub fn past_the_limits(bench: &Bench) {
     for (name, flag, content) in oversized::ALL {
         table.row(name, || {
             let input = crate::support::file(content());
-            let check = bench.preflight(&format!("check --offline --as somebody {flag} {}", input.path().display()));
+            let check = bench.preflight(&format!(
+                "check --offline --as somebody {flag} {}",
+                input.path().display()
+            ));
             bench.measure(&bench.cluster.admin, &check, 2)
         });
     }

@@ -33,31 +33,52 @@ impl Bench {
 
     /// A new account that has been granted what the check `words` finds missing, and nothing else.
     fn account_that_passes(&self, namespace: &str, words: &str) -> Identity {
-        self.cluster.request("POST", "/api/v1/namespaces", &serde_json::json!({"metadata": {"name": namespace}}));
+        self.cluster.request(
+            "POST",
+            "/api/v1/namespaces",
+            &serde_json::json!({"metadata": {"name": namespace}}),
+        );
         let account = self.cluster.account(namespace, &support::unique("bench"));
         let fix = support::Cmd::new(&self.binary)
             .words(words)
             .words("--timeout 10m -o fix")
             .env("KUBECONFIG", &account.kubeconfig);
-        self.cluster.admin.kubectl("apply --server-side -f -").stdin(fix.exits(1).stdout).succeeds();
+        self.cluster
+            .admin
+            .kubectl("apply --server-side -f -")
+            .stdin(fix.exits(1).stdout)
+            .succeeds();
         self.cluster.await_authorizer();
         account
     }
 }
 
 fn command_line(program: PathBuf, words: &str) -> Vec<String> {
-    std::iter::once(program.display().to_string()).chain(words.split_whitespace().map(str::to_owned)).collect()
+    std::iter::once(program.display().to_string())
+        .chain(words.split_whitespace().map(str::to_owned))
+        .collect()
 }
 
 fn main() {
     let built = env!("CARGO_BIN_EXE_rbac-preflight").into();
-    let binary = std::path::absolute(std::env::var_os("RBAC_PREFLIGHT_BENCH_BINARY").unwrap_or(built)).unwrap();
+    let binary =
+        std::path::absolute(std::env::var_os("RBAC_PREFLIGHT_BENCH_BINARY").unwrap_or(built))
+            .unwrap();
     let cluster = Cluster::private().without_audit().start();
     let delay = Delay::start(&cluster.server);
-    let bench = Bench { cluster, delay, binary, has_corpus: std::env::var_os("RBAC_PREFLIGHT_CORPUS").is_some() };
+    let bench = Bench {
+        cluster,
+        delay,
+        binary,
+        has_corpus: std::env::var_os("RBAC_PREFLIGHT_CORPUS").is_some(),
+    };
 
-    println!("Times are medians, in ms, of the whole process. Requests and peak memory are those of a first run.");
-    println!("Round trips are the time that the 50 ms path adds, divided by 50 ms; those that parsing hides are free.");
+    println!(
+        "Times are medians, in ms, of the whole process. Requests and peak memory are those of a first run."
+    );
+    println!(
+        "Round trips are the time that the 50 ms path adds, divided by 50 ms; those that parsing hides are free."
+    );
     if bench.has_corpus {
         charts::beside_kubectl(&bench);
         charts::whole_corpus(&bench);

@@ -9,7 +9,10 @@ use crate::support::proxy::{Action, Proxy};
 use crate::support::{Cmd, Folder, Helm, Identity, file};
 
 /// A cell takes up to this many runs while this much time lasts.
-const RUNS: [(usize, Duration); 2] = [(3, Duration::from_secs(10)), (15, Duration::from_millis(400))];
+const RUNS: [(usize, Duration); 2] = [
+    (3, Duration::from_secs(10)),
+    (15, Duration::from_millis(400)),
+];
 
 pub struct Figures {
     pub near_ms: f64,
@@ -23,10 +26,13 @@ impl Figures {
     pub const HEADS: [&str; 5] = ["loopback", "50 ms", "round trips", "requests", "peak MiB"];
 
     pub fn cells(&self) -> Vec<String> {
-        let round_trips = self.far_ms.map(|far| (far - self.near_ms).max(0.0) / milliseconds(ROUND_TRIP));
+        let round_trips = self
+            .far_ms
+            .map(|far| (far - self.near_ms).max(0.0) / milliseconds(ROUND_TRIP));
         vec![
             format!("{:.0}", self.near_ms),
-            self.far_ms.map_or_else(String::new, |far| format!("{far:.0}")),
+            self.far_ms
+                .map_or_else(String::new, |far| format!("{far:.0}")),
             round_trips.map_or_else(String::new, |count| format!("{count:.1}")),
             self.requests.to_string(),
             format!("{:.0}", self.peak_mib),
@@ -40,10 +46,17 @@ impl Bench {
         // One home for all runs: kubectl keeps its discovery cache there, as it does for a user.
         let home = Folder::new();
         let run = |wrapper: &[&str], kubeconfig: &Path| {
-            let mut words = wrapper.iter().copied().chain(line.iter().map(String::as_str));
-            let command = Cmd::new(words.next().unwrap()).args(words).env("HELM_BIN", Helm::V4.path());
-            let command =
-                command.env("RBAC_PREFLIGHT_TIMEOUT", "10m").env("HOME", home.path()).env("KUBECONFIG", kubeconfig);
+            let mut words = wrapper
+                .iter()
+                .copied()
+                .chain(line.iter().map(String::as_str));
+            let command = Cmd::new(words.next().unwrap())
+                .args(words)
+                .env("HELM_BIN", Helm::V4.path());
+            let command = command
+                .env("RBAC_PREFLIGHT_TIMEOUT", "10m")
+                .env("HOME", home.path())
+                .env("KUBECONFIG", kubeconfig);
             let started = Instant::now();
             command.exits(code);
             started.elapsed()
@@ -51,12 +64,28 @@ impl Bench {
 
         let proxy = Proxy::start(&identity.kubeconfig, |_| Action::Forward);
         let peak = file("");
-        run(&["time", "--quiet", "--format=%M", "--output", peak.path().to_str().unwrap()], &proxy.kubeconfig());
-        let peak_kib: f64 = std::fs::read_to_string(peak.path()).unwrap().trim().parse().expect("GNU time prints KiB");
+        run(
+            &[
+                "time",
+                "--quiet",
+                "--format=%M",
+                "--output",
+                peak.path().to_str().unwrap(),
+            ],
+            &proxy.kubeconfig(),
+        );
+        let peak_kib: f64 = std::fs::read_to_string(peak.path())
+            .unwrap()
+            .trim()
+            .parse()
+            .expect("GNU time prints KiB");
         let requests = proxy.calls().len();
 
-        let far =
-            file(std::fs::read_to_string(&identity.kubeconfig).unwrap().replace(&self.cluster.server, &self.delay.url));
+        let far = file(
+            std::fs::read_to_string(&identity.kubeconfig)
+                .unwrap()
+                .replace(&self.cluster.server, &self.delay.url),
+        );
         Figures {
             near_ms: median_ms(|| run(&[], &identity.kubeconfig)),
             far_ms: (requests > 0).then(|| median_ms(|| run(&[], far.path()))),
@@ -68,7 +97,10 @@ impl Bench {
 
 fn median_ms(run: impl Fn() -> Duration) -> f64 {
     let mut times = Vec::new();
-    while RUNS.iter().any(|(runs, time)| times.len() < *runs && times.iter().sum::<Duration>() < *time) {
+    while RUNS
+        .iter()
+        .any(|(runs, time)| times.len() < *runs && times.iter().sum::<Duration>() < *time)
+    {
         times.push(run());
     }
     times.sort();

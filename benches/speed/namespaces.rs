@@ -27,8 +27,13 @@ pub fn many(bench: &Bench) {
     });
 
     let mut table = Table::new("30 permissions in many namespaces");
-    for (account, (rights, code)) in
-        [("held cluster-wide", 0), ("granted in each", 0), ("refused", 1)].iter().enumerate()
+    for (account, (rights, code)) in [
+        ("held cluster-wide", 0),
+        ("granted in each", 0),
+        ("refused", 1),
+    ]
+    .iter()
+    .enumerate()
     {
         for count in [100, 1000] {
             table.row(&format!("{count}, {rights}"), || {

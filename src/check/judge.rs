@@ -32,14 +32,27 @@ pub struct Outcome {
 impl Outcome {
     fn gap(permission: Option<&Permission>, doubt: Doubt) -> Self {
         let grant = permission.filter(|_| !matches!(doubt, Doubt::Failed(_)));
-        let choices = grant.map(|permission| vec![vec![permission.clone()]]).into_iter().collect();
-        Self { gaps: vec![Gap { permission: permission.cloned(), doubt }], choices, is_pending: false }
+        let choices = grant
+            .map(|permission| vec![vec![permission.clone()]])
+            .into_iter()
+            .collect();
+        Self {
+            gaps: vec![Gap {
+                permission: permission.cloned(),
+                doubt,
+            }],
+            choices,
+            is_pending: false,
+        }
     }
 
     fn of(answer: Answer, permission: Option<&Permission>) -> Self {
         match answer {
             Answer::Yes => Self::default(),
-            Answer::Pending => Self { is_pending: true, ..Self::default() },
+            Answer::Pending => Self {
+                is_pending: true,
+                ..Self::default()
+            },
             Answer::No(doubt) => Self::gap(permission, doubt),
         }
     }
@@ -49,11 +62,16 @@ impl Outcome {
     }
 
     fn is_refused(&self) -> bool {
-        self.gaps.iter().any(|gap| matches!(gap.doubt, Doubt::Refused(_)))
+        self.gaps
+            .iter()
+            .any(|gap| matches!(gap.doubt, Doubt::Refused(_)))
     }
 
     pub fn refusals(&self) -> impl Iterator<Item = &Permission> {
-        self.gaps.iter().filter(|gap| matches!(gap.doubt, Doubt::Refused(_))).filter_map(|gap| gap.permission.as_ref())
+        self.gaps
+            .iter()
+            .filter(|gap| matches!(gap.doubt, Doubt::Refused(_)))
+            .filter_map(|gap| gap.permission.as_ref())
     }
 
     fn join(mut self, other: Self) -> Self {
@@ -77,8 +95,14 @@ impl Outcome {
 
     /// What closes all of its gaps, if granting can.
     fn grant(&self) -> Option<Vec<Permission>> {
-        let can_be_granted = |gap: &Gap| gap.permission.is_some() && !matches!(gap.doubt, Doubt::Failed(_));
-        self.gaps.iter().all(can_be_granted).then(|| self.choices.iter().flat_map(|choice| choice[0].clone()).collect())
+        let can_be_granted =
+            |gap: &Gap| gap.permission.is_some() && !matches!(gap.doubt, Doubt::Failed(_));
+        self.gaps.iter().all(can_be_granted).then(|| {
+            self.choices
+                .iter()
+                .flat_map(|choice| choice[0].clone())
+                .collect()
+        })
     }
 }
 
@@ -95,48 +119,61 @@ impl Judge<'_> {
         match requirement {
             Requirement::Allowed(permission) => self.permission(permission, Test::Authorizer),
             Requirement::Held(accesses, namespace) => {
-                let each =
-                    accesses.iter().map(|access| Permission { access: access.clone(), namespace: namespace.clone() });
+                let each = accesses.iter().map(|access| Permission {
+                    access: access.clone(),
+                    namespace: namespace.clone(),
+                });
                 each.map(|permission| self.permission(&permission, Test::Escalation))
                     .fold(Outcome::default(), Outcome::join)
             }
             Requirement::BoundTo(role, namespace) => {
-                let answer = self.rights.map(|rights| rights.is_bound_to(self.user, role, namespace));
+                let answer = self
+                    .rights
+                    .map(|rights| rights.is_bound_to(self.user, role, namespace));
                 Outcome::of(answer.unwrap_or(Answer::REFUSED), None)
             }
-            Requirement::InSomeNamespace(inner) => {
-                self.of(inner).softened(&unverified("its namespace is not known, and it is not held cluster-wide"))
-            }
+            Requirement::InSomeNamespace(inner) => self.of(inner).softened(&unverified(
+                "its namespace is not known, and it is not held cluster-wide",
+            )),
             Requirement::ForSomeName(inner) => {
                 let outcome = self.of(inner);
                 let has_some = |permission: &Permission| {
-                    self.rights.is_some_and(|it| it.holds_for_some_name(self.user, permission))
+                    self.rights
+                        .is_some_and(|it| it.holds_for_some_name(self.user, permission))
                 };
                 let may_be_held = outcome.refusals().any(has_some);
                 match may_be_held {
-                    true => outcome.softened(&unverified("it is held for some names only, and the name is not known")),
+                    true => outcome.softened(&unverified(
+                        "it is held for some names only, and the name is not known",
+                    )),
                     false => outcome,
                 }
             }
             Requirement::Unverifiable(why) => Outcome::gap(None, unverified(why)),
-            Requirement::All(all) => all.iter().map(|inner| self.of(inner)).fold(Outcome::default(), Outcome::join),
+            Requirement::All(all) => all
+                .iter()
+                .map(|inner| self.of(inner))
+                .fold(Outcome::default(), Outcome::join),
             Requirement::Any { options, grant } => self.any(options, *grant),
             Requirement::Either(branches) => {
-                let outcomes: Vec<Outcome> = branches.iter().map(|branch| self.of(branch)).collect();
+                let outcomes: Vec<Outcome> =
+                    branches.iter().map(|branch| self.of(branch)).collect();
                 let is_certain = outcomes.iter().all(Outcome::is_refused);
                 let outcome = outcomes.into_iter().fold(Outcome::default(), Outcome::join);
                 match is_certain {
                     true => outcome,
-                    false => {
-                        outcome.softened(&unverified("whether it is needed rests on state that could not be read"))
-                    }
+                    false => outcome.softened(&unverified(
+                        "whether it is needed rests on state that could not be read",
+                    )),
                 }
             }
         }
     }
 
     fn permission(&self, permission: &Permission, test: Test) -> Outcome {
-        let answer = self.rights.map(|rights| rights.answer(self.user, permission, test, self.moment));
+        let answer = self
+            .rights
+            .map(|rights| rights.answer(self.user, permission, test, self.moment));
         Outcome::of(answer.unwrap_or(Answer::REFUSED), Some(permission))
     }
 
@@ -159,17 +196,36 @@ impl Judge<'_> {
         if outcomes.iter().any(|outcome| outcome.is_pending) {
             return Outcome::of(Answer::Pending, None);
         }
-        let others = outcomes.iter().enumerate().filter(|(index, _)| *index != grant);
+        let others = outcomes
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| *index != grant);
         let choice: Choice = match outcomes[grant].grant() {
-            Some(preferred) => std::iter::once(preferred).chain(others.filter_map(|(_, it)| it.grant())).collect(),
+            Some(preferred) => std::iter::once(preferred)
+                .chain(others.filter_map(|(_, it)| it.grant()))
+                .collect(),
             None => Vec::new(),
         };
-        let open = outcomes.iter().filter(|outcome| !outcome.is_refused()).flat_map(|outcome| &outcome.gaps);
-        let doubt = open.map(|gap| gap.doubt.clone()).max_by_key(|doubt| matches!(doubt, Doubt::Failed(_)));
+        let open = outcomes
+            .iter()
+            .filter(|outcome| !outcome.is_refused())
+            .flat_map(|outcome| &outcome.gaps);
+        let doubt = open
+            .map(|gap| gap.doubt.clone())
+            .max_by_key(|doubt| matches!(doubt, Doubt::Failed(_)));
         // A refusal is explained by the first option, as the server does; a doubt, by the grant that would settle it.
         let mut outcome = outcomes.swap_remove(if doubt.is_some() { grant } else { 0 });
-        outcome.gaps.retain(|gap| doubt.is_some() || matches!(gap.doubt, Doubt::Refused(_)));
-        outcome.choices = Some(choice).into_iter().filter(|choice| !choice.is_empty()).collect();
-        if let Some(doubt) = &doubt { outcome.softened(doubt) } else { outcome }
+        outcome
+            .gaps
+            .retain(|gap| doubt.is_some() || matches!(gap.doubt, Doubt::Refused(_)));
+        outcome.choices = Some(choice)
+            .into_iter()
+            .filter(|choice| !choice.is_empty())
+            .collect();
+        if let Some(doubt) = &doubt {
+            outcome.softened(doubt)
+        } else {
+            outcome
+        }
     }
 }

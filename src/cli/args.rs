@@ -33,7 +33,12 @@ pub enum Command {
     /// Check a Helm command line without running it. This program's own flags go before the word helm
     Helm {
         /// install, upgrade or uninstall, with its arguments unchanged
-        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMMAND")]
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "COMMAND"
+        )]
         arguments: Vec<String>,
     },
     /// List the built-in templates, or print one
@@ -56,7 +61,12 @@ pub enum SchemaName {
 #[command(next_help_heading = "Inputs")]
 pub struct InputArgs {
     /// A built-in template, or a file or folder of your own
-    #[arg(long, env = "RBAC_PREFLIGHT_TEMPLATE", hide_env = true, value_name = "NAME|PATH")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_TEMPLATE",
+        hide_env = true,
+        value_name = "NAME|PATH"
+    )]
     pub template: Option<String>,
     /// Values for the template; a whole custom resource works. Repeatable
     #[arg(
@@ -69,7 +79,13 @@ pub struct InputArgs {
     )]
     pub values: Vec<PathBuf>,
     /// Read the values from a live object
-    #[arg(long, env = "RBAC_PREFLIGHT_VALUES_FROM", hide_env = true, value_name = "KIND/NAME", requires = "template")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_VALUES_FROM",
+        hide_env = true,
+        value_name = "KIND/NAME",
+        requires = "template"
+    )]
     pub values_from: Option<String>,
     /// Set values, as in Helm
     #[arg(long, value_name = "KEY=VALUE", requires = "template")]
@@ -78,22 +94,49 @@ pub struct InputArgs {
     #[arg(long, value_name = "KEY=VALUE", requires = "template")]
     pub set_string: Vec<String>,
     /// The namespaces that the operator watches; empty means all
-    #[arg(long, env = "RBAC_PREFLIGHT_TARGET_NAMESPACES", hide_env = true, value_name = "A,B", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_TARGET_NAMESPACES",
+        hide_env = true,
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
     pub target_namespaces: Vec<Text>,
     /// Objects that will exist by then, or an OLM bundle: their RBAC counts as granted. Repeatable
-    #[arg(long, env = "RBAC_PREFLIGHT_PENDING", hide_env = true, value_name = "PATH")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_PENDING",
+        hide_env = true,
+        value_name = "PATH"
+    )]
     pub pending: Vec<PathBuf>,
     /// Objects that the identity will apply: a file, a folder, or -. Repeatable
-    #[arg(long, env = "RBAC_PREFLIGHT_MANIFESTS", hide_env = true, value_name = "PATH")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_MANIFESTS",
+        hide_env = true,
+        value_name = "PATH"
+    )]
     pub manifests: Vec<PathBuf>,
     /// How they are applied [default: any of the four]
     #[arg(long, env = "RBAC_PREFLIGHT_INSTALLER", hide_env = true)]
     pub installer: Option<Installer>,
     /// The commands to check, comma-separated
-    #[arg(long, env = "RBAC_PREFLIGHT_ACTION", hide_env = true, value_delimiter = ',', default_value = "install")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_ACTION",
+        hide_env = true,
+        value_delimiter = ',',
+        default_value = "install"
+    )]
     pub action: Vec<Action>,
     /// The Helm release
-    #[arg(long, env = "RBAC_PREFLIGHT_RELEASE", hide_env = true, value_name = "NAME")]
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_RELEASE",
+        hide_env = true,
+        value_name = "NAME"
+    )]
     pub release: Option<Text>,
     /// As in Helm
     #[arg(long, env = "RBAC_PREFLIGHT_CREATE_NAMESPACE", hide_env = true, value_parser = BoolishValueParser::new())]
@@ -118,19 +161,43 @@ fn wait(text: &str) -> anyhow::Result<Waiting> {
 #[command(next_help_heading = "Cluster and identity")]
 pub struct Common {
     /// The namespace of the install or the operator [default: the context's]
-    #[arg(short, long, global = true, env = "RBAC_PREFLIGHT_NAMESPACE", hide_env = true)]
+    #[arg(
+        short,
+        long,
+        global = true,
+        env = "RBAC_PREFLIGHT_NAMESPACE",
+        hide_env = true
+    )]
     pub namespace: Option<Text>,
     /// As in kubectl
-    #[arg(long, global = true, env = "RBAC_PREFLIGHT_KUBECONFIG", hide_env = true, value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "RBAC_PREFLIGHT_KUBECONFIG",
+        hide_env = true,
+        value_name = "FILE"
+    )]
     pub kubeconfig: Option<PathBuf>,
     /// As in kubectl
     #[arg(long, global = true, env = "RBAC_PREFLIGHT_CONTEXT", hide_env = true)]
     pub context: Option<String>,
     /// Check this user, such as system:serviceaccount:NAMESPACE:NAME, by impersonation
-    #[arg(long = "as", global = true, env = "RBAC_PREFLIGHT_AS", hide_env = true, value_name = "USER")]
+    #[arg(
+        long = "as",
+        global = true,
+        env = "RBAC_PREFLIGHT_AS",
+        hide_env = true,
+        value_name = "USER"
+    )]
     pub user: Option<Text>,
     /// A group of that user. Repeatable
-    #[arg(long = "as-group", global = true, env = "RBAC_PREFLIGHT_AS_GROUP", hide_env = true, value_name = "GROUP")]
+    #[arg(
+        long = "as-group",
+        global = true,
+        env = "RBAC_PREFLIGHT_AS_GROUP",
+        hide_env = true,
+        value_name = "GROUP"
+    )]
     pub groups: Vec<Text>,
     /// Check an operator's template as yourself
     #[arg(long = "self", global = true, env = "RBAC_PREFLIGHT_SELF", hide_env = true, value_parser = BoolishValueParser::new())]
@@ -158,7 +225,13 @@ pub struct Common {
     #[arg(help_heading = "Report")]
     pub strict: bool,
     /// Accept one kind of finding, for one object (Kind/name) or all. Repeatable
-    #[arg(long, global = true, env = "RBAC_PREFLIGHT_IGNORE", hide_env = true, value_name = "CODE[:OBJECT]")]
+    #[arg(
+        long,
+        global = true,
+        env = "RBAC_PREFLIGHT_IGNORE",
+        hide_env = true,
+        value_name = "CODE[:OBJECT]"
+    )]
     #[arg(help_heading = "Report")]
     pub ignore: Vec<String>,
     /// Report everything, and exit 0 whatever the verdict
@@ -174,7 +247,13 @@ pub struct Common {
     #[arg(help_heading = "Report")]
     pub debug: bool,
     /// Where a pod's termination message goes, if that file exists
-    #[arg(long, global = true, env = "RBAC_PREFLIGHT_TERMINATION_LOG", hide_env = true, value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "RBAC_PREFLIGHT_TERMINATION_LOG",
+        hide_env = true,
+        value_name = "FILE"
+    )]
     #[arg(default_value = "/dev/termination-log", help_heading = "Report")]
     pub termination_log: PathBuf,
 }
@@ -187,11 +266,21 @@ pub struct Destination {
 }
 
 fn destination(text: &str) -> Result<Destination, String> {
-    let (name, file) = text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file)));
-    let known =
-        || Format::value_variants().iter().map(|format| format!("{format:?}").to_lowercase()).collect::<Vec<_>>();
-    let format = Format::from_str(name, false).map_err(|_| format!("the formats are {}", known().join(", ")))?;
-    Ok(Destination { format, file: file.filter(|file| *file != "-").map(Into::into) })
+    let (name, file) = text
+        .split_once('=')
+        .map_or((text, None), |(name, file)| (name, Some(file)));
+    let known = || {
+        Format::value_variants()
+            .iter()
+            .map(|format| format!("{format:?}").to_lowercase())
+            .collect::<Vec<_>>()
+    };
+    let format = Format::from_str(name, false)
+        .map_err(|_| format!("the formats are {}", known().join(", ")))?;
+    Ok(Destination {
+        format,
+        file: file.filter(|file| *file != "-").map(Into::into),
+    })
 }
 
 fn duration(text: &str) -> anyhow::Result<Duration> {

@@ -1,6 +1,7 @@
 //! Flags in, exit code out.
 
 mod args;
+mod helm;
 mod load;
 mod output;
 mod session;
@@ -39,30 +40,49 @@ pub fn run() -> i32 {
 fn start(cli: Cli) -> Result<i32> {
     // As PID 1 a process ignores every signal for which it has no handler.
     for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, Arc::new(AtomicBool::new(true)))?;
+        signal_hook::flag::register_conditional_shutdown(
+            signal,
+            128 + signal,
+            Arc::new(AtomicBool::new(true)),
+        )?;
     }
     if cli.common.debug {
         use tracing_subscriber::prelude::*;
         // Only our own events: a library's could hold a header or a body.
-        let own =
-            tracing_subscriber::filter::Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
-        let format = tracing_subscriber::fmt::layer().with_timer(tracing_subscriber::fmt::time::uptime());
-        tracing_subscriber::registry().with(format.with_writer(io::stderr)).with(own).init();
+        let own = tracing_subscriber::filter::Targets::new()
+            .with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
+        let format =
+            tracing_subscriber::fmt::layer().with_timer(tracing_subscriber::fmt::time::uptime());
+        tracing_subscriber::registry()
+            .with(format.with_writer(io::stderr))
+            .with(own)
+            .init();
     }
     let out = &mut io::stdout();
     match &cli.command {
         Command::Templates { name: None } => list_templates(out)?,
         Command::Templates { name: Some(name) } => write!(out, "{}", built_in(name)?)?,
-        Command::Schema { name: SchemaName::Template } => json::write(&schemars::schema_for!(Output), out)?,
-        Command::Schema { name: SchemaName::Report } => json::write(&schemars::schema_for!(json::Document<'_>), out)?,
+        Command::Schema {
+            name: SchemaName::Template,
+        } => json::write(&schemars::schema_for!(Output), out)?,
+        Command::Schema {
+            name: SchemaName::Report,
+        } => json::write(&schemars::schema_for!(json::Document<'_>), out)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+            clap_complete::generate(
+                *shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
             out.write_all(&script)?;
         }
         Command::Check(_) | Command::Needs(_) | Command::Render(_) | Command::Helm { .. } => {
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .thread_stack_size(STACK_BYTES)
+                .build()?;
             let code = runtime.block_on(session::run(cli));
             runtime.shutdown_background();
             return code;
@@ -72,9 +92,15 @@ fn start(cli: Cli) -> Result<i32> {
 }
 
 fn built_in(name: &str) -> Result<&'static str> {
-    let found = BUILT_IN.iter().find(|(own, _)| *own == name).map(|(_, source)| *source);
+    let found = BUILT_IN
+        .iter()
+        .find(|(own, _)| *own == name)
+        .map(|(_, source)| *source);
     found.with_context(|| {
-        format!("there is no built-in template {name}; there are {}", BUILT_IN.map(|(name, _)| name).join(", "))
+        format!(
+            "there is no built-in template {name}; there are {}",
+            BUILT_IN.map(|(name, _)| name).join(", ")
+        )
     })
 }
 

@@ -8,14 +8,15 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::args::{Cli, Command, Common, InputArgs};
+use super::helm;
 use super::{load, output};
 use crate::check::{self, Results};
-use crate::cluster::{Client, Connection, Failure, Overrides, Source};
 use crate::derive::{self, Inputs};
-use crate::helm;
+use crate::facts::Facts;
 use crate::input::yaml;
-use crate::model::{Code, Facts, Finding, Identity, Plan, Severity, Text, Verdict};
+use crate::model::{Code, Finding, Identity, Plan, Severity, Text, Verdict};
 use crate::report::{Report, printable};
+use crate::source::{Client, Connection, Failure, Overrides, Source};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -44,7 +45,11 @@ pub async fn run(cli: Cli) -> Result<i32> {
         is_listing: matches!(command, Command::Needs(_)),
         deadline: Instant::now() + timeout - (timeout / 10).min(Duration::from_secs(2)),
         retry_until: Instant::now()
-            + common.retry_for.min(timeout.mul_f64(0.8).max(timeout.saturating_sub(Duration::from_secs(10)))),
+            + common.retry_for.min(
+                timeout
+                    .mul_f64(0.8)
+                    .max(timeout.saturating_sub(Duration::from_secs(10))),
+            ),
     };
     let destinations = output::destinations(common, session.is_listing)?;
     let report = match session.execute(command).await {
@@ -52,8 +57,11 @@ pub async fn run(cli: Cli) -> Result<i32> {
         Ok(None) => return Ok(0),
         Err(error) => {
             let Failure(cause) = error.downcast()?;
-            let identity =
-                common.user.as_ref().map(|user| Identity::impersonated(user, &common.groups)).unwrap_or_default();
+            let identity = common
+                .user
+                .as_ref()
+                .map(|user| Identity::impersonated(user, &common.groups))
+                .unwrap_or_default();
             session.report(Results {
                 identity,
                 findings: vec![Finding::unknown(Code::ClusterUnreachable, cause)],
@@ -65,7 +73,11 @@ pub async fn run(cli: Cli) -> Result<i32> {
         return list(report, &destinations, common);
     }
     output::publish(&report, &destinations, common)?;
-    Ok(if common.advisory { 0 } else { exit_code(report.verdict()) })
+    Ok(if common.advisory {
+        0
+    } else {
+        exit_code(report.verdict())
+    })
 }
 
 fn exit_code(verdict: Verdict) -> i32 {
@@ -77,8 +89,16 @@ fn exit_code(verdict: Verdict) -> i32 {
 }
 
 /// Prints the needs. Other findings go to standard error, and count only if they leave the list incomplete.
-fn list(mut report: Report, destinations: &[super::args::Destination], common: &Common) -> Result<i32> {
-    let others: Vec<Finding> = report.results.findings.extract_if(.., |finding| finding.permission.is_none()).collect();
+fn list(
+    mut report: Report,
+    destinations: &[super::args::Destination],
+    common: &Common,
+) -> Result<i32> {
+    let others: Vec<Finding> = report
+        .results
+        .findings
+        .extract_if(.., |finding| finding.permission.is_none())
+        .collect();
     for finding in &others {
         _ = writeln!(
             std::io::stderr(),
@@ -88,10 +108,15 @@ fn list(mut report: Report, destinations: &[super::args::Destination], common: &
             printable(&finding.message)
         );
     }
-    if !others.iter().any(|finding| finding.is(Code::ClusterUnreachable)) {
+    if !others
+        .iter()
+        .any(|finding| finding.is(Code::ClusterUnreachable))
+    {
         output::publish(&report, destinations, common)?;
     }
-    let mut counted = others.iter().filter(|finding| !finding.ignored && finding.severity != Severity::Warning);
+    let mut counted = others
+        .iter()
+        .filter(|finding| !finding.ignored && finding.severity != Severity::Warning);
     let loses_needs = |finding: &Finding| {
         finding.is(Code::VersionInGroup)
             || finding.is(Code::ApiNotServed) && finding.causes.iter().any(|it| it.object.is_some())
@@ -106,12 +131,20 @@ fn list(mut report: Report, destinations: &[super::args::Destination], common: &
 impl Session<'_> {
     fn report(&self, mut results: Results) -> Report {
         output::apply_ignores(&mut results.findings, &self.common.ignore);
-        Report { results, strict: self.common.strict, is_listing: self.is_listing, verbose: self.common.verbose }
+        Report {
+            results,
+            strict: self.common.strict,
+            is_listing: self.is_listing,
+            verbose: self.common.verbose,
+        }
     }
 
     async fn execute(&self, command: &Command) -> Result<Option<Report>> {
-        let late =
-            |_| Failure::new("the run did not get its input, its credentials or Helm's output before the timeout");
+        let late = |_| {
+            Failure::new(
+                "the run did not get its input, its credentials or Helm's output before the timeout",
+            )
+        };
         let opened = match command {
             Command::Check(args) | Command::Needs(args) | Command::Render(args) => {
                 timeout_at(self.deadline + RETRY_PAUSE / 10, self.open(args)).await
@@ -121,16 +154,26 @@ impl Session<'_> {
             }
             _ => unreachable!("no other command needs a session"),
         };
-        let Opened { inputs, source, mut facts } = opened.map_err(late)??;
+        let Opened {
+            inputs,
+            source,
+            mut facts,
+        } = opened.map_err(late)??;
         if let Command::Render(_) = command {
-            let rendering = inputs.template.as_ref().context("render needs --template")?;
-            let rendered = source.settle(&facts, || rendering.render(&inputs, &facts)).await?;
+            let rendering = inputs
+                .template
+                .as_ref()
+                .context("render needs --template")?;
+            let rendered = source
+                .settle(&facts, || rendering.render(&inputs, &facts))
+                .await?;
             write!(std::io::stdout(), "{}", yaml::write(&rendered)?)?;
             return Ok(None);
         }
         loop {
             let report = self.report(self.solve(&inputs, &source, &facts).await?);
-            if self.is_listing || report.verdict() == Verdict::Pass || !self.pause_to_retry().await {
+            if self.is_listing || report.verdict() == Verdict::Pass || !self.pause_to_retry().await
+            {
                 // Freeing hundreds of thousands of facts one by one would only delay the exit.
                 std::mem::forget((inputs, facts));
                 return Ok(Some(report));
@@ -148,7 +191,13 @@ impl Session<'_> {
     }
 
     fn overrides(&self) -> Overrides {
-        let Common { kubeconfig, context, user, groups, .. } = self.common.clone();
+        let Common {
+            kubeconfig,
+            context,
+            user,
+            groups,
+            ..
+        } = self.common.clone();
         Overrides {
             kubeconfig,
             context: context.filter(|it| !it.is_empty()),
@@ -159,14 +208,25 @@ impl Session<'_> {
     }
 
     /// The connection's settings, or none offline; and the namespace of the run.
-    fn configure(&self, overrides: &Overrides, namespace: Option<&Text>) -> (Result<Option<Connection>>, Text) {
+    fn configure(
+        &self,
+        overrides: &Overrides,
+        namespace: Option<&Text>,
+    ) -> (Result<Option<Connection>>, Text) {
         let connection = match overrides.user.is_none() && !overrides.groups.is_empty() {
             true => Err(anyhow::anyhow!("a group to impersonate needs a user too")),
-            false => (!self.common.offline).then(|| Connection::load(overrides)).transpose(),
+            false => (!self.common.offline)
+                .then(|| Connection::load(overrides))
+                .transpose(),
         };
-        let of_context =
-            connection.as_ref().ok().and_then(|it| Some(it.as_ref()?.config.default_namespace.trim().into()));
-        let namespace = [namespace.cloned(), of_context].into_iter().flatten().find(|name: &Text| !name.is_empty());
+        let of_context = connection
+            .as_ref()
+            .ok()
+            .and_then(|it| Some(it.as_ref()?.config.default_namespace.trim().into()));
+        let namespace = [namespace.cloned(), of_context]
+            .into_iter()
+            .flatten()
+            .find(|name: &Text| !name.is_empty());
         (connection, namespace.unwrap_or_else(|| "default".into()))
     }
 
@@ -182,7 +242,11 @@ impl Session<'_> {
                 review_each: self.common.review_each,
             },
             None => Source::Offline(
-                overrides.user.as_ref().map(|user| Identity::impersonated(user, &overrides.groups)).unwrap_or_default(),
+                overrides
+                    .user
+                    .as_ref()
+                    .map(|user| Identity::impersonated(user, &overrides.groups))
+                    .unwrap_or_default(),
             ),
         };
         let facts = self.open_facts(&source, namespace).await?;
@@ -201,8 +265,10 @@ impl Session<'_> {
     async fn open(&self, args: &InputArgs) -> Result<Opened> {
         let overrides = self.overrides();
         let (connection, namespace) = self.configure(&overrides, self.common.namespace.as_ref());
-        let (own_args, own_namespace, is_listing) = (args.clone(), namespace.clone(), self.is_listing);
-        let loading = tokio::task::spawn_blocking(move || load::inputs(&own_args, own_namespace, is_listing));
+        let (own_args, own_namespace, is_listing) =
+            (args.clone(), namespace.clone(), self.is_listing);
+        let loading =
+            tokio::task::spawn_blocking(move || load::inputs(&own_args, own_namespace, is_listing));
         // Bad input ends the run at once; a bad connection waits for the input's verdict.
         let connecting = async { Ok(self.connect(connection, &overrides, &namespace).await) };
         let (mut inputs, connected) = tokio::try_join!(async { loading.await? }, connecting)?;
@@ -210,18 +276,37 @@ impl Session<'_> {
         if let Some(reference) = &args.values_from {
             load::values_from(reference, &mut inputs, &source, &facts).await?;
         }
-        Ok(Opened { inputs, source, facts })
+        Ok(Opened {
+            inputs,
+            source,
+            facts,
+        })
     }
 
     async fn open_helm(&self, arguments: &[String]) -> Result<Opened> {
-        let command = helm::Command::parse(arguments, self.overrides(), &|name| std::env::var(name).ok())?;
-        let (connection, namespace) =
-            self.configure(&command.overrides, command.namespace.as_ref().or(self.common.namespace.as_ref()));
-        let connecting = async { Ok(self.connect(connection, &command.overrides, &namespace).await) };
+        let command = helm::Command::parse(arguments, self.overrides(), &|name| {
+            std::env::var(name).ok()
+        })?;
+        let (connection, namespace) = self.configure(
+            &command.overrides,
+            command
+                .namespace
+                .as_ref()
+                .or(self.common.namespace.as_ref()),
+        );
+        let connecting = async {
+            Ok(self
+                .connect(connection, &command.overrides, &namespace)
+                .await)
+        };
         let (program, connected) = tokio::try_join!(helm::Program::find(), connecting)?;
         let (source, facts) = connected?;
         let inputs = helm::inputs(command, &program, namespace, &source, &facts).await?;
-        Ok(Opened { inputs, source, facts })
+        Ok(Opened {
+            inputs,
+            source,
+            facts,
+        })
     }
 
     async fn solve(&self, inputs: &Inputs, source: &Source, facts: &Arc<Facts>) -> Result<Results> {
@@ -239,35 +324,67 @@ impl Session<'_> {
             };
             if let Some(results) = &results {
                 let has_checked = results.checked + plan.other_checks > 0
-                    || results.findings.iter().any(|it| it.severity != Severity::Warning);
-                ensure!(has_checked, "the input needs no permission, so there is nothing to check");
+                    || results
+                        .findings
+                        .iter()
+                        .any(|it| it.severity != Severity::Warning);
+                ensure!(
+                    has_checked,
+                    "the input needs no permission, so there is nothing to check"
+                );
             }
             settled = is_final.then_some(plan);
             Ok(results)
         };
-        let mut results = source.settle(facts, step).await?.context("the check did not finish")?;
-        if inputs.template.is_some() && self.common.output.iter().any(|it| it.format == crate::report::Format::Fix) {
-            source.settle(facts, || results.fix.find_absent_namespaces(facts)).await;
+        let mut results = source
+            .settle(facts, step)
+            .await?
+            .context("the check did not finish")?;
+        if inputs.template.is_some()
+            && self
+                .common
+                .output
+                .iter()
+                .any(|it| it.format == crate::report::Format::Fix)
+        {
+            source
+                .settle(facts, || results.fix.find_absent_namespaces(facts))
+                .await;
         }
         Ok(results)
     }
 
     /// An admin's kubeconfig would pass every check that is meant for an operator.
     fn refuse_wrong_identity(&self, inputs: &Inputs, plan: &Plan, facts: &Facts) -> Result<()> {
-        let is_chosen = self.overrides().user.is_some() || facts.offline && !facts.identity.username.is_empty();
+        let is_chosen =
+            self.overrides().user.is_some() || facts.offline && !facts.identity.username.is_empty();
         if is_chosen || !plan.needs().any(|need| need.cause.user.is_empty()) {
             return Ok(());
         }
-        let names_a_subject =
-            !self.is_listing || self.common.output.iter().any(|it| it.format == crate::report::Format::Rbac);
-        ensure!(!(facts.offline && names_a_subject), "--offline needs --as, to know whose rights to judge");
-        if let Some(template) = inputs.template.as_ref().map(|rendering| &rendering.template)
+        let names_a_subject = !self.is_listing
+            || self
+                .common
+                .output
+                .iter()
+                .any(|it| it.format == crate::report::Format::Rbac);
+        ensure!(
+            !(facts.offline && names_a_subject),
+            "--offline needs --as, to know whose rights to judge"
+        );
+        if let Some(template) = inputs
+            .template
+            .as_ref()
+            .map(|rendering| &rendering.template)
             && template.header.operator
             && names_a_subject
             && !self.common.as_self
             && facts.identity.account().is_none()
         {
-            let account = template.header.account.clone().unwrap_or_else(|| format!("{}:NAME", inputs.namespace));
+            let account = template
+                .header
+                .account
+                .clone()
+                .unwrap_or_else(|| format!("{}:NAME", inputs.namespace));
             bail!(
                 "the template {} is about an operator's account, but this run would answer for {}; add \
                  --as system:serviceaccount:{account} (with your operator's namespace and name), or --self",

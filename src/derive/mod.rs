@@ -12,8 +12,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::model::{Facts, Finding, Key, Need, Object, Plan, Reader, Scenario, Text};
-use crate::rbac::{rules, wiring};
+use crate::facts::Facts;
+use crate::lint::wiring;
+use crate::model::{Finding, Key, Need, Object, Plan, Reader, Scenario, Text};
+use crate::rbac::rules;
 use install::Install;
 use template::Rendering;
 use world::World;
@@ -43,8 +45,16 @@ impl Inputs {
 pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
     let mut plan = Plan::default();
     plan.findings.clone_from(&inputs.findings);
-    plan.scenarios.push(Scenario { needs: inputs.lookups.clone(), ..Scenario::default() });
-    let shipped: Vec<&Arc<Object>> = inputs.install.iter().flat_map(Install::shipped).chain(&inputs.pending).collect();
+    plan.scenarios.push(Scenario {
+        needs: inputs.lookups.clone(),
+        ..Scenario::default()
+    });
+    let shipped: Vec<&Arc<Object>> = inputs
+        .install
+        .iter()
+        .flat_map(Install::shipped)
+        .chain(&inputs.pending)
+        .collect();
     for role in shipped.iter().filter_map(|object| object.role()) {
         plan.reserve(rules::size(&role.rules))?;
     }
@@ -57,9 +67,23 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
     }
     let after = World::new(facts, &inputs.namespace, shipped);
     if inputs.template.is_none() {
-        plan.other_checks += inputs.pending.iter().filter(|object| object.group() == crate::model::RBAC_GROUP).count();
+        plan.other_checks += inputs
+            .pending
+            .iter()
+            .filter(|object| object.group() == crate::model::RBAC_GROUP)
+            .count();
     }
-    let reader = if inputs.pending.is_empty() { Reader::Identity } else { Reader::Anyone };
-    wiring::check(facts, &after.catalog, reader, &after.written_objects(), &mut plan);
+    let reader = if inputs.pending.is_empty() {
+        Reader::Identity
+    } else {
+        Reader::Anyone
+    };
+    wiring::check(
+        facts,
+        &after.catalog,
+        reader,
+        &after.written_objects(),
+        &mut plan,
+    );
     Ok(plan)
 }

@@ -30,7 +30,10 @@ struct Grant {
 
 impl Grant {
     fn account(&self) -> &str {
-        self.service_account_name.as_deref().filter(|name| !name.is_empty()).unwrap_or("default")
+        self.service_account_name
+            .as_deref()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("default")
     }
 }
 
@@ -49,10 +52,12 @@ pub fn expand(
     placement: &Placement<'_>,
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Arc<Object>>> {
-    let (versions, mut others): (Vec<_>, Vec<_>) =
-        objects.into_iter().partition(|object| object.is("operators.coreos.com", "ClusterServiceVersion"));
+    let (versions, mut others): (Vec<_>, Vec<_>) = objects
+        .into_iter()
+        .partition(|object| object.is("operators.coreos.com", "ClusterServiceVersion"));
     // OLM creates definitions first and bindings last, whatever the files are called.
-    let rank = |object: &Arc<Object>| (object.defined_apis().is_empty(), object.binding().is_some());
+    let rank =
+        |object: &Arc<Object>| (object.defined_apis().is_empty(), object.binding().is_some());
     for version in &versions {
         let body = version.body();
         let place = || version.location.clone().unwrap_or_default().to_string();
@@ -62,7 +67,8 @@ pub fn expand(
         for value in made {
             let mut object = Object::new(&value).with_context(place)?;
             object.location.clone_from(&version.location);
-            let is_given = ["ServiceAccount", "CustomResourceDefinition"].contains(&object.kind.as_str())
+            let is_given = ["ServiceAccount", "CustomResourceDefinition"]
+                .contains(&object.kind.as_str())
                 && others.iter().any(|other| other.label() == object.label());
             others.extend((!is_given).then(|| Arc::new(object)));
         }
@@ -72,13 +78,23 @@ pub fn expand(
 }
 
 fn objects_of(name: &str, version: &Value, placement: &Placement<'_>) -> Result<Vec<Value>> {
-    let strategy: Strategy = typed(&version["spec"]["install"]["spec"]).context("spec.install.spec")?;
+    let strategy: Strategy =
+        typed(&version["spec"]["install"]["spec"]).context("spec.install.spec")?;
     let home = placement.namespace;
     let mut objects = Vec::new();
     let mut grant = |label: String, account: &str, namespace: &str, rules: &[Value]| {
-        let kind = if namespace.is_empty() { "ClusterRole" } else { "Role" };
-        let (api_version, metadata) = (format!("{RBAC_GROUP}/v1"), json!({"name": label, "namespace": namespace}));
-        objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}));
+        let kind = if namespace.is_empty() {
+            "ClusterRole"
+        } else {
+            "Role"
+        };
+        let (api_version, metadata) = (
+            format!("{RBAC_GROUP}/v1"),
+            json!({"name": label, "namespace": namespace}),
+        );
+        objects.push(
+            json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}),
+        );
         objects.push(json!({
             "apiVersion": api_version, "kind": format!("{kind}Binding"), "metadata": metadata,
             "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": label},
@@ -86,21 +102,39 @@ fn objects_of(name: &str, version: &Value, placement: &Placement<'_>) -> Result<
         }));
     };
     for (index, entry) in strategy.cluster_permissions.iter().enumerate() {
-        grant(format!("{name}-cluster-permissions-{index}"), entry.account(), "", &entry.rules);
+        grant(
+            format!("{name}-cluster-permissions-{index}"),
+            entry.account(),
+            "",
+            &entry.rules,
+        );
     }
     for (index, entry) in strategy.permissions.iter().enumerate() {
         let label = format!("{name}-permissions-{index}");
-        let copies = placement.targets.iter().map(Text::as_str).filter(|target| *target != home);
+        let copies = placement
+            .targets
+            .iter()
+            .map(Text::as_str)
+            .filter(|target| *target != home);
         std::iter::once(home)
             .chain(copies)
             .for_each(|namespace| grant(label.clone(), entry.account(), namespace, &entry.rules));
         if placement.targets.is_empty() {
             let namespaces = json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]});
-            grant(label, entry.account(), "", &[entry.rules.as_slice(), &[namespaces]].concat());
+            grant(
+                label,
+                entry.account(),
+                "",
+                &[entry.rules.as_slice(), &[namespaces]].concat(),
+            );
         }
     }
-    let mut accounts: Vec<&str> =
-        strategy.permissions.iter().chain(&strategy.cluster_permissions).map(Grant::account).collect();
+    let mut accounts: Vec<&str> = strategy
+        .permissions
+        .iter()
+        .chain(&strategy.cluster_permissions)
+        .map(Grant::account)
+        .collect();
     accounts.sort_unstable();
     accounts.dedup();
     for account in &accounts {
@@ -108,11 +142,19 @@ fn objects_of(name: &str, version: &Value, placement: &Placement<'_>) -> Result<
             "apiGroups": ["operators.coreos.com"], "resources": ["operatorconditions"], "resourceNames": [name],
             "verbs": ["get", "update", "patch"],
         });
-        grant(format!("{name}-condition-{account}"), account, home, &[condition]);
+        grant(
+            format!("{name}-condition-{account}"),
+            account,
+            home,
+            &[condition],
+        );
     }
     let own = |api_version: &str, kind: &str, name: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": home}});
     objects.extend(
-        accounts.iter().filter(|name| **name != "default").map(|name| own("v1", "ServiceAccount", json!(name))),
+        accounts
+            .iter()
+            .filter(|name| **name != "default")
+            .map(|name| own("v1", "ServiceAccount", json!(name))),
     );
     for deployment in &strategy.deployments {
         let mut object = own("apps/v1", "Deployment", deployment["name"].clone());
@@ -143,9 +185,14 @@ fn unsupported_mode(version: &Value, placement: &Placement<'_>) -> Option<Findin
         _ => "MultiNamespace",
     };
     let modes = version["spec"]["installModes"].as_array()?;
-    let is_supported = modes.iter().any(|entry| entry["type"] == mode && entry["supported"] == true);
+    let is_supported = modes
+        .iter()
+        .any(|entry| entry["type"] == mode && entry["supported"] == true);
     (!is_supported).then(|| {
-        Finding::error(Code::InstallMode, format!("the ClusterServiceVersion does not support the install mode {mode}"))
-            .with_hint("change --target-namespaces")
+        Finding::error(
+            Code::InstallMode,
+            format!("the ClusterServiceVersion does not support the install mode {mode}"),
+        )
+        .with_hint("change --target-namespaces")
     })
 }

@@ -18,17 +18,29 @@ pub fn is_namespaced(catalog: &Catalog, access: &Access) -> bool {
     access.verb == "bind"
         || access.url.is_empty()
             && !VIRTUAL.contains(&(&access.group, &access.resource))
-            && catalog.resource(&access.group, &access.resource).is_none_or(|api| api.namespaced)
+            && catalog
+                .resource(&access.group, &access.resource)
+                .is_none_or(|api| api.namespaced)
 }
 
 pub fn version_in_group(group: &str) -> Option<Finding> {
-    let meant = if group == "v1" { "" } else { group.split_once('/')?.0 };
-    let message = format!("the API group \"{group}\" has a version in it, so no request will match it");
+    let meant = if group == "v1" {
+        ""
+    } else {
+        group.split_once('/')?.0
+    };
+    let message =
+        format!("the API group \"{group}\" has a version in it, so no request will match it");
     Some(Finding::error(Code::VersionInGroup, message).with_hint(format!("write \"{meant}\"")))
 }
 
 pub fn resource_fault(catalog: &Catalog, access: &Access) -> Option<Finding> {
-    let Access { group, resource, subresource, .. } = access;
+    let Access {
+        group,
+        resource,
+        subresource,
+        ..
+    } = access;
     if !access.url.is_empty() || group == "*" || VIRTUAL.contains(&(group, resource)) {
         return None;
     } else if catalog.is_down(group) {
@@ -40,17 +52,27 @@ pub fn resource_fault(catalog: &Catalog, access: &Access) -> Option<Finding> {
         "status" | "scale" => true,
         _ => stock::is_built_in_group(group) && resource != "nodes",
     };
-    let mut versions = catalog.group(group).iter().filter(|api| resource == "*" || api.resource == *resource);
+    let mut versions = catalog
+        .group(group)
+        .iter()
+        .filter(|api| resource == "*" || api.resource == *resource);
     if versions.any(|api| !is_listed_if_served || api.subresources.contains(subresource)) {
         return None;
     }
-    let message = format!("the cluster does not serve {} in the API group \"{group}\"", access.path());
+    let message = format!(
+        "the cluster does not serve {} in the API group \"{group}\"",
+        access.path()
+    );
     let elsewhere = catalog.all().find(|api| {
         (api.resource == *resource || api.kind.eq_ignore_ascii_case(resource))
             && (&api.group, &api.resource) != (group, resource)
     });
-    let hint = elsewhere.map(|api| format!("it serves {} in the group \"{}\"", api.resource, api.group).into());
-    Some(Finding { hint, ..Finding::error(Code::ApiNotServed, message) })
+    let hint = elsewhere
+        .map(|api| format!("it serves {} in the group \"{}\"", api.resource, api.group).into());
+    Some(Finding {
+        hint,
+        ..Finding::error(Code::ApiNotServed, message)
+    })
 }
 
 /// Why the object's kind cannot be resolved.
@@ -58,7 +80,10 @@ pub fn kind_fault(catalog: &Catalog, object: &Object) -> Finding {
     if catalog.is_down(object.group()) {
         return Finding::api_down(object.group());
     }
-    let message = format!("the cluster does not serve {} in {}", object.kind, object.api_version);
+    let message = format!(
+        "the cluster does not serve {} in {}",
+        object.kind, object.api_version
+    );
     let hint = match catalog.kind_at_any_version(object.group(), &object.kind) {
         Some(api) => format!("it serves {} in {}", api.kind, api.api_version()),
         None => "install its CustomResourceDefinition first, or give that to --pending".into(),

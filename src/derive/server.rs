@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::world::{Placed, World, request};
 use crate::model::Requirement::{self, All, Allowed, Any, BoundTo, Either, Held, Unverifiable};
-use crate::model::{Access, Key, Object, Permission, Plan, RBAC_GROUP, Read, Rule, Text, split_api_version};
+use crate::model::{
+    Access, Key, Object, Permission, Plan, RBAC_GROUP, Read, Rule, Text, split_api_version,
+};
 use crate::rbac::binding::aggregated_rules;
 use crate::rbac::rules;
 use crate::rbac::stock::{self, Certain};
@@ -20,7 +22,11 @@ pub struct Demand {
 
 impl Demand {
     pub fn new(requirement: Requirement, reason: impl Into<Text>) -> Self {
-        Self { requirement, reason: reason.into(), hint: None }
+        Self {
+            requirement,
+            reason: reason.into(),
+            hint: None,
+        }
     }
 }
 
@@ -40,7 +46,9 @@ pub fn demands(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<V
     let object = &write.target.object;
     match (object.group(), object.kind.as_str()) {
         (RBAC_GROUP, _) if write.alters => demands.extend(escalation(write, world, plan)?),
-        ("admissionregistration.k8s.io", kind) if kind.ends_with("Policy") => demands.extend(policy(write, world)),
+        ("admissionregistration.k8s.io", kind) if kind.ends_with("Policy") => {
+            demands.extend(policy(write, world))
+        }
         ("admissionregistration.k8s.io", _) => demands.extend(policy_binding(object, world)),
         ("certificates.k8s.io", "ClusterTrustBundle") => demands.extend(attestation(object)),
         _ => {}
@@ -49,10 +57,23 @@ pub fn demands(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<V
 }
 
 fn held(rules: &[Rule], namespace: &str, plan: &mut Plan) -> Result<Requirement> {
-    if !plan.roles.get(rules).is_some_and(|(_, counted)| counted.contains(namespace)) {
+    if !plan
+        .roles
+        .get(rules)
+        .is_some_and(|(_, counted)| counted.contains(namespace))
+    {
         plan.reserve(rules::size(rules))?;
     }
-    let split = || (rules.iter().flat_map(rules::accesses).map(Arc::new).collect(), Default::default());
+    let split = || {
+        (
+            rules
+                .iter()
+                .flat_map(rules::accesses)
+                .map(Arc::new)
+                .collect(),
+            Default::default(),
+        )
+    };
     let (accesses, counted) = plan.roles.entry(rules.to_vec()).or_insert_with(split);
     counted.insert(namespace.into());
     Ok(Held(accesses.clone(), namespace.into()))
@@ -63,23 +84,47 @@ fn escalation(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<Op
     if let Some(binding) = object.binding() {
         return bind(&binding.role(&key.namespace), &key.namespace, world, plan).map(Some);
     }
-    let Some(role) = object.role() else { return Ok(None) };
-    let escalate =
-        Allowed(if write.by_name { write.target.by_name("escalate") } else { write.target.by_kind("escalate") });
-    let aggregates =
-        |role: &crate::model::Role| role.aggregates.as_ref().is_some_and(|selectors| !selectors.is_empty());
-    Ok(Some(if aggregates(role) || write.over.and_then(Object::role).is_some_and(aggregates) {
-        Demand::new(escalate, "a role with an aggregationRule can gather any rule, so writing it takes escalate")
+    let Some(role) = object.role() else {
+        return Ok(None);
+    };
+    let escalate = Allowed(if write.by_name {
+        write.target.by_name("escalate")
     } else {
-        let options = vec![held(&role.rules, &key.namespace, plan)?, escalate];
-        Demand::new(Any { options, grant: 0 }, "writing a role takes holding every rule in it")
-    }))
+        write.target.by_kind("escalate")
+    });
+    let aggregates = |role: &crate::model::Role| {
+        role.aggregates
+            .as_ref()
+            .is_some_and(|selectors| !selectors.is_empty())
+    };
+    Ok(Some(
+        if aggregates(role) || write.over.and_then(Object::role).is_some_and(aggregates) {
+            Demand::new(
+                escalate,
+                "a role with an aggregationRule can gather any rule, so writing it takes escalate",
+            )
+        } else {
+            let options = vec![held(&role.rules, &key.namespace, plan)?, escalate];
+            Demand::new(
+                Any { options, grant: 0 },
+                "writing a role takes holding every rule in it",
+            )
+        },
+    ))
 }
 
 /// `bind` and the held rules are both asked in the binding's namespace, for a ClusterRole too.
 fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Result<Demand> {
-    let resource = if role.kind == "Role" { "roles" } else { "clusterroles" };
-    let bind = Allowed(Access::new("bind", RBAC_GROUP, resource).named(&role.name).within(namespace));
+    let resource = if role.kind == "Role" {
+        "roles"
+    } else {
+        "clusterroles"
+    };
+    let bind = Allowed(
+        Access::new("bind", RBAC_GROUP, resource)
+            .named(&role.name)
+            .within(namespace),
+    );
     let unreadable = || Unverifiable(format!("the rules of {role} may not be read").into());
     let mut shown_by_own_binding = false;
     let holds = match (world.find(role), world.coming(role)) {
@@ -90,15 +135,22 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
             own => held(own.map_or(&[], |own| &own.rules), namespace, plan)?,
         },
         (Read::Absent, coming) | (Read::Forbidden, coming @ Some(_)) => {
-            let reason = format!("{role} does not exist yet when its binding is written, so the server asks for bind");
+            let reason = format!(
+                "{role} does not exist yet when its binding is written, so the server asks for bind"
+            );
             let hint = coming.map(|_| format!("write {role} before its binding").into());
-            return Ok(Demand { hint, ..Demand::new(bind, reason) });
+            return Ok(Demand {
+                hint,
+                ..Demand::new(bind, reason)
+            });
         }
         _ => {
             shown_by_own_binding = true;
             match stock::certain(role) {
                 Some(Certain::Exactly(rules)) => held(&rules, namespace, plan)?,
-                Some(Certain::AtLeast(rules)) => All(vec![held(&rules, namespace, plan)?, unreadable()]),
+                Some(Certain::AtLeast(rules)) => {
+                    All(vec![held(&rules, namespace, plan)?, unreadable()])
+                }
                 None => unreadable(),
             }
         }
@@ -108,7 +160,13 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
     let mut options = vec![holds, bind];
     options.extend(shown_by_own_binding.then(|| BoundTo(role.clone(), namespace.clone())));
     let reason = format!("binding to {role} takes holding its rules, or bind on its name");
-    Ok(Demand::new(Any { options, grant: usize::from(!is_own) }, reason))
+    Ok(Demand::new(
+        Any {
+            options,
+            grant: usize::from(!is_own),
+        },
+        reason,
+    ))
 }
 
 /// A controller fills in a new aggregated role some time after it is written: before its binding, or after.
@@ -121,42 +179,97 @@ fn aggregate(
 ) -> Result<Requirement> {
     let (cluster_roles, is_complete) = world.cluster_roles();
     let filled = held(&aggregated_rules(role, &cluster_roles), namespace, plan)?;
-    let was_filled = world.facts.get(key, crate::model::Reader::Identity).found().is_some();
-    let known = if was_filled { filled } else { Either(vec![filled, Requirement::NOTHING]) };
+    let was_filled = world
+        .facts
+        .get(key, crate::model::Reader::Identity)
+        .found()
+        .is_some();
+    let known = if was_filled {
+        filled
+    } else {
+        Either(vec![filled, Requirement::NOTHING])
+    };
     let unseen = Unverifiable(format!("the rules that {key} will gather are not known").into());
-    Ok(All(if is_complete { vec![known] } else { vec![known, unseen] }))
+    Ok(All(if is_complete {
+        vec![known]
+    } else {
+        vec![known, unseen]
+    }))
 }
 
 /// The OwnerReferencesPermissionEnforcement plugin. A client cannot see whether it is on, so its checks are required.
 fn ownership(write: Write<'_>, world: &World<'_>) -> Vec<Demand> {
     const REASON: &str = "a server that enforces owner references checks them";
     let Placed { object, key, .. } = write.target;
-    let before = write.over.map_or(&[][..], |over| &over.metadata.owner_references);
-    let added: Vec<_> = object.metadata.owner_references.iter().filter(|owner| !before.contains(owner)).collect();
-    let blocking = added.iter().filter(|owner| owner.block_owner_deletion == Some(true));
+    let before = write
+        .over
+        .map_or(&[][..], |over| &over.metadata.owner_references);
+    let added: Vec<_> = object
+        .metadata
+        .owner_references
+        .iter()
+        .filter(|owner| !before.contains(owner))
+        .collect();
+    let blocking = added
+        .iter()
+        .filter(|owner| owner.block_owner_deletion == Some(true));
     let finalizers = blocking.filter_map(|owner| {
-        let api = world.catalog.kind_at_any_version(split_api_version(&owner.api_version).0, &owner.kind)?;
-        let access = Access::new("update", &api.group, &format!("{}/finalizers", api.resource)).named(&owner.name);
+        let api = world
+            .catalog
+            .kind_at_any_version(split_api_version(&owner.api_version).0, &owner.kind)?;
+        let access = Access::new(
+            "update",
+            &api.group,
+            &format!("{}/finalizers", api.resource),
+        )
+        .named(&owner.name);
         Some(access.within(if api.namespaced { &key.namespace } else { "" }))
     });
-    let delete = (write.over.is_some() && !added.is_empty()).then(|| write.target.by_name("delete"));
-    finalizers.chain(delete).map(|permission| Demand::new(Allowed(permission), REASON)).collect()
+    let delete =
+        (write.over.is_some() && !added.is_empty()).then(|| write.target.by_name("delete"));
+    finalizers
+        .chain(delete)
+        .map(|permission| Demand::new(Allowed(permission), REASON))
+        .collect()
 }
 
 const PARAMETERS: &str = "an admission policy's author must be able to read its parameters";
 
 /// The group and resource of a policy's parameters; `*` for what the server cannot resolve.
 fn parameter_access(verb: &str, param_kind: &Value, world: &World<'_>) -> Access {
-    let Some(api_version) = param_kind["apiVersion"].as_str() else { return Access::new(verb, "*", "*") };
-    let api = world.catalog.kind(api_version, param_kind["kind"].as_str().unwrap_or_default());
-    Access::new(verb, split_api_version(api_version).0, api.map_or("*", |api| &api.resource))
+    let Some(api_version) = param_kind["apiVersion"].as_str() else {
+        return Access::new(verb, "*", "*");
+    };
+    let api = world
+        .catalog
+        .kind(api_version, param_kind["kind"].as_str().unwrap_or_default());
+    Access::new(
+        verb,
+        split_api_version(api_version).0,
+        api.map_or("*", |api| &api.resource),
+    )
 }
 
 fn policy(write: Write<'_>, world: &World<'_>) -> Option<Demand> {
-    let param_kind = |policy: &Object| policy.body().pointer("/spec/paramKind").filter(|it| it.is_object()).cloned();
+    let param_kind = |policy: &Object| {
+        policy
+            .body()
+            .pointer("/spec/paramKind")
+            .filter(|it| it.is_object())
+            .cloned()
+    };
     let wanted = param_kind(&write.target.object)?;
     let is_new = write.over.and_then(param_kind).as_ref() != Some(&wanted);
-    is_new.then(|| Demand::new(Allowed(parameter_access("get", &wanted, world).named("*").within("")), PARAMETERS))
+    is_new.then(|| {
+        Demand::new(
+            Allowed(
+                parameter_access("get", &wanted, world)
+                    .named("*")
+                    .within(""),
+            ),
+            PARAMETERS,
+        )
+    })
 }
 
 fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
@@ -166,25 +279,52 @@ fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
     let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
     let name = text(&param_ref["name"]);
     let read = |param_kind: &Value| {
-        let access = parameter_access(if name.is_empty() { "list" } else { "get" }, param_kind, world);
+        let access = parameter_access(
+            if name.is_empty() { "list" } else { "get" },
+            param_kind,
+            world,
+        );
         Allowed(access.named(&name).within(&text(&param_ref["namespace"])))
     };
-    let key = Key::new(binding.group(), policy_kind, "", &text(&body["spec"]["policyName"]));
+    let key = Key::new(
+        binding.group(),
+        policy_kind,
+        "",
+        &text(&body["spec"]["policyName"]),
+    );
     let requirement = match world.find(&key) {
         Read::Found(policy) => read(&policy.body()["spec"]["paramKind"]),
         Read::Absent => read(&Value::Null),
         _ if world.coming(&key).is_some() => read(&Value::Null),
-        _ => Any { options: vec![Unverifiable(format!("{key} may not be read").into()), read(&Value::Null)], grant: 1 },
+        _ => Any {
+            options: vec![
+                Unverifiable(format!("{key} may not be read").into()),
+                read(&Value::Null),
+            ],
+            grant: 1,
+        },
     };
     Some(Demand::new(requirement, PARAMETERS))
 }
 
 fn attestation(bundle: &Object) -> Option<Demand> {
     let body = bundle.body();
-    let signer = body["spec"]["signerName"].as_str().filter(|signer| !signer.is_empty())?;
-    let attest =
-        |name: &str| -> Permission { request(Access::new("attest", bundle.group(), "signers").named(name), "") };
+    let signer = body["spec"]["signerName"]
+        .as_str()
+        .filter(|signer| !signer.is_empty())?;
+    let attest = |name: &str| -> Permission {
+        request(
+            Access::new("attest", bundle.group(), "signers").named(name),
+            "",
+        )
+    };
     let domain = signer.split('/').next().unwrap_or_default();
-    let options = vec![Allowed(attest(signer)), Allowed(attest(&format!("{domain}/*")))];
-    Some(Demand::new(Any { options, grant: 0 }, "a trust bundle that names a signer takes attest on it"))
+    let options = vec![
+        Allowed(attest(signer)),
+        Allowed(attest(&format!("{domain}/*"))),
+    ];
+    Some(Demand::new(
+        Any { options, grant: 0 },
+        "a trust bundle that names a signer takes attest on it",
+    ))
 }

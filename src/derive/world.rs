@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use crate::model::{Access, Api, Catalog, Facts, Key, Object, Permission, Read, Reader, Text};
+use crate::facts::Facts;
+use crate::model::{Access, Api, Catalog, Key, Object, Permission, Read, Reader, Text};
 
 /// An object at its place in the cluster.
 #[derive(Clone)]
@@ -15,13 +16,24 @@ pub struct Placed {
 
 impl Placed {
     pub fn new(object: &Arc<Object>, api: &Arc<Api>, default_namespace: &str) -> Self {
-        let namespace = if api.namespaced { object.namespace_or(default_namespace) } else { "" };
-        Self { object: object.clone(), api: api.clone(), key: object.key(namespace) }
+        let namespace = if api.namespaced {
+            object.namespace_or(default_namespace)
+        } else {
+            ""
+        };
+        Self {
+            object: object.clone(),
+            api: api.clone(),
+            key: object.key(namespace),
+        }
     }
 
     /// A request whose URL has the object's name.
     pub fn by_name(&self, verb: &str) -> Permission {
-        request(Access::new(verb, &self.api.group, &self.api.resource).named(&self.key.name), &self.key.namespace)
+        request(
+            Access::new(verb, &self.api.group, &self.api.resource).named(&self.key.name),
+            &self.key.namespace,
+        )
     }
 
     /// A request to the object's collection.
@@ -32,8 +44,13 @@ impl Placed {
 
 /// The server takes a request for a Namespace to be inside that namespace.
 pub fn request(access: Access, namespace: &str) -> Permission {
-    let is_own_namespace = access.group.is_empty() && access.resource == "namespaces" && !access.name.is_empty();
-    let namespace: Text = if is_own_namespace { access.name.clone() } else { namespace.into() };
+    let is_own_namespace =
+        access.group.is_empty() && access.resource == "namespaces" && !access.name.is_empty();
+    let namespace: Text = if is_own_namespace {
+        access.name.clone()
+    } else {
+        namespace.into()
+    };
     access.within(&namespace)
 }
 
@@ -55,7 +72,11 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new<'b>(facts: &'a Facts, namespace: &Text, present: impl IntoIterator<Item = &'b Arc<Object>>) -> Self {
+    pub fn new<'b>(
+        facts: &'a Facts,
+        namespace: &Text,
+        present: impl IntoIterator<Item = &'b Arc<Object>>,
+    ) -> Self {
         let mut world = Self {
             facts,
             namespace: namespace.clone(),
@@ -65,21 +86,35 @@ impl<'a> World<'a> {
             coming_apis: Catalog::default(),
         };
         let present: Vec<&Arc<Object>> = present.into_iter().collect();
-        world.catalog.extend(present.iter().flat_map(|object| object.defined_apis()).cloned());
+        world.catalog.extend(
+            present
+                .iter()
+                .flat_map(|object| object.defined_apis())
+                .cloned(),
+        );
         for object in present {
-            world.written.insert(world.key_of(object), Some(object.clone()));
+            world
+                .written
+                .insert(world.key_of(object), Some(object.clone()));
         }
         world
     }
 
     pub fn key_of(&self, object: &Object) -> Key {
-        let api = self.catalog.kind_at_any_version(object.group(), &object.kind);
-        object.key(if api.is_none_or(|api| api.namespaced) { object.namespace_or(&self.namespace) } else { "" })
+        let api = self
+            .catalog
+            .kind_at_any_version(object.group(), &object.kind);
+        object.key(if api.is_none_or(|api| api.namespaced) {
+            object.namespace_or(&self.namespace)
+        } else {
+            ""
+        })
     }
 
     pub fn expect(&mut self, objects: &[Arc<Object>]) {
         for object in objects {
-            self.coming_apis.extend(object.defined_apis().iter().cloned());
+            self.coming_apis
+                .extend(object.defined_apis().iter().cloned());
             self.coming.insert(self.key_of(object), object.clone());
         }
     }
@@ -89,7 +124,12 @@ impl<'a> World<'a> {
     }
 
     pub fn write(&mut self, key: &Key, object: Option<&Arc<Object>>) {
-        self.catalog.extend(object.iter().flat_map(|object| object.defined_apis()).cloned());
+        self.catalog.extend(
+            object
+                .iter()
+                .flat_map(|object| object.defined_apis())
+                .cloned(),
+        );
         self.written.insert(key.clone(), object.cloned());
     }
 
@@ -99,7 +139,10 @@ impl<'a> World<'a> {
     }
 
     pub fn written_objects(&self) -> BTreeMap<Key, Arc<Object>> {
-        self.written.iter().filter_map(|(key, object)| Some((key.clone(), object.clone()?))).collect()
+        self.written
+            .iter()
+            .filter_map(|(key, object)| Some((key.clone(), object.clone()?)))
+            .collect()
     }
 
     pub fn find(&self, key: &Key) -> Read<Arc<Object>> {
@@ -112,18 +155,44 @@ impl<'a> World<'a> {
 
     /// Every ClusterRole at this point, if the live ones may be listed; else just those written.
     pub fn cluster_roles(&self) -> (Vec<Arc<Object>>, bool) {
-        let live = self.facts.list(crate::model::RBAC_GROUP, "ClusterRole", "", Reader::Identity).found();
-        let kept = live.iter().flat_map(|roles| roles.iter()).filter(|role| self.written(&role.key("")).is_none());
-        let written = self.written.iter().filter(|(key, _)| key.kind == "ClusterRole").flat_map(|(_, role)| role);
+        let live = self
+            .facts
+            .list(
+                crate::model::RBAC_GROUP,
+                "ClusterRole",
+                "",
+                Reader::Identity,
+            )
+            .found();
+        let kept = live
+            .iter()
+            .flat_map(|roles| roles.iter())
+            .filter(|role| self.written(&role.key("")).is_none());
+        let written = self
+            .written
+            .iter()
+            .filter(|(key, _)| key.kind == "ClusterRole")
+            .flat_map(|(_, role)| role);
         (kept.chain(written).cloned().collect(), live.is_some())
     }
 
     /// Whether a namespace exists. One that may not be read exists if a binding in it names the identity.
     pub fn has_namespace(&self, name: &str) -> Read<()> {
-        let size = |namespace: &str| self.facts.rules(&Text::default(), namespace).found().map(|it| it.rules.len());
+        let size = |namespace: &str| {
+            self.facts
+                .rules(&Text::default(), namespace)
+                .found()
+                .map(|it| it.rules.len())
+        };
         match self.find(&Key::new("", "Namespace", "", name)) {
-            Read::Forbidden | Read::Pending if ["default", "kube-system"].contains(&name) => Read::Found(()),
-            Read::Forbidden | Read::Pending if size(name).zip(size("")).is_some_and(|(here, all)| here > all) => {
+            Read::Forbidden | Read::Pending if ["default", "kube-system"].contains(&name) => {
+                Read::Found(())
+            }
+            Read::Forbidden | Read::Pending
+                if size(name)
+                    .zip(size(""))
+                    .is_some_and(|(here, all)| here > all) =>
+            {
                 Read::Found(())
             }
             read => read.and_then(|_| Read::Found(())),

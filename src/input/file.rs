@@ -10,16 +10,32 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::model::Text;
 
 pub fn display_name(path: &Path) -> Text {
-    if path == "-" { "standard input".into() } else { path.to_string_lossy().into() }
+    if path == "-" {
+        "standard input".into()
+    } else {
+        path.to_string_lossy().into()
+    }
 }
 
 /// Reads at most `limit` bytes of UTF-8, or of what a byte-order mark announces.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let read = || -> Result<String> {
-        let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let source: Box<dyn Read> = if path == "-" {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
         let mut text = String::new();
-        DecodeReaderBytesBuilder::new().strip_bom(true).build(source).take(limit + 1).read_to_string(&mut text)?;
-        ensure!(text.len() as u64 <= limit, "the input is larger than the limit of {} MB", limit.div_ceil(1_000_000));
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(source)
+            .take(limit + 1)
+            .read_to_string(&mut text)?;
+        ensure!(
+            text.len() as u64 <= limit,
+            "the input is larger than the limit of {} MB",
+            limit.div_ceil(1_000_000)
+        );
         Ok(text)
     };
     read().with_context(|| format!("cannot read {}", display_name(path)))

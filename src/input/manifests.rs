@@ -16,15 +16,36 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
     let mut objects = Vec::new();
     let mut bytes: u64 = 0;
     for path in paths {
-        let files = if path.is_dir() { files_in(path)? } else { vec![path.clone()] };
+        let files = if path.is_dir() {
+            files_in(path)?
+        } else {
+            vec![path.clone()]
+        };
         let before = objects.len();
-        bytes += files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
+        bytes += files
+            .iter()
+            .filter_map(|file| file.metadata().ok())
+            .map(|file| file.len())
+            .sum::<u64>();
         let limit = limits::MANIFEST_BYTES;
-        ensure!(bytes <= limit, "{}: the input is larger than the limit of {} MB", path.display(), limit / 1_000_000);
+        ensure!(
+            bytes <= limit,
+            "{}: the input is larger than the limit of {} MB",
+            path.display(),
+            limit / 1_000_000
+        );
         for file in files {
-            append(&mut objects, &read_text(&file, limit)?, &display_name(&file))?;
+            append(
+                &mut objects,
+                &read_text(&file, limit)?,
+                &display_name(&file),
+            )?;
         }
-        ensure!(objects.len() > before, "{} holds no objects, so there is nothing to check", display_name(path));
+        ensure!(
+            objects.len() > before,
+            "{} holds no objects, so there is nothing to check",
+            display_name(path)
+        );
     }
     Ok(objects)
 }
@@ -37,15 +58,31 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     );
     // Only `manifests` of an OLM bundle is installed.
     let is_bundle = folder.join("metadata").is_dir() && folder.join("manifests").is_dir();
-    let folder = if is_bundle { folder.join("manifests") } else { folder.to_owned() };
+    let folder = if is_bundle {
+        folder.join("manifests")
+    } else {
+        folder.to_owned()
+    };
     // A mounted ConfigMap holds each file again in a hidden folder.
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
     let mut files = Vec::new();
-    for entry in WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
-        let path = entry.with_context(|| format!("cannot read {}", folder.display()))?.into_path();
+    for entry in WalkDir::new(&folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible)
+    {
+        let path = entry
+            .with_context(|| format!("cannot read {}", folder.display()))?
+            .into_path();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+        if path.is_file()
+            && ["yaml", "yml", "json"]
+                .iter()
+                .any(|known| extension == *known)
+        {
             files.push(path);
         }
     }
@@ -63,7 +100,10 @@ fn append(objects: &mut Vec<Arc<Object>>, text: &str, file: &Text) -> Result<()>
     let mut chart_file: Option<Text> = None;
     for document in yaml::documents(text, file) {
         let document = document?;
-        let mut comments = document.text.lines().take_while(|line| line.starts_with('#') || line.trim().is_empty());
+        let mut comments = document
+            .text
+            .lines()
+            .take_while(|line| line.starts_with('#') || line.trim().is_empty());
         if let Some(source) = comments.find_map(|line| line.strip_prefix("# Source: ")) {
             chart_file = Some(source.trim().into());
         }
@@ -73,7 +113,11 @@ fn append(objects: &mut Vec<Arc<Object>>, text: &str, file: &Text) -> Result<()>
             object.location = Some(location.clone());
             object.chart_file.clone_from(&chart_file);
             objects.push(Arc::new(object));
-            ensure!(objects.len() <= limits::OBJECTS, "{location}: more than the limit of {} objects", limits::OBJECTS);
+            ensure!(
+                objects.len() <= limits::OBJECTS,
+                "{location}: more than the limit of {} objects",
+                limits::OBJECTS
+            );
         }
     }
     Ok(())
@@ -88,7 +132,10 @@ pub fn items(mut document: Value) -> Vec<Value> {
     if document.is_null() || document.as_object().is_some_and(serde_json::Map::is_empty) {
         return Vec::new();
     }
-    let item_kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(Value::from);
+    let item_kind = document["kind"]
+        .as_str()
+        .and_then(|kind| kind.strip_suffix("List"))
+        .map(Value::from);
     let is_list = |item_kind: &Value| match document.get("items") {
         Some(members) => members.is_array() || members.is_null(),
         None => item_kind == "",
@@ -96,12 +143,16 @@ pub fn items(mut document: Value) -> Vec<Value> {
     let Some(item_kind) = item_kind.filter(is_list) else {
         return vec![document];
     };
-    let Value::Array(members) = document["items"].take() else { return Vec::new() };
+    let Value::Array(members) = document["items"].take() else {
+        return Vec::new();
+    };
     let typed = |mut member: Value| {
         // The server leaves the kind out of a typed list's members.
         if let Some(fields) = member.as_object_mut() {
             fields.entry("kind").or_insert_with(|| item_kind.clone());
-            fields.entry("apiVersion").or_insert_with(|| document["apiVersion"].clone());
+            fields
+                .entry("apiVersion")
+                .or_insert_with(|| document["apiVersion"].clone());
         }
         member
     };
@@ -111,7 +162,11 @@ pub fn items(mut document: Value) -> Vec<Value> {
 fn object(value: &Value) -> Result<Object> {
     let object = Object::new(value)?;
     for field in ["name", "namespace"] {
-        ensure!(!value["metadata"][field].is_number(), "{}: metadata.{field} is a number; quote it", object.label());
+        ensure!(
+            !value["metadata"][field].is_number(),
+            "{}: metadata.{field} is a number; quote it",
+            object.label()
+        );
     }
     ensure!(
         !(object.metadata.name.is_empty() && object.metadata.generate_name.is_empty()),

@@ -28,17 +28,32 @@ fn path(rest: &mut Peekable<Chars<'_>>) -> Result<Vec<Step>> {
     loop {
         let (key, mut stop) = until(rest, "=[,.");
         ensure!(!key.is_empty(), "a key is empty");
-        ensure!(matches!(stop, Some('=' | '[' | '.')), "a key has no value; write a comma inside a value as \\,");
+        ensure!(
+            matches!(stop, Some('=' | '[' | '.')),
+            "a key has no value; write a comma inside a value as \\,"
+        );
         path.push(Step::Key(key));
         while stop == Some('[') {
             let (digits, closed) = until(rest, "]");
-            let index: usize = digits.parse().ok().filter(|_| closed.is_some()).context("a list index is no number")?;
+            let index: usize = digits
+                .parse()
+                .ok()
+                .filter(|_| closed.is_some())
+                .context("a list index is no number")?;
             padding = index.saturating_add(padding);
-            ensure!(padding <= limits::SET_INDEX, "a list index is above the limit of {}", limits::SET_INDEX);
+            ensure!(
+                padding <= limits::SET_INDEX,
+                "a list index is above the limit of {}",
+                limits::SET_INDEX
+            );
             path.push(Step::Index(index));
             stop = rest.next();
         }
-        ensure!(path.len() < limits::NESTING / 2, "a key is nested deeper than the limit of {}", limits::NESTING / 2);
+        ensure!(
+            path.len() < limits::NESTING / 2,
+            "a key is nested deeper than the limit of {}",
+            limits::NESTING / 2
+        );
         match stop {
             Some('=') => return Ok(path),
             Some('.') => {}
@@ -84,7 +99,9 @@ fn scalar(text: String, typed: bool) -> Value {
         "null" => Value::Null,
         "0" => 0.into(),
         padded if padded.starts_with('0') => text.into(),
-        other => other.parse::<i64>().map_or_else(|_| text.into(), Value::from),
+        other => other
+            .parse::<i64>()
+            .map_or_else(|_| text.into(), Value::from),
     }
 }
 
@@ -97,7 +114,11 @@ fn descend<'a>(value: &'a mut Value, step: &Step) -> &'a mut Value {
             &mut value[key]
         }
         Step::Index(index) => {
-            let mut items = if let Value::Array(items) = value.take() { items } else { Vec::new() };
+            let mut items = if let Value::Array(items) = value.take() {
+                items
+            } else {
+                Vec::new()
+            };
             items.resize(items.len().max(index + 1), Value::Null);
             *value = items.into();
             &mut value[index]
@@ -119,12 +140,18 @@ mod tests {
     #[test]
     fn only_booleans_integers_and_null_are_typed() {
         let values = set("a={no,0755,1e3,1.5,[],false,TRUE,123,-3,null},b={}").unwrap();
-        assert_eq!(values, json!({"a": ["no", "0755", "1e3", "1.5", "[]", false, true, 123, -3, null], "b": [""]}));
+        assert_eq!(
+            values,
+            json!({"a": ["no", "0755", "1e3", "1.5", "[]", false, true, 123, -3, null], "b": [""]})
+        );
     }
 
     #[test]
     fn an_index_pads_and_a_backslash_escapes() {
-        assert_eq!(set(r"h[1].k=v,a\.b=c\,d").unwrap(), json!({"h": [null, {"k": "v"}], "a.b": "c,d"}));
+        assert_eq!(
+            set(r"h[1].k=v,a\.b=c\,d").unwrap(),
+            json!({"h": [null, {"k": "v"}], "a.b": "c,d"})
+        );
     }
 
     #[test]

@@ -36,10 +36,17 @@ impl Sources {
         let read = |path: &PathBuf| Ok((display_name(path), read_text(path, limits::TEXT_BYTES)?));
         let files: Vec<(Text, String)> = files.iter().map(read).collect::<Result<_>>()?;
         // An export that failed leaves an empty file, and the defaults must not pass in its place.
-        if let Some((name, _)) = files.first().filter(|_| files.iter().all(|(_, text)| text.trim().is_empty())) {
+        if let Some((name, _)) = files
+            .first()
+            .filter(|_| files.iter().all(|(_, text)| text.trim().is_empty()))
+        {
             bail!("{name} is empty; to check the defaults, leave it out or write {{}} in it");
         }
-        Ok(Self { files, set: set.to_vec(), set_string: set_string.to_vec() })
+        Ok(Self {
+            files,
+            set: set.to_vec(),
+            set_string: set_string.to_vec(),
+        })
     }
 
     /// Puts a text beneath all other values.
@@ -49,14 +56,18 @@ impl Sources {
     }
 
     pub fn merge(self) -> Result<Values> {
-        let (mut given, mut flags, mut objects) = (Value::from(Map::new()), Value::from(Map::new()), Vec::new());
+        let (mut given, mut flags, mut objects) =
+            (Value::from(Map::new()), Value::from(Map::new()), Vec::new());
         for (file, text) in &self.files {
             for document in yaml::documents(text, file) {
                 let document = document?;
                 let location = document.location();
                 let is_object = is_kubernetes_object(&document.value);
                 let members = manifests::items(document.value);
-                ensure!(!(is_object && members.is_empty()), "{location}: the list is empty, so it has no values");
+                ensure!(
+                    !(is_object && members.is_empty()),
+                    "{location}: the list is empty, so it has no values"
+                );
                 for value in members {
                     if !value.is_object() {
                         bail!("{location}: values must be a map");
@@ -73,13 +84,21 @@ impl Sources {
                 }
             }
         }
-        for (flag, expressions, typed) in [("--set", &self.set, true), ("--set-string", &self.set_string, false)] {
+        for (flag, expressions, typed) in [
+            ("--set", &self.set, true),
+            ("--set-string", &self.set_string, false),
+        ] {
             for expression in expressions {
                 set::apply(&mut given, expression, typed).context(flag)?;
                 set::apply(&mut flags, expression, typed).context(flag)?;
             }
         }
-        Ok(Values { given, objects, sources: self, flags })
+        Ok(Values {
+            given,
+            objects,
+            sources: self,
+            flags,
+        })
     }
 }
 
@@ -91,7 +110,8 @@ fn is_kubernetes_object(value: &Value) -> bool {
 fn overlay(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
-            over.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
+            over.into_iter()
+                .for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
         }
         (base, over) => *base = over,
     }
@@ -99,12 +119,17 @@ fn overlay(base: &mut Value, over: Value) {
 
 /// Merges values over defaults. A null removes the default of its key.
 pub fn coalesce(defaults: &Value, given: &Value) -> Value {
-    let (Value::Object(defaults), Value::Object(given)) = (defaults, given) else { return given.clone() };
+    let (Value::Object(defaults), Value::Object(given)) = (defaults, given) else {
+        return given.clone();
+    };
     let mut merged = defaults.clone();
     for (key, value) in given {
         match defaults.get(key) {
             Some(_) if value.is_null() => merged.remove(key),
-            default => merged.insert(key.clone(), coalesce(default.unwrap_or(&Value::Null), value)),
+            default => merged.insert(
+                key.clone(),
+                coalesce(default.unwrap_or(&Value::Null), value),
+            ),
         };
     }
     merged.into()
@@ -122,10 +147,21 @@ impl Values {
     }
 
     pub fn origins(&self) -> Origins {
-        let documents = self.sources.files.iter().flat_map(|(file, text)| yaml::documents(text, file)).flatten();
-        let mapped =
-            documents.filter_map(|document| document.paths().map(|paths| (document.value, paths, document.start)));
-        Origins { flags: self.flags.clone(), documents: mapped.collect() }
+        let documents = self
+            .sources
+            .files
+            .iter()
+            .flat_map(|(file, text)| yaml::documents(text, file))
+            .flatten();
+        let mapped = documents.filter_map(|document| {
+            document
+                .paths()
+                .map(|paths| (document.value, paths, document.start))
+        });
+        Origins {
+            flags: self.flags.clone(),
+            documents: mapped.collect(),
+        }
     }
 }
 
@@ -135,28 +171,53 @@ impl Origins {
         let words = sentence.split(|c: char| !(c.is_alphanumeric() || "._-".contains(c)));
         // A bare word is only a path at the start, as in "ingress is true".
         let paths = words.map(|word| word.trim_end_matches('.')).enumerate();
-        paths.filter(|(index, word)| *index == 0 || word.contains(['.', '_'])).find_map(|(_, path)| self.of_path(path))
+        paths
+            .filter(|(index, word)| *index == 0 || word.contains(['.', '_']))
+            .find_map(|(_, path)| self.of_path(path))
     }
 
     fn of_path(&self, path: &str) -> Option<Location> {
-        let path: Vec<&str> = path.trim_start_matches("values.").trim_start_matches("spec.").split('.').collect();
+        let path: Vec<&str> = path
+            .trim_start_matches("values.")
+            .trim_start_matches("spec.")
+            .split('.')
+            .collect();
         if find(&self.flags, &path, PathKey::new(), 2).is_some() {
-            return Some(Location { file: "--set".into(), line: 0 });
+            return Some(Location {
+                file: "--set".into(),
+                line: 0,
+            });
         }
-        self.documents.iter().rev().find_map(|(value, paths, start)| {
-            let line = paths.key_locations_exact(&find(value, &path, PathKey::new(), 2)?)?.reference_location.line();
-            Some(Location { file: start.file.clone(), line: start.line + (line as usize).saturating_sub(1) })
-        })
+        self.documents
+            .iter()
+            .rev()
+            .find_map(|(value, paths, start)| {
+                let line = paths
+                    .key_locations_exact(&find(value, &path, PathKey::new(), 2)?)?
+                    .reference_location
+                    .line();
+                Some(Location {
+                    file: start.file.clone(),
+                    line: start.line + (line as usize).saturating_sub(1),
+                })
+            })
     }
 }
 
 fn find(value: &Value, path: &[&str], prefix: PathKey, wrappers: usize) -> Option<PathKey> {
-    if path.iter().try_fold(value, |value, step| value.get(step)).is_some() {
+    if path
+        .iter()
+        .try_fold(value, |value, step| value.get(step))
+        .is_some()
+    {
         return Some(path.iter().fold(prefix, |key, step| key.join_key(*step)));
     }
     let wrappers = wrappers.checked_sub(1)?;
     let is_wrapper = |key: &str, inner: &Value| key == "spec" || inner.get("spec").is_some();
-    let mut inner = value.as_object()?.iter().filter(|(key, inner)| is_wrapper(key, inner));
+    let mut inner = value
+        .as_object()?
+        .iter()
+        .filter(|(key, inner)| is_wrapper(key, inner));
     inner.find_map(|(key, inner)| find(inner, path, prefix.clone().join_key(key), wrappers))
 }
 
@@ -167,24 +228,36 @@ mod tests {
     use super::*;
 
     fn values(text: &str) -> Values {
-        Sources::default().over("v.yaml".into(), text.into()).merge().unwrap()
+        Sources::default()
+            .over("v.yaml".into(), text.into())
+            .merge()
+            .unwrap()
     }
 
     #[test]
     fn maps_join_lists_replace_and_null_removes() {
-        let merged = coalesce(&json!({"a": {"b": 1, "c": [1], "d": 1}}), &json!({"a": {"c": [2], "d": null}}));
+        let merged = coalesce(
+            &json!({"a": {"b": 1, "c": [1], "d": 1}}),
+            &json!({"a": {"c": [2], "d": null}}),
+        );
         assert_eq!(merged, json!({"a": {"b": 1, "c": [2]}}));
     }
 
     #[test]
     fn an_object_gives_its_spec() {
-        assert_eq!(values("apiVersion: a/v1\nkind: A\nspec: {x: no}").given, json!({"x": false}));
+        assert_eq!(
+            values("apiVersion: a/v1\nkind: A\nspec: {x: no}").given,
+            json!({"x": false})
+        );
     }
 
     #[test]
     fn a_value_is_traced_to_its_line() {
         let origins = values("# c\n---\ncr:\n  spec:\n    a:\n      b: 1\n").origins();
-        assert_eq!(origins.of("the value a.b is 1").unwrap().to_string(), "v.yaml:6");
+        assert_eq!(
+            origins.of("the value a.b is 1").unwrap().to_string(),
+            "v.yaml:6"
+        );
         assert_eq!(origins.of("a.c is 1"), None);
     }
 }

@@ -23,14 +23,23 @@ pub struct Document<'a> {
 impl Document<'_> {
     /// The first line that is neither blank nor a comment.
     pub fn location(&self) -> Location {
-        let skipped = self.text.lines().take_while(|line| matches!(line.trim_start().chars().next(), None | Some('#')));
-        Location { file: self.start.file.clone(), line: self.start.line + skipped.count() }
+        let skipped = self
+            .text
+            .lines()
+            .take_while(|line| matches!(line.trim_start().chars().next(), None | Some('#')));
+        Location {
+            file: self.start.file.clone(),
+            line: self.start.line + skipped.count(),
+        }
     }
 
     /// The lines of its keys, counted from the start of `text`.
     pub fn paths(&self) -> Option<PathMap> {
-        let read = |from: serde_saphyr::Deserializer<'_, '_>| from.deserialize_with_path_map::<Value>();
-        serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), read).ok().map(|(_, paths)| paths)
+        let read =
+            |from: serde_saphyr::Deserializer<'_, '_>| from.deserialize_with_path_map::<Value>();
+        serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), read)
+            .ok()
+            .map(|(_, paths)| paths)
     }
 }
 
@@ -73,29 +82,61 @@ fn budget() -> Option<Budget> {
 }
 
 /// Every document of `text`, the empty ones too, one at a time.
-pub fn documents<'a>(text: &'a str, file: &Text) -> impl Iterator<Item = Result<Document<'a>, SyntaxError>> {
+pub fn documents<'a>(
+    text: &'a str,
+    file: &Text,
+) -> impl Iterator<Item = Result<Document<'a>, SyntaxError>> {
     // The library bounds the aliases of one document, which leaves a file of many documents unbounded.
     let mut aliased = 0;
-    split(text).flat_map(split_json).flat_map(move |(line, text)| {
-        let start = Location { file: file.clone(), line };
-        let refuse = |cause: String| vec![Err(SyntaxError { location: start.clone(), cause })];
-        if has_too_many_nodes(text) {
-            return refuse(format!("the document has more than the limit of {} nodes", limits::NODES_PER_DOCUMENT));
-        }
-        let values = match parse(text) {
-            Ok(values) => values,
-            Err(error) => return vec![Err(describe(&error, text, start))],
-        };
-        aliased += values.iter().map(nodes).sum::<usize>().saturating_sub(text.len() + 1);
-        if aliased > limits::ALIASED_NODES {
-            return refuse(too_many_aliases());
-        }
-        values.into_iter().map(|value| Ok(Document { value, text, start: start.clone() })).collect()
-    })
+    split(text)
+        .flat_map(split_json)
+        .flat_map(move |(line, text)| {
+            let start = Location {
+                file: file.clone(),
+                line,
+            };
+            let refuse = |cause: String| {
+                vec![Err(SyntaxError {
+                    location: start.clone(),
+                    cause,
+                })]
+            };
+            if has_too_many_nodes(text) {
+                return refuse(format!(
+                    "the document has more than the limit of {} nodes",
+                    limits::NODES_PER_DOCUMENT
+                ));
+            }
+            let values = match parse(text) {
+                Ok(values) => values,
+                Err(error) => return vec![Err(describe(&error, text, start))],
+            };
+            aliased += values
+                .iter()
+                .map(nodes)
+                .sum::<usize>()
+                .saturating_sub(text.len() + 1);
+            if aliased > limits::ALIASED_NODES {
+                return refuse(too_many_aliases());
+            }
+            values
+                .into_iter()
+                .map(|value| {
+                    Ok(Document {
+                        value,
+                        text,
+                        start: start.clone(),
+                    })
+                })
+                .collect()
+        })
 }
 
 fn too_many_aliases() -> String {
-    format!("aliases add more than the limit of {} nodes", limits::ALIASED_NODES)
+    format!(
+        "aliases add more than the limit of {} nodes",
+        limits::ALIASED_NODES
+    )
 }
 
 /// A long string counts as the nodes that would fill as much memory. Without aliases, a node takes a byte of text.
@@ -104,24 +145,43 @@ pub fn nodes(value: &Value) -> usize {
     1 + match value {
         Value::String(text) => of_text(text),
         Value::Array(items) => items.iter().map(nodes).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| of_text(key) + nodes(value)).sum(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| of_text(key) + nodes(value))
+            .sum(),
         _ => 0,
     }
 }
 
 /// Counts without building anything: a tree that is only refused at the limit would take a gigabyte by then.
 fn has_too_many_nodes(text: &str) -> bool {
-    let count = |budget| check_yaml_budget(text, budget, EnforcingPolicy::AllContent).ok()?.breached;
+    let count = |budget| {
+        check_yaml_budget(text, budget, EnforcingPolicy::AllContent)
+            .ok()?
+            .breached
+    };
     text.len() > limits::NODES_PER_DOCUMENT
-        && matches!(budget().and_then(count), Some(BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }))
+        && matches!(
+            budget().and_then(count),
+            Some(BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. })
+        )
 }
 
 /// A text that holds one document, or none.
 pub fn single(text: &str, file: &Text) -> Result<Value> {
-    let mut found = documents(text, file).filter(|document| !document.as_ref().is_ok_and(|it| it.value.is_null()));
-    let first = found.next().transpose()?.map(|document| document.value).unwrap_or_default();
+    let mut found = documents(text, file)
+        .filter(|document| !document.as_ref().is_ok_and(|it| it.value.is_null()));
+    let first = found
+        .next()
+        .transpose()?
+        .map(|document| document.value)
+        .unwrap_or_default();
     match found.next().transpose()? {
-        Some(second) => Err(SyntaxError { location: second.location(), cause: "expected one document".into() }.into()),
+        Some(second) => Err(SyntaxError {
+            location: second.location(),
+            cause: "expected one document".into(),
+        }
+        .into()),
         None => Ok(first),
     }
 }
@@ -139,8 +199,12 @@ fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
         for line in text.split_inclusive('\n') {
             next_line += 1;
             let after_marker = line.trim_start_matches('\u{feff}');
-            let after_marker = after_marker.strip_prefix("---").or_else(|| after_marker.strip_prefix("..."));
-            if after_marker.is_some_and(|after| matches!(after.trim_start().chars().next(), None | Some('#'))) {
+            let after_marker = after_marker
+                .strip_prefix("---")
+                .or_else(|| after_marker.strip_prefix("..."));
+            if after_marker
+                .is_some_and(|after| matches!(after.trim_start().chars().next(), None | Some('#')))
+            {
                 rest = Some(&text[length + line.len()..]);
                 break;
             }
@@ -176,19 +240,31 @@ fn parse(text: &str) -> Result<Vec<Value>, Box<Error>> {
     {
         return Ok(vec![value]);
     }
-    let read = |text: &str| serde_saphyr::from_multiple_with_options::<Value>(text, options()).map_err(Box::new);
+    let read = |text: &str| {
+        serde_saphyr::from_multiple_with_options::<Value>(text, options()).map_err(Box::new)
+    };
     let values = match read(text) {
-        Err(error) if matches!(error.original_error(), Error::NonFiniteFloat { .. }) => read(&quote_overflows(text)),
+        Err(error) if matches!(error.original_error(), Error::NonFiniteFloat { .. }) => {
+            read(&quote_overflows(text))
+        }
         other => other,
     }?;
-    Ok(if values.is_empty() { vec![Value::Null] } else { values })
+    Ok(if values.is_empty() {
+        vec![Value::Null]
+    } else {
+        values
+    })
 }
 
 /// Go reads a commit hash such as `123e4567` as a string, because it is too large for a float.
 fn quote_overflows(text: &str) -> String {
     let (mut quoted, mut copied) = (String::with_capacity(text.len()), 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
-        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = event
+        if let Event::Scalar {
+            value,
+            style: ScalarStyle::Plain { .. },
+            ..
+        } = event
             && value.parse::<f64>().is_ok_and(f64::is_infinite)
             && let Some(range) = span.byte_range()
         {
@@ -200,24 +276,49 @@ fn quote_overflows(text: &str) -> String {
 }
 
 fn describe(error: &Error, text: &str, start: Location) -> SyntaxError {
-    let line = start.line + error.location().map_or(0, |at| at.line().saturating_sub(1) as usize);
+    let line = start.line
+        + error
+            .location()
+            .map_or(0, |at| at.line().saturating_sub(1) as usize);
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     // The library counts lines from the start of the document, and quotes the text it stumbled over.
     let cause = message.split(['`', '"', '\n']).next().unwrap_or_default();
-    let cause = cause.split(" at line ").next().unwrap_or_default().trim_end_matches([' ', ':']);
-    let is_too_deep = matches!(error.original_error(), Error::Budget { breach: BudgetBreach::Depth { .. }, .. });
+    let cause = cause
+        .split(" at line ")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches([' ', ':']);
+    let is_too_deep = matches!(
+        error.original_error(),
+        Error::Budget {
+            breach: BudgetBreach::Depth { .. },
+            ..
+        }
+    );
     // Text copied from a web page may hold one, unseen. The parser often stumbles only on the next line.
-    let mut nearby = text.lines().skip((line - start.line).saturating_sub(1)).take(2);
+    let mut nearby = text
+        .lines()
+        .skip((line - start.line).saturating_sub(1))
+        .take(2);
     let cause = if is_too_deep || cause.contains("recursion limit") {
-        format!("the document is nested deeper than the limit of {}", limits::NESTING - 2)
-    } else if matches!(error.original_error(), Error::AliasReplayLimitExceeded { .. }) {
+        format!(
+            "the document is nested deeper than the limit of {}",
+            limits::NESTING - 2
+        )
+    } else if matches!(
+        error.original_error(),
+        Error::AliasReplayLimitExceeded { .. }
+    ) {
         too_many_aliases()
     } else if nearby.any(|line| line.contains('\u{a0}')) {
         format!("{cause}; this line or the one before has a no-break space (U+00A0)")
     } else {
         cause.into()
     };
-    SyntaxError { location: Location { line, ..start }, cause }
+    SyntaxError {
+        location: Location { line, ..start },
+        cause,
+    }
 }
 
 #[cfg(test)]
@@ -232,12 +333,18 @@ mod tests {
 
     #[test]
     fn scalars_are_typed_as_helm_types_them() {
-        assert_eq!(read("[no, \"no\", 0755, 1_000, =, 12:30]"), json!([false, "no", 493, 1000, "=", "12:30"]));
+        assert_eq!(
+            read("[no, \"no\", 0755, 1_000, =, 12:30]"),
+            json!([false, "no", 493, 1000, "=", "12:30"])
+        );
     }
 
     #[test]
     fn a_commit_hash_is_a_string() {
-        assert_eq!(read("é: 123e4567\nb: [1e999, 1e3]"), json!({"é": "123e4567", "b": ["1e999", 1000.0]}));
+        assert_eq!(
+            read("é: 123e4567\nb: [1e999, 1e3]"),
+            json!({"é": "123e4567", "b": ["1e999", 1000.0]})
+        );
     }
 
     #[test]
@@ -247,7 +354,9 @@ mod tests {
 
     #[test]
     fn an_error_counts_lines_over_the_whole_file() {
-        let error = documents("a: 1\n---# c\nb: 2\n...\nc: [\n}", &"f".into()).find_map(Result::err).unwrap();
+        let error = documents("a: 1\n---# c\nb: 2\n...\nc: [\n}", &"f".into())
+            .find_map(Result::err)
+            .unwrap();
         assert_eq!(error.location.to_string(), "f:5");
     }
 }

@@ -28,7 +28,10 @@ pub struct Catalog {
 impl Catalog {
     pub fn add(&mut self, api: Arc<Api>) {
         let group = self.groups.entry(api.group.clone()).or_default();
-        match group.iter_mut().find(|known| known.version == api.version && known.resource == api.resource) {
+        match group
+            .iter_mut()
+            .find(|known| known.version == api.version && known.resource == api.resource)
+        {
             Some(known) => *known = api,
             None => group.push(api),
         }
@@ -52,12 +55,16 @@ impl Catalog {
     }
 
     pub fn resource(&self, group: &str, resource: &str) -> Option<&Arc<Api>> {
-        self.group(group).iter().find(|api| api.resource == resource)
+        self.group(group)
+            .iter()
+            .find(|api| api.resource == resource)
     }
 
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Api>> {
         let (group, version) = split_api_version(api_version);
-        self.group(group).iter().find(|api| api.version == version && api.kind == kind)
+        self.group(group)
+            .iter()
+            .find(|api| api.version == version && api.kind == kind)
     }
 
     pub fn kind_at_any_version(&self, group: &str, kind: &str) -> Option<&Arc<Api>> {

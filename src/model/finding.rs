@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, Object, Permission, Text};
 
 /// Ordered from the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
@@ -91,7 +93,15 @@ pub struct Finding {
 impl Finding {
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         let (code, message) = (code.name().into(), message.into());
-        Self { severity, code, message, permission: None, causes: Vec::new(), hint: None, ignored: false }
+        Self {
+            severity,
+            code,
+            message,
+            permission: None,
+            causes: Vec::new(),
+            hint: None,
+            ignored: false,
+        }
     }
 
     pub fn error(code: Code, message: impl Into<String>) -> Self {
@@ -107,7 +117,10 @@ impl Finding {
     }
 
     pub fn api_down(group: &str) -> Self {
-        Self::unknown(Code::ApiUnavailable, format!("the API group {group} is registered but does not answer"))
+        Self::unknown(
+            Code::ApiUnavailable,
+            format!("the API group {group} is registered but does not answer"),
+        )
     }
 
     /// Adds a cause. What only an optional feature needs cannot fail a run.
@@ -126,7 +139,10 @@ impl Finding {
     }
 
     pub fn with_hint(self, hint: impl Into<Text>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn is(&self, code: Code) -> bool {
@@ -134,12 +150,17 @@ impl Finding {
     }
 
     pub fn best_hint(&self) -> Option<&Text> {
-        self.hint.as_ref().or_else(|| self.causes.iter().find_map(|cause| cause.hint.as_ref()))
+        self.hint
+            .as_ref()
+            .or_else(|| self.causes.iter().find_map(|cause| cause.hint.as_ref()))
     }
 
     /// Whom it is about, if not the run's own identity.
     pub fn user(&self) -> Option<&Text> {
-        self.causes.first().map(|cause| &cause.user).filter(|user| !user.is_empty())
+        self.causes
+            .first()
+            .map(|cause| &cause.user)
+            .filter(|user| !user.is_empty())
     }
 }
 
@@ -149,9 +170,15 @@ mod tests {
 
     #[test]
     fn every_code_has_an_entry_in_the_manual() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md")).unwrap();
+        let manual =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md"))
+                .unwrap();
         for code in Code::ALL {
-            assert!(manual.contains(&format!("### {}\n", code.name())), "{} has no entry", code.name());
+            assert!(
+                manual.contains(&format!("### {}\n", code.name())),
+                "{} has no entry",
+                code.name()
+            );
         }
     }
 }

@@ -16,13 +16,26 @@ pub struct Identity {
 impl Identity {
     /// The identity that the server makes of an impersonation.
     pub fn impersonated(username: &str, groups: &[Text]) -> Self {
-        let mut identity = Self { username: username.into(), groups: groups.to_vec() };
+        let mut identity = Self {
+            username: username.into(),
+            groups: groups.to_vec(),
+        };
         if let Some((namespace, _)) = identity.account().filter(|_| groups.is_empty()) {
-            identity.groups =
-                vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}").into()];
+            identity.groups = vec![
+                "system:serviceaccounts".into(),
+                format!("system:serviceaccounts:{namespace}").into(),
+            ];
         }
-        let implied = if username == "system:anonymous" { "system:unauthenticated" } else { "system:authenticated" };
-        if !identity.groups.iter().any(|group| group == implied || group == "system:unauthenticated") {
+        let implied = if username == "system:anonymous" {
+            "system:unauthenticated"
+        } else {
+            "system:authenticated"
+        };
+        if !identity
+            .groups
+            .iter()
+            .any(|group| group == implied || group == "system:unauthenticated")
+        {
             identity.groups.push(implied.into());
         }
         identity
@@ -30,7 +43,9 @@ impl Identity {
 
     /// The namespace and name, if this is a ServiceAccount.
     pub fn account(&self) -> Option<(&str, &str)> {
-        self.username.strip_prefix("system:serviceaccount:")?.split_once(':')
+        self.username
+            .strip_prefix("system:serviceaccount:")?
+            .split_once(':')
     }
 
     /// The server lets this group do anything, whatever RBAC says.
@@ -39,7 +54,11 @@ impl Identity {
     }
 
     pub fn label(&self) -> &str {
-        if self.username.is_empty() { "this identity" } else { &self.username }
+        if self.username.is_empty() {
+            "this identity"
+        } else {
+            &self.username
+        }
     }
 }
 
@@ -50,7 +69,14 @@ mod tests {
     #[test]
     fn an_account_gets_its_groups() {
         let groups = Identity::impersonated("system:serviceaccount:a:b", &[]).groups;
-        assert_eq!(groups, ["system:serviceaccounts", "system:serviceaccounts:a", "system:authenticated"]);
+        assert_eq!(
+            groups,
+            [
+                "system:serviceaccounts",
+                "system:serviceaccounts:a",
+                "system:authenticated"
+            ]
+        );
     }
 
     #[test]

@@ -14,10 +14,13 @@ use super::Text;
 /// Deserializes `value`. An error names the field but never its content, which may be a secret.
 pub fn typed<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)^(invalid (?:type|value): [a-z ]+?) [`\x22].*[`\x22](, expected)").expect("a valid regex")
+        Regex::new(r"(?s)^(invalid (?:type|value): [a-z ]+?) [`\x22].*[`\x22](, expected)")
+            .expect("a valid regex")
     });
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let cause = QUOTED.replace(&error.inner().to_string(), "$1$2").into_owned();
+        let cause = QUOTED
+            .replace(&error.inner().to_string(), "$1$2")
+            .into_owned();
         match error.path().iter().len() {
             0 => anyhow!(cause),
             _ => anyhow!("{}: {cause}", error.path()),
@@ -25,7 +28,9 @@ pub fn typed<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     })
 }
 
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
@@ -34,7 +39,9 @@ fn scalar<E: Error>(value: Value) -> Result<Text, E> {
         Value::Null => Ok(Text::default()),
         Value::String(text) => Ok(text.into()),
         Value::Number(number) => Ok(number.to_string().into()),
-        Value::Bool(_) => Err(E::custom("expected a string but found a boolean; quote words such as no, on and y")),
+        Value::Bool(_) => Err(E::custom(
+            "expected a string but found a boolean; quote words such as no, on and y",
+        )),
         _ => Err(E::custom("expected a string but found a list or a map")),
     }
 }
@@ -44,7 +51,10 @@ pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<Text, D::Error> {
 }
 
 pub fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Text>, D::Error> {
-    or_default::<D, Vec<Value>>(from)?.into_iter().map(scalar).collect()
+    or_default::<D, Vec<Value>>(from)?
+        .into_iter()
+        .map(scalar)
+        .collect()
 }
 
 pub fn labels<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
@@ -54,7 +64,10 @@ pub fn labels<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Str
         Value::Null => String::new(),
         other => other.to_string(),
     };
-    Ok(entries.into_iter().map(|(key, value)| (key, as_string(value))).collect())
+    Ok(entries
+        .into_iter()
+        .map(|(key, value)| (key, as_string(value)))
+        .collect())
 }
 
 #[cfg(test)]
@@ -66,6 +79,9 @@ mod tests {
     #[test]
     fn an_error_names_the_field_and_not_its_content() {
         let error = typed::<BTreeMap<String, Vec<u8>>>(&json!({"data": "hunter2"})).unwrap_err();
-        assert_eq!(error.to_string(), "data: invalid type: string, expected a sequence");
+        assert_eq!(
+            error.to_string(),
+            "data: invalid type: string, expected a sequence"
+        );
     }
 }

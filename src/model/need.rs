@@ -63,7 +63,10 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(reason: impl Into<Text>) -> Self {
-        Self { reason: reason.into(), ..Self::default() }
+        Self {
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 
     pub fn about(self, object: &Object) -> Self {
@@ -92,15 +95,22 @@ impl Cause {
     /// The object and its file.
     pub fn subject(&self) -> Option<String> {
         let object = self.object.as_ref()?;
-        let file = self.chart_file.as_ref().map(Text::to_string).or_else(|| Some(self.manifest.as_ref()?.to_string()));
+        let file = self
+            .chart_file
+            .as_ref()
+            .map(Text::to_string)
+            .or_else(|| Some(self.manifest.as_ref()?.to_string()));
         Some(file.map_or_else(|| object.to_string(), |file| format!("{object} ({file})")))
     }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<String> =
-            [self.explanation()].into_iter().filter(|it| !it.is_empty()).chain(self.subject()).collect();
+        let parts: Vec<String> = [self.explanation()]
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .chain(self.subject())
+            .collect();
         out.write_str(&parts.join(": "))
     }
 }
@@ -170,6 +180,9 @@ impl Plan {
     }
 
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        self.scenarios.iter().filter(|scenario| scenario.foresees.is_none()).flat_map(|scenario| &scenario.needs)
+        self.scenarios
+            .iter()
+            .filter(|scenario| scenario.foresees.is_none())
+            .flat_map(|scenario| &scenario.needs)
     }
 }

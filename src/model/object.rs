@@ -46,7 +46,12 @@ pub struct Key {
 
 impl Key {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
@@ -88,8 +93,17 @@ pub struct Binding {
 impl Binding {
     /// The role that a binding in `namespace` refers to.
     pub fn role(&self, namespace: &str) -> Key {
-        let namespace = if self.role_ref.kind == "Role" { namespace } else { "" };
-        Key::new(RBAC_GROUP, &self.role_ref.kind, namespace, &self.role_ref.name)
+        let namespace = if self.role_ref.kind == "Role" {
+            namespace
+        } else {
+            ""
+        };
+        Key::new(
+            RBAC_GROUP,
+            &self.role_ref.kind,
+            namespace,
+            &self.role_ref.name,
+        )
     }
 }
 
@@ -150,16 +164,36 @@ pub struct Object {
 
 impl Object {
     pub fn new(value: &Value) -> Result<Self> {
-        ensure!(value.is_object(), "this document is not a Kubernetes object");
-        let field = |name: &str| value[name].as_str().filter(|text| !text.is_empty()).map(Text::from);
-        let Some(kind) = field("kind") else { bail!("this document has no kind") };
-        let Some(api_version) = field("apiVersion") else { bail!("this {kind} has no apiVersion") };
-        let metadata: Option<Metadata> = typed(&value["metadata"]).with_context(|| format!("{kind} metadata"))?;
+        ensure!(
+            value.is_object(),
+            "this document is not a Kubernetes object"
+        );
+        let field = |name: &str| {
+            value[name]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(Text::from)
+        };
+        let Some(kind) = field("kind") else {
+            bail!("this document has no kind")
+        };
+        let Some(api_version) = field("apiVersion") else {
+            bail!("this {kind} has no apiVersion")
+        };
+        let metadata: Option<Metadata> =
+            typed(&value["metadata"]).with_context(|| format!("{kind} metadata"))?;
         let metadata = metadata.unwrap_or_default();
         let detail = detail(split_api_version(&api_version).0, &kind, value)
             .with_context(|| format!("{kind} {}", metadata.name))?;
         let json = serde_json::to_string(value)?.into();
-        Ok(Self { api_version, kind, metadata, detail, json, ..Self::default() })
+        Ok(Self {
+            api_version,
+            kind,
+            metadata,
+            detail,
+            json,
+            ..Self::default()
+        })
     }
 
     pub fn group(&self) -> &str {
@@ -172,7 +206,11 @@ impl Object {
 
     /// The name, or the prefix that the server makes one from.
     pub fn label(&self) -> Text {
-        let name = if self.metadata.name.is_empty() { &self.metadata.generate_name } else { &self.metadata.name };
+        let name = if self.metadata.name.is_empty() {
+            &self.metadata.generate_name
+        } else {
+            &self.metadata.name
+        };
         format!("{}/{name}", self.kind).into()
     }
 
@@ -182,7 +220,11 @@ impl Object {
 
     /// Its own namespace, or else `default`.
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
-        if self.metadata.namespace.is_empty() { default } else { &self.metadata.namespace }
+        if self.metadata.namespace.is_empty() {
+            default
+        } else {
+            &self.metadata.namespace
+        }
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
@@ -191,20 +233,33 @@ impl Object {
 
     /// Whether Helm's annotations say that this object belongs to the release. An empty name matches any.
     pub fn belongs_to(&self, release: &str, namespace: &str) -> bool {
-        self.annotation("meta.helm.sh/release-name").is_some_and(|name| release.is_empty() || name == release)
+        self.annotation("meta.helm.sh/release-name")
+            .is_some_and(|name| release.is_empty() || name == release)
             && self.annotation("meta.helm.sh/release-namespace") == Some(namespace)
     }
 
     pub fn role(&self) -> Option<&Role> {
-        if let Detail::Role(role) = &self.detail { Some(role) } else { None }
+        if let Detail::Role(role) = &self.detail {
+            Some(role)
+        } else {
+            None
+        }
     }
 
     pub fn binding(&self) -> Option<&Binding> {
-        if let Detail::Binding(binding) = &self.detail { Some(binding) } else { None }
+        if let Detail::Binding(binding) = &self.detail {
+            Some(binding)
+        } else {
+            None
+        }
     }
 
     pub fn defined_apis(&self) -> &[Arc<Api>] {
-        if let Detail::Definition(apis) = &self.detail { apis } else { &[] }
+        if let Detail::Definition(apis) = &self.detail {
+            apis
+        } else {
+            &[]
+        }
     }
 
     pub fn json(&self) -> &str {
@@ -219,13 +274,20 @@ impl Object {
 fn detail(group: &str, kind: &str, value: &Value) -> Result<Detail> {
     let account = |pod: &Value| {
         let named = |field: &str| pod[field].as_str().filter(|name| !name.is_empty());
-        Detail::Workload(named("serviceAccountName").or_else(|| named("serviceAccount")).unwrap_or_default().into())
+        Detail::Workload(
+            named("serviceAccountName")
+                .or_else(|| named("serviceAccount"))
+                .unwrap_or_default()
+                .into(),
+        )
     };
     let spec = &value["spec"];
     Ok(match (group, kind) {
         (RBAC_GROUP, "Role" | "ClusterRole") => Detail::Role(role(value)?),
         (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => Detail::Binding(typed(value)?),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => Detail::Definition(defined_apis(spec)),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+            Detail::Definition(defined_apis(spec))
+        }
         ("", "Pod") => account(spec),
         ("", "ReplicationController")
         | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
@@ -243,8 +305,14 @@ fn role(value: &Value) -> Result<Role> {
         rules: Vec<Rule>,
         aggregation_rule: Option<k8s_openapi::api::rbac::v1::AggregationRule>,
     }
-    let Fields { rules, aggregation_rule } = typed(value)?;
-    Ok(Role { rules, aggregates: aggregation_rule.map(|rule| rule.cluster_role_selectors.unwrap_or_default()) })
+    let Fields {
+        rules,
+        aggregation_rule,
+    } = typed(value)?;
+    Ok(Role {
+        rules,
+        aggregates: aggregation_rule.map(|rule| rule.cluster_role_selectors.unwrap_or_default()),
+    })
 }
 
 fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
@@ -255,8 +323,17 @@ fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
         resource: text(&spec["names"]["plural"]),
         kind: text(&spec["names"]["kind"]),
         namespaced: spec["scope"] != "Cluster",
-        subresources: version["subresources"].as_object().into_iter().flatten().map(|(name, _)| name.into()).collect(),
+        subresources: version["subresources"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name.into())
+            .collect(),
     };
     let versions = spec["versions"].as_array().into_iter().flatten();
-    versions.filter(|version| version["served"] != false).map(api).map(Arc::new).collect()
+    versions
+        .filter(|version| version["served"] != false)
+        .map(api)
+        .map(Arc::new)
+        .collect()
 }

@@ -39,11 +39,17 @@ impl Access {
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
+        Self {
+            name: name.into(),
+            ..self
+        }
     }
 
     pub fn within(self, namespace: &str) -> Permission {
-        Permission { access: Arc::new(self), namespace: namespace.into() }
+        Permission {
+            access: Arc::new(self),
+            namespace: namespace.into(),
+        }
     }
 
     /// The resource as a rule writes it.
@@ -66,7 +72,10 @@ pub struct Permission {
 
 impl Permission {
     pub fn moved_to(&self, namespace: &str) -> Self {
-        Self { access: self.access.clone(), namespace: namespace.into() }
+        Self {
+            access: self.access.clone(),
+            namespace: namespace.into(),
+        }
     }
 
     pub fn unnamed(&self) -> Self {
@@ -102,23 +111,44 @@ impl fmt::Display for Permission {
 }
 
 /// A rule, as in a Role.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Rule {
-    #[serde(deserialize_with = "lenient::texts", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "lenient::texts",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub api_groups: Vec<Text>,
-    #[serde(deserialize_with = "lenient::texts", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "lenient::texts",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub resources: Vec<Text>,
-    #[serde(rename = "nonResourceURLs", deserialize_with = "lenient::texts", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        rename = "nonResourceURLs",
+        deserialize_with = "lenient::texts",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub urls: Vec<Text>,
-    #[serde(deserialize_with = "lenient::texts", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "lenient::texts",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub resource_names: Vec<Text>,
     #[serde(deserialize_with = "lenient::texts")]
     pub verbs: Vec<Text>,
 }
 
 impl Rule {
-    const FIELDS: [&str; 5] = ["apiGroups", "resources", "nonResourceURLs", "resourceNames", "verbs"];
+    const FIELDS: [&str; 5] = [
+        "apiGroups",
+        "resources",
+        "nonResourceURLs",
+        "resourceNames",
+        "verbs",
+    ];
 
     /// Reads the rules of a manifest. Installers drop a stray key there, so it is no error.
     pub fn in_manifest<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Self>, D::Error> {

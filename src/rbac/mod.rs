@@ -3,4 +3,3 @@
 pub mod binding;
 pub mod rules;
 pub mod stock;
-pub mod wiring;

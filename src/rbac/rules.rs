@@ -24,11 +24,16 @@ pub fn covers(rule: &Rule, access: &Access, test: Test) -> bool {
 
 /// As `covers`, whatever the names are.
 pub fn covers_some_name(rule: &Rule, access: &Access) -> bool {
-    let lists = |list: &[Text], wanted: &Text| list.iter().any(|item| item == "*" || item == wanted);
-    let url_matches =
-        |url: &Text| *url == access.url || url.ends_with('*') && access.url.starts_with(url.trim_end_matches('*'));
+    let lists =
+        |list: &[Text], wanted: &Text| list.iter().any(|item| item == "*" || item == wanted);
+    let url_matches = |url: &Text| {
+        *url == access.url
+            || url.ends_with('*') && access.url.starts_with(url.trim_end_matches('*'))
+    };
     let resource_matches = |resource: &Text| match resource.split_once('/') {
-        Some((base, sub)) => !sub.is_empty() && sub == access.subresource && (base == "*" || base == access.resource),
+        Some((base, sub)) => {
+            !sub.is_empty() && sub == access.subresource && (base == "*" || base == access.resource)
+        }
         None => resource == "*" || *resource == access.resource && access.subresource.is_empty(),
     };
     lists(&rule.verbs, &access.verb)
@@ -40,7 +45,10 @@ pub fn covers_some_name(rule: &Rule, access: &Access) -> bool {
 }
 
 pub fn count_covering(rules: &[Rule], access: &Access, test: Test) -> usize {
-    rules.iter().filter(|rule| covers(rule, access, test)).count()
+    rules
+        .iter()
+        .filter(|rule| covers(rule, access, test))
+        .count()
 }
 
 pub fn any_covers(rules: &[Rule], access: &Access, test: Test) -> bool {
@@ -51,7 +59,9 @@ pub fn any_covers(rules: &[Rule], access: &Access, test: Test) -> bool {
 pub fn size(rules: &[Rule]) -> usize {
     let of_rule = |rule: &Rule| {
         let resources = rule.api_groups.len().saturating_mul(rule.resources.len());
-        let targets = resources.saturating_mul(rule.resource_names.len().max(1)).saturating_add(rule.urls.len());
+        let targets = resources
+            .saturating_mul(rule.resource_names.len().max(1))
+            .saturating_add(rule.urls.len());
         targets.saturating_mul(rule.verbs.len())
     };
     rules.iter().map(of_rule).fold(0, usize::saturating_add)
@@ -60,12 +70,20 @@ pub fn size(rules: &[Rule]) -> usize {
 /// Splits a rule into single accesses. Holding each, through whichever rules, is holding the rule.
 pub fn accesses(rule: &Rule) -> Vec<Access> {
     let no_name = [Text::default()];
-    let names: &[Text] = if rule.resource_names.is_empty() { &no_name } else { &rule.resource_names };
+    let names: &[Text] = if rule.resource_names.is_empty() {
+        &no_name
+    } else {
+        &rule.resource_names
+    };
     let mut accesses = Vec::new();
     for verb in &rule.verbs {
         for group in &rule.api_groups {
             for resource in &rule.resources {
-                accesses.extend(names.iter().map(|name| Access::new(verb, group, resource).named(name)));
+                accesses.extend(
+                    names
+                        .iter()
+                        .map(|name| Access::new(verb, group, resource).named(name)),
+                );
             }
         }
         accesses.extend(rule.urls.iter().map(|url| Access {
@@ -77,27 +95,57 @@ pub fn accesses(rule: &Rule) -> Vec<Access> {
     accesses
 }
 
-fn collect<K: Ord, V: Ord>(pairs: impl IntoIterator<Item = (K, V)>) -> impl Iterator<Item = (K, Vec<V>)> {
+fn collect<K: Ord, V: Ord>(
+    pairs: impl IntoIterator<Item = (K, V)>,
+) -> impl Iterator<Item = (K, Vec<V>)> {
     let mut groups: BTreeMap<K, BTreeSet<V>> = BTreeMap::new();
-    pairs.into_iter().for_each(|(key, value)| _ = groups.entry(key).or_default().insert(value));
-    groups.into_iter().map(|(key, values)| (key, values.into_iter().collect()))
+    pairs
+        .into_iter()
+        .for_each(|(key, value)| _ = groups.entry(key).or_default().insert(value));
+    groups
+        .into_iter()
+        .map(|(key, values)| (key, values.into_iter().collect()))
 }
 
 /// Few rules that grant exactly these accesses.
 pub fn fold<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<Rule> {
     let names = collect(accesses.into_iter().map(|access| {
         let is_url = !access.url.is_empty();
-        let target = if is_url { access.url.clone() } else { access.path() };
-        ((is_url, access.group.clone(), target, access.verb.clone()), access.name.clone())
+        let target = if is_url {
+            access.url.clone()
+        } else {
+            access.path()
+        };
+        (
+            (is_url, access.group.clone(), target, access.verb.clone()),
+            access.name.clone(),
+        )
     }));
     let verbs = collect(names.map(|((is_url, group, target, verb), names)| {
-        let names = if names.contains(&Text::default()) { Vec::new() } else { names };
+        let names = if names.contains(&Text::default()) {
+            Vec::new()
+        } else {
+            names
+        };
         ((is_url, group, target, names), verb)
     }));
-    let targets = collect(verbs.map(|((is_url, group, target, names), verbs)| ((is_url, group, names, verbs), target)));
+    let targets =
+        collect(verbs.map(|((is_url, group, target, names), verbs)| {
+            ((is_url, group, names, verbs), target)
+        }));
     let rule = |((is_url, group, resource_names, verbs), targets)| match is_url {
-        true => Rule { urls: targets, verbs, ..Rule::default() },
-        false => Rule { api_groups: vec![group], resources: targets, resource_names, verbs, urls: Vec::new() },
+        true => Rule {
+            urls: targets,
+            verbs,
+            ..Rule::default()
+        },
+        false => Rule {
+            api_groups: vec![group],
+            resources: targets,
+            resource_names,
+            verbs,
+            urls: Vec::new(),
+        },
     };
     let mut rules: Vec<Rule> = targets.map(rule).collect();
     rules.sort();
@@ -106,10 +154,14 @@ pub fn fold<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<Rule> {
 
 /// Why the server would reject a rule.
 pub fn invalidity(rule: &Rule, namespaced: bool) -> Option<&'static str> {
-    let names_resources = !(rule.api_groups.is_empty() && rule.resources.is_empty() && rule.resource_names.is_empty());
+    let names_resources = !(rule.api_groups.is_empty()
+        && rule.resources.is_empty()
+        && rule.resource_names.is_empty());
     match rule.urls.is_empty() {
         _ if rule.verbs.is_empty() => Some("a rule has no verbs"),
-        true if rule.api_groups.is_empty() => Some("a rule has no apiGroups; the core group is \"\""),
+        true if rule.api_groups.is_empty() => {
+            Some("a rule has no apiGroups; the core group is \"\"")
+        }
         true if rule.resources.is_empty() => Some("a rule has no resources"),
         false if namespaced => Some("a Role cannot grant nonResourceURLs"),
         false if names_resources => Some("a rule has both resources and nonResourceURLs"),
@@ -133,7 +185,11 @@ mod tests {
     }
 
     fn holds(rule: &Rule, resource: &str, name: &str) -> bool {
-        covers(rule, &Access::new("get", "", resource).named(name), Test::Escalation)
+        covers(
+            rule,
+            &Access::new("get", "", resource).named(name),
+            Test::Escalation,
+        )
     }
 
     #[test]
@@ -157,7 +213,11 @@ mod tests {
 
     #[test]
     fn the_empty_name_allows_a_request_but_grants_nothing() {
-        assert!(covers(&rule("pods", &[""]), &Access::new("get", "", "pods"), Test::Authorizer));
+        assert!(covers(
+            &rule("pods", &[""]),
+            &Access::new("get", "", "pods"),
+            Test::Authorizer
+        ));
         assert!(!holds(&rule("pods", &[""]), "pods", ""));
     }
 
@@ -172,7 +232,13 @@ mod tests {
         }
         for _ in 0..200 {
             let chosen: BTreeSet<Access> = all.iter().filter(|_| random.bool()).cloned().collect();
-            assert_eq!(fold(&chosen).iter().flat_map(accesses).collect::<BTreeSet<_>>(), chosen);
+            assert_eq!(
+                fold(&chosen)
+                    .iter()
+                    .flat_map(accesses)
+                    .collect::<BTreeSet<_>>(),
+                chosen
+            );
         }
     }
 }

@@ -15,8 +15,11 @@ pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 
 pub static RBAC: LazyLock<BTreeMap<Key, Arc<Object>>> = LazyLock::new(|| {
     let parse = |line: &str| Object::new(&serde_json::from_str(line)?).map(Arc::new);
-    let objects: Vec<Arc<Object>> =
-        include_str!("stock/rbac.jsonl").lines().map(parse).collect::<anyhow::Result<_>>().expect("a valid table");
+    let objects: Vec<Arc<Object>> = include_str!("stock/rbac.jsonl")
+        .lines()
+        .map(parse)
+        .collect::<anyhow::Result<_>>()
+        .expect("a valid table");
     let filled = |object: &Arc<Object>| {
         let mut filled = Object::clone(object);
         if let Detail::Role(role) = &mut filled.detail
@@ -55,14 +58,28 @@ pub fn certain(role: &Key) -> Option<Certain> {
     if UNCHANGING.contains(&role.name.as_str()) {
         return Some(Certain::Exactly(rules));
     }
-    rules.retain(|rule| !rule.api_groups.iter().any(|group| LATE_GROUPS.contains(&group.as_str())));
-    USER_FACING.contains(&role.name.as_str()).then_some(Certain::AtLeast(rules))
+    rules.retain(|rule| {
+        !rule
+            .api_groups
+            .iter()
+            .any(|group| LATE_GROUPS.contains(&group.as_str()))
+    });
+    USER_FACING
+        .contains(&role.name.as_str())
+        .then_some(Certain::AtLeast(rules))
 }
 
 /// Whether whoever is bound to `wider` holds every rule of `role`, whatever those are.
 pub fn includes(wider: &Key, role: &Key) -> bool {
-    let rank = |key: &Key| USER_FACING.iter().position(|name| key.kind == "ClusterRole" && key.name == *name);
-    wider == role || rank(wider).zip(rank(role)).is_some_and(|(wider, role)| wider <= role)
+    let rank = |key: &Key| {
+        USER_FACING
+            .iter()
+            .position(|name| key.kind == "ClusterRole" && key.name == *name)
+    };
+    wider == role
+        || rank(wider)
+            .zip(rank(role))
+            .is_some_and(|(wider, role)| wider <= role)
 }
 
 pub fn is_built_in_group(group: &str) -> bool {

@@ -16,8 +16,15 @@ use crate::rbac::rules::{self, Test};
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let fix = &report.results.fix;
     let mut comment = |text: &str| writeln!(out, "# {}", printable(text));
-    if let Some(permission) = fix.grants.values().flatten().find(|permission| leads_to_cluster_admin(permission)) {
-        comment(&format!("WARNING: this amounts to cluster admin, because it grants the right to {permission}."))?;
+    if let Some(permission) = fix
+        .grants
+        .values()
+        .flatten()
+        .find(|permission| leads_to_cluster_admin(permission))
+    {
+        comment(&format!(
+            "WARNING: this amounts to cluster admin, because it grants the right to {permission}."
+        ))?;
     }
     if !report.is_listing {
         comment(&format!("{}: {}.", report.verdict_word(), report.summary()))?;
@@ -25,7 +32,10 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let is_gap = |finding: &&crate::model::Finding| {
         finding.is(Code::MissingPermission) || finding.is(Code::UnverifiedPermission)
     };
-    for finding in report.counted().filter(|finding| !is_gap(finding) && finding.severity != Severity::Warning).take(20)
+    for finding in report
+        .counted()
+        .filter(|finding| !is_gap(finding) && finding.severity != Severity::Warning)
+        .take(20)
     {
         comment(&format!("No grant settles this: {}.", finding.message))?;
     }
@@ -35,27 +45,41 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     for (namespace, how) in &fix.unborn {
         let name = printable(namespace);
         if *how == Unborn::GrantClusterWide {
-            writeln!(out, "# The install creates namespace {name}, so what it needs there is granted cluster-wide.")?;
+            writeln!(
+                out,
+                "# The install creates namespace {name}, so what it needs there is granted cluster-wide."
+            )?;
             continue;
         }
-        writeln!(out, "---\n# A Role needs its namespace. If {name} exists already, leave this object out.")?;
+        writeln!(
+            out,
+            "---\n# A Role needs its namespace. If {name} exists already, leave this object out."
+        )?;
         write!(
             out,
             "{}",
-            yaml::write(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}))?
+            yaml::write(
+                &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+            )?
         )?;
     }
     for (user, permissions) in &fix.grants {
-        let identity =
-            if user.is_empty() { report.results.identity.clone() } else { Identity::impersonated(user, &[]) };
+        let identity = if user.is_empty() {
+            report.results.identity.clone()
+        } else {
+            Identity::impersonated(user, &[])
+        };
         anyhow::ensure!(
             !identity.username.is_empty(),
             "the RBAC needs a subject, and who this is is not known; add --as"
         );
         let mut by_namespace: BTreeMap<&Text, BTreeSet<&Access>> = BTreeMap::new();
-        permissions
-            .iter()
-            .for_each(|permission| _ = by_namespace.entry(&permission.namespace).or_default().insert(permission));
+        permissions.iter().for_each(|permission| {
+            _ = by_namespace
+                .entry(&permission.namespace)
+                .or_default()
+                .insert(permission)
+        });
         for (namespace, accesses) in by_namespace {
             let labels = Some(&fix.labels).filter(|_| user.is_empty() && namespace.is_empty());
             write_role(&identity, namespace, &rules::fold(accesses), labels, out)?;
@@ -71,7 +95,11 @@ fn write_role(
     labels: Option<&BTreeMap<String, String>>,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let kind = if namespace.is_empty() { "ClusterRole" } else { "Role" };
+    let kind = if namespace.is_empty() {
+        "ClusterRole"
+    } else {
+        "Role"
+    };
     let name = role_name(identity, rules)?;
     let head = |kind: &str, labels: Option<&BTreeMap<String, String>>| {
         let mut metadata = json!({"name": name, "labels": labels.cloned().unwrap_or_default()});
@@ -91,7 +119,9 @@ fn write_role(
     let mut binding = head(&format!("{kind}Binding"), None);
     binding["roleRef"] = json!({"apiGroup": RBAC_GROUP, "kind": kind, "name": name});
     binding["subjects"] = Value::from([match identity.account() {
-        Some((namespace, name)) => json!({"kind": "ServiceAccount", "namespace": namespace, "name": name}),
+        Some((namespace, name)) => {
+            json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
+        }
         None => json!({"apiGroup": RBAC_GROUP, "kind": "User", "name": identity.username}),
     }]);
     Ok(write!(out, "---\n{}", yaml::write(&binding)?)?)
@@ -130,16 +160,30 @@ impl<'a> Compact<'a> {
 /// The name depends on the content, so a later fix never replaces an earlier one.
 fn role_name(identity: &Identity, rules: &[Rule]) -> Result<String> {
     let digest = Sha256::digest(serde_json::to_vec(&(&identity.username, rules))?);
-    let hash: String = digest.iter().take(5).map(|byte| format!("{byte:02x}")).collect();
-    let own = identity.account().map_or(identity.username.as_str(), |(_, name)| name).to_ascii_lowercase();
-    let words: Vec<&str> =
-        own.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(4).collect();
+    let hash: String = digest
+        .iter()
+        .take(5)
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    let own = identity
+        .account()
+        .map_or(identity.username.as_str(), |(_, name)| name)
+        .to_ascii_lowercase();
+    let words: Vec<&str> = own
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(4)
+        .collect();
     Ok(format!("{ROLE_PREFIX}{:.36}-{hash}", words.join("-")))
 }
 
 fn danger(rule: &Rule) -> Option<&'static str> {
-    let has = |list: &[Text], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
-    let writes = has(&rule.verbs, &["create", "update", "patch", "delete", "deletecollection"]);
+    let has =
+        |list: &[Text], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
+    let writes = has(
+        &rule.verbs,
+        &["create", "update", "patch", "delete", "deletecollection"],
+    );
     Some(match () {
         () if [&rule.api_groups, &rule.resources, &rule.verbs, &rule.urls]
             .into_iter()
@@ -148,14 +192,24 @@ fn danger(rule: &Rule) -> Option<&'static str> {
         {
             "a wildcard covers whatever is added later too"
         }
-        () if has(&rule.verbs, &["escalate"]) => "escalate lets it write roles with rules that it does not hold",
-        () if has(&rule.verbs, &["bind"]) => "bind lets it give the role to anyone, itself included",
+        () if has(&rule.verbs, &["escalate"]) => {
+            "escalate lets it write roles with rules that it does not hold"
+        }
+        () if has(&rule.verbs, &["bind"]) => {
+            "bind lets it give the role to anyone, itself included"
+        }
         () if has(&rule.verbs, &["impersonate"]) => "impersonate lets it act as others",
         () if has(&rule.api_groups, &[""]) && has(&rule.resources, &["secrets"]) => {
             "Secrets hold credentials, and one can be made to hold an account's token"
         }
-        () if has(&rule.api_groups, &[RBAC_GROUP]) && writes => "it can change who has which rights",
-        () if has(&rule.resources, &["serviceaccounts/token", "pods/exec", "nodes/proxy"]) => {
+        () if has(&rule.api_groups, &[RBAC_GROUP]) && writes => {
+            "it can change who has which rights"
+        }
+        () if has(
+            &rule.resources,
+            &["serviceaccounts/token", "pods/exec", "nodes/proxy"],
+        ) =>
+        {
             "it can take over other accounts"
         }
         () => return None,
@@ -182,9 +236,14 @@ fn leads_to_cluster_admin(permission: &Permission) -> bool {
         return false;
     }
     let rule = rules::fold([&*permission.access]).remove(0);
-    let binds_it =
-        permission.namespace.is_empty().then(|| Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"));
+    let binds_it = permission
+        .namespace
+        .is_empty()
+        .then(|| Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"));
     // Named or not, escalate on a ClusterRole lets its holder write any rule into one.
     permission.verb == "escalate" && permission.resource == "clusterroles"
-        || ways.into_iter().chain(binds_it).any(|way| rules::covers(&rule, &way, Test::Authorizer))
+        || ways
+            .into_iter()
+            .chain(binds_it)
+            .any(|way| rules::covers(&rule, &way, Test::Authorizer))
 }

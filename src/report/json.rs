@@ -68,15 +68,24 @@ impl<'a> Need<'a> {
             because: causes(finding),
             permission: finding.permission.as_ref(),
             identity: finding.user(),
-            feature: finding.causes.first().and_then(|cause| cause.feature.as_ref()),
-            object: finding.causes.iter().find_map(|cause| cause.object.as_ref()),
+            feature: finding
+                .causes
+                .first()
+                .and_then(|cause| cause.feature.as_ref()),
+            object: finding
+                .causes
+                .iter()
+                .find_map(|cause| cause.object.as_ref()),
             location: finding.causes.iter().find_map(|cause| cause.place()),
         }
     }
 }
 
 /// There may be tens of thousands, so no second copy of them is built.
-fn one_by_one<S: serde::Serializer>(findings: &&[model::Finding], out: S) -> Result<S::Ok, S::Error> {
+fn one_by_one<S: serde::Serializer>(
+    findings: &&[model::Finding],
+    out: S,
+) -> Result<S::Ok, S::Error> {
     out.collect_seq(findings.iter().map(|finding| Finding {
         severity: finding.severity,
         code: &finding.code,
@@ -89,8 +98,21 @@ fn one_by_one<S: serde::Serializer>(findings: &&[model::Finding], out: S) -> Res
 
 impl<'a> Document<'a> {
     pub fn new(report: &'a Report) -> Self {
-        let crate::check::Results { identity, findings, features, notes, .. } = &report.results;
-        Self { schema_version: SCHEMA_VERSION, verdict: report.verdict(), identity, findings, features, notes }
+        let crate::check::Results {
+            identity,
+            findings,
+            features,
+            notes,
+            ..
+        } = &report.results;
+        Self {
+            schema_version: SCHEMA_VERSION,
+            verdict: report.verdict(),
+            identity,
+            findings,
+            features,
+            notes,
+        }
     }
 }
 
@@ -105,8 +127,17 @@ pub struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     pub fn new(report: &'a Report) -> Self {
-        let needs = report.results.findings.iter().filter(|finding| finding.permission.is_some()).map(Need::new);
-        Self { schema_version: SCHEMA_VERSION, identity: &report.results.identity, needs: needs.collect() }
+        let needs = report
+            .results
+            .findings
+            .iter()
+            .filter(|finding| finding.permission.is_some())
+            .map(Need::new);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            identity: &report.results.identity,
+            needs: needs.collect(),
+        }
     }
 }
 

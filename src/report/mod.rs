@@ -46,18 +46,25 @@ pub struct Report {
 
 impl Report {
     fn counted(&self) -> impl Iterator<Item = &Finding> {
-        self.results.findings.iter().filter(|finding| !finding.ignored)
+        self.results
+            .findings
+            .iter()
+            .filter(|finding| !finding.ignored)
     }
 
     fn fails(&self, finding: &Finding) -> bool {
         !finding.ignored
-            && (finding.severity == Severity::Error || self.strict && finding.severity == Severity::Warning)
+            && (finding.severity == Severity::Error
+                || self.strict && finding.severity == Severity::Warning)
     }
 
     pub fn verdict(&self) -> Verdict {
         if self.counted().any(|finding| self.fails(finding)) {
             Verdict::Fail
-        } else if self.counted().any(|finding| finding.severity == Severity::Unknown) {
+        } else if self
+            .counted()
+            .any(|finding| finding.severity == Severity::Unknown)
+        {
             Verdict::Unknown
         } else {
             Verdict::Pass
@@ -74,12 +81,27 @@ impl Report {
 
     /// The identity and the counts, as the rest of a sentence that begins with the verdict.
     fn summary(&self) -> String {
-        let Results { identity, checked, findings, .. } = &self.results;
-        let count = |wanted: &dyn Fn(&Finding) -> bool| self.counted().filter(|finding| wanted(finding)).count();
-        let missing = findings.iter().filter(|finding| finding.is(Code::MissingPermission)).count();
-        let optional = count(&|it| it.is(Code::MissingPermission) && it.severity == Severity::Warning);
-        let others = |severity: Severity| count(&|it| it.severity == severity && !it.is(Code::MissingPermission));
-        let is_unsure = findings.iter().any(|it| it.severity == Severity::Unknown || it.is(Code::UnverifiedPermission));
+        let Results {
+            identity,
+            checked,
+            findings,
+            ..
+        } = &self.results;
+        let count = |wanted: &dyn Fn(&Finding) -> bool| {
+            self.counted().filter(|finding| wanted(finding)).count()
+        };
+        let missing = findings
+            .iter()
+            .filter(|finding| finding.is(Code::MissingPermission))
+            .count();
+        let optional =
+            count(&|it| it.is(Code::MissingPermission) && it.severity == Severity::Warning);
+        let others = |severity: Severity| {
+            count(&|it| it.severity == severity && !it.is(Code::MissingPermission))
+        };
+        let is_unsure = findings
+            .iter()
+            .any(|it| it.severity == Severity::Unknown || it.is(Code::UnverifiedPermission));
         let who = match findings.iter().any(|finding| finding.user().is_some()) {
             true => format!("{} (with the accounts that it asked as)", identity.label()),
             false => identity.label().to_owned(),
@@ -88,24 +110,40 @@ impl Report {
             _ if self.is_listing => {
                 return format!(
                     "{who} needs {}",
-                    plural(findings.iter().filter(|it| it.permission.is_some()).count(), "permission")
+                    plural(
+                        findings.iter().filter(|it| it.permission.is_some()).count(),
+                        "permission"
+                    )
                 );
             }
             0 if is_unsure => format!("{who} could not be fully checked"),
             0 if *checked == 0 => format!("the input needs no permission of {who}"),
-            0 => format!("{who} has the {} that it needs", plural(*checked, "permission")),
-            _ => format!("{who} lacks {missing} of {}", plural(missing.max(*checked), "permission")),
+            0 => format!(
+                "{who} has the {} that it needs",
+                plural(*checked, "permission")
+            ),
+            _ => format!(
+                "{who} lacks {missing} of {}",
+                plural(missing.max(*checked), "permission")
+            ),
         };
         if optional > 0 {
             summary += &format!(", {optional} for optional features");
         }
         let extras = [
-            (others(Severity::Error), if missing == 0 { "error" } else { "other error" }),
+            (
+                others(Severity::Error),
+                if missing == 0 { "error" } else { "other error" },
+            ),
             (others(Severity::Unknown), "unknown"),
             (others(Severity::Warning), "warning"),
         ];
         let ignored = (findings.len() - self.counted().count(), "ignored finding");
-        for (count, noun) in extras.into_iter().chain([ignored]).filter(|(count, _)| *count > 0) {
+        for (count, noun) in extras
+            .into_iter()
+            .chain([ignored])
+            .filter(|(count, _)| *count > 0)
+        {
             summary += &format!("; {}", plural(count, noun));
         }
         summary
@@ -114,7 +152,9 @@ impl Report {
     pub fn write(&self, format: Format, colour: bool, out: &mut dyn Write) -> Result<()> {
         match format {
             Format::Text => text::write(self, colour, out)?,
-            Format::Sentences => sentences::all(self).iter().try_for_each(|line| writeln!(out, "{line}"))?,
+            Format::Sentences => sentences::all(self)
+                .iter()
+                .try_for_each(|line| writeln!(out, "{line}"))?,
             Format::Json if self.is_listing => json::write(&json::Listing::new(self), out)?,
             Format::Json => json::write(&json::Document::new(self), out)?,
             Format::Fix | Format::Rbac => fix::write(self, &mut printable::JsonGuard(out))?,
@@ -132,14 +172,24 @@ fn plural(count: usize, noun: &str) -> String {
 }
 
 fn causes(finding: &Finding) -> Vec<String> {
-    finding.causes.iter().map(ToString::to_string).filter(|cause| !cause.is_empty()).collect()
+    finding
+        .causes
+        .iter()
+        .map(ToString::to_string)
+        .filter(|cause| !cause.is_empty())
+        .collect()
 }
 
 /// The message, then each cause and the hint on a line of its own.
 fn in_full(finding: &Finding) -> String {
-    let causes = causes(finding).into_iter().map(|cause| format!("because: {cause}"));
+    let causes = causes(finding)
+        .into_iter()
+        .map(|cause| format!("because: {cause}"));
     let lines = std::iter::once(finding.message.clone())
         .chain(causes)
         .chain(finding.best_hint().map(|hint| format!("hint: {hint}")));
-    lines.map(|line| printable(&line).into_owned()).collect::<Vec<_>>().join("\n")
+    lines
+        .map(|line| printable(&line).into_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -8,13 +8,21 @@ fn a_grant_is_in_force_at_once_and_requests_are_audited() {
     let account = cluster.new_account("harness");
     account.kubectl("get secrets").exits(1).says("forbidden");
 
-    cluster.grant(&account, &account.namespace, "[{apiGroups: [''], resources: [secrets], verbs: [list]}]");
+    cluster.grant(
+        &account,
+        &account.namespace,
+        "[{apiGroups: [''], resources: [secrets], verbs: [list]}]",
+    );
     for helm in Helm::BOTH {
         account.helm(helm, "list").succeeds();
     }
 
     let requests = cluster.requests_by(&account.username);
-    let statuses: Vec<_> = requests.iter().filter(|r| r.resource == "secrets").map(|r| r.status).collect();
+    let statuses: Vec<_> = requests
+        .iter()
+        .filter(|r| r.resource == "secrets")
+        .map(|r| r.status)
+        .collect();
     assert_eq!(statuses, [403, 200, 200]);
 }
 
@@ -40,7 +48,12 @@ subjects: [{{kind: ServiceAccount, name: harness}}]"
 fn a_private_cluster_goes_down_when_dropped() {
     let cluster = Cluster::private().old().start();
     assert_eq!(cluster.get("/version").unwrap()["minor"], "24");
-    let process = format!("/proc/{}/cwd", std::fs::read_to_string(cluster.file("apiserver.pid")).unwrap().trim());
+    let process = format!(
+        "/proc/{}/cwd",
+        std::fs::read_to_string(cluster.file("apiserver.pid"))
+            .unwrap()
+            .trim()
+    );
     assert!(std::fs::read_link(&process).is_ok());
     drop(cluster);
     assert!(std::fs::read_link(&process).is_err());
@@ -50,17 +63,30 @@ fn a_private_cluster_goes_down_when_dropped() {
 fn the_proxy_forwards_rewrites_and_injects() {
     use crate::support::proxy::{Action, Proxy};
     let admin = &Cluster::shared().admin;
-    let proxy = Proxy::start(&admin.kubeconfig, |call| match call.strip_prefix("/clusters/root") {
-        true if call.is("version") => Action::edit(|version| version["major"] = "9".into()),
-        true => Action::Forward,
-        false => Action::status(418),
+    let proxy = Proxy::start(&admin.kubeconfig, |call| {
+        match call.strip_prefix("/clusters/root") {
+            true if call.is("version") => Action::edit(|version| version["major"] = "9".into()),
+            true => Action::Forward,
+            false => Action::status(418),
+        }
     });
     let prefixed = proxy.kubeconfig_with_prefix("/clusters/root");
-    admin.kubectl("get namespace default").env("KUBECONFIG", &prefixed).succeeds();
+    admin
+        .kubectl("get namespace default")
+        .env("KUBECONFIG", &prefixed)
+        .succeeds();
     assert_eq!(
-        admin.kubectl("version -o json").env("KUBECONFIG", &prefixed).run().json()["serverVersion"]["major"],
+        admin
+            .kubectl("version -o json")
+            .env("KUBECONFIG", &prefixed)
+            .run()
+            .json()["serverVersion"]["major"],
         "9"
     );
-    admin.kubectl("get --raw /api").env("KUBECONFIG", proxy.kubeconfig()).exits(1).says("injected");
+    admin
+        .kubectl("get --raw /api")
+        .env("KUBECONFIG", proxy.kubeconfig())
+        .exits(1)
+        .says("injected");
     assert_eq!(proxy.count("default"), 1);
 }

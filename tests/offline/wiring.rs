@@ -31,7 +31,13 @@ fn rule_warns(rule: Value, meant: &str) {
     let report = check(&[kettle_definition("example.com"), role("a", &[rule])], 0);
     let finding = report.finding("rule-matches-nothing");
     assert_eq!(finding["severity"], "warning");
-    assert!([&finding["message"], &finding["hint"]].map(text).concat().contains(meant), "{report}");
+    assert!(
+        [&finding["message"], &finding["hint"]]
+            .map(text)
+            .concat()
+            .contains(meant),
+        "{report}"
+    );
 }
 
 fn reader() -> Value {
@@ -50,12 +56,29 @@ fn running_as(account: &str) -> Value {
 
 #[test]
 fn a_reference_to_a_role_with_another_name_kind_or_namespace() {
-    let wired =
-        |role: Value, referred: Value| [service_account("worker"), role, role_binding("a", &referred, &worker())];
+    let wired = |role: Value, referred: Value| {
+        [
+            service_account("worker"),
+            role,
+            role_binding("a", &referred, &worker()),
+        ]
+    };
     is_quiet(&wired(reader(), reader()));
-    is_error("role-missing", "reader", &wired(reader(), role("raeder", &[])));
-    is_error("role-missing", "Role", &wired(reader(), cluster_role("reader", &[])));
-    is_error("role-missing", "other", &wired(reader().within("other"), reader()));
+    is_error(
+        "role-missing",
+        "reader",
+        &wired(reader(), role("raeder", &[])),
+    );
+    is_error(
+        "role-missing",
+        "Role",
+        &wired(reader(), cluster_role("reader", &[])),
+    );
+    is_error(
+        "role-missing",
+        "other",
+        &wired(reader().within("other"), reader()),
+    );
 }
 
 #[test]
@@ -70,9 +93,23 @@ fn a_reference_to_a_built_in_role_is_fine() {
 
 #[test]
 fn a_subject_that_misses_the_charts_account() {
-    let bound = |subject: Value| [service_account("worker"), reader(), role_binding("a", &reader(), &subject)];
-    is_error("subject-mismatch", "default", &bound(account_subject("default", "worker")));
-    is_error("subject-mismatch", "worker", &bound(account_subject("app", "wroker")));
+    let bound = |subject: Value| {
+        [
+            service_account("worker"),
+            reader(),
+            role_binding("a", &reader(), &subject),
+        ]
+    };
+    is_error(
+        "subject-mismatch",
+        "default",
+        &bound(account_subject("default", "worker")),
+    );
+    is_error(
+        "subject-mismatch",
+        "worker",
+        &bound(account_subject("app", "wroker")),
+    );
     is_quiet(&bound(json!({"kind": "ServiceAccount", "name": "worker"})));
     is_quiet(&bound(subject("User", "system:serviceaccount:app:worker")));
 }
@@ -85,7 +122,11 @@ fn a_grant_to_somebody_elses_account_is_fine() {
 
 #[test]
 fn a_workload_whose_account_will_not_exist() {
-    is_error("account-missing", "runner", &[service_account("worker"), running_as("runner")]);
+    is_error(
+        "account-missing",
+        "runner",
+        &[service_account("worker"), running_as("runner")],
+    );
     is_quiet(&[service_account("worker"), running_as("worker")]);
     is_quiet(&[running_as("default")]);
 }
@@ -94,7 +135,11 @@ fn a_workload_whose_account_will_not_exist() {
 fn a_role_binding_to_cluster_scoped_rules_alone() {
     let bound = |resources| {
         let role = cluster_role("a", &[rule("get", "", resources)]);
-        [service_account("worker"), role.clone(), role_binding("a", &role, &worker())]
+        [
+            service_account("worker"),
+            role.clone(),
+            role_binding("a", &role, &worker()),
+        ]
     };
     is_error("binding-grants-nothing", "nodes", &bound("nodes"));
     is_quiet(&bound("nodes pods"));
@@ -110,7 +155,10 @@ fn a_rule_that_matches_nothing_gets_its_likely_spelling() {
     rule_warns(rule("get", "", "pod"), "pods");
     rule_warns(rule("get", "", "ConfigMaps"), "configmaps");
     rule_warns(rule("get", "example.com", "kettlees"), "kettles");
-    rule_warns(named(rule("create", "coordination.k8s.io", "leases"), "lock"), "create");
+    rule_warns(
+        named(rule("create", "coordination.k8s.io", "leases"), "lock"),
+        "create",
+    );
 }
 
 #[test]
@@ -136,5 +184,8 @@ fn rules_that_aggregation_will_overwrite() {
     let mut role = aggregated_role("a", "gather");
     is_quiet(std::slice::from_ref(&role));
     role["rules"] = json!([rule("get", "", "pods")]);
-    assert_eq!(check(&[role], 0).finding("rules-overwritten")["severity"], "warning");
+    assert_eq!(
+        check(&[role], 0).finding("rules-overwritten")["severity"],
+        "warning"
+    );
 }

@@ -16,10 +16,16 @@ pub(super) struct Api {
 
 impl Api {
     pub(super) fn connect(kubeconfig: &Path) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         let client = runtime.block_on(async {
             let file = Kubeconfig::read_from(kubeconfig).unwrap();
-            let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+            let mut config =
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                    .await
+                    .unwrap();
             config.proxy_url = None;
             kube::Client::try_from(config).unwrap()
         });
@@ -30,11 +36,27 @@ impl Api {
 impl Cluster {
     /// Sends a request as the admin and returns the status and the body. A PATCH is a merge patch; a null body is none.
     pub fn request(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let content_type = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let bytes = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", content_type);
         self.api.runtime.block_on(async {
-            let response = self.api.client.send(request.body(bytes.into()).unwrap()).await.unwrap();
+            let response = self
+                .api
+                .client
+                .send(request.body(bytes.into()).unwrap())
+                .await
+                .unwrap();
             let status = response.status().as_u16();
             let bytes = response.into_body().collect().await.unwrap().to_bytes();
             (status, serde_json::from_slice(&bytes).unwrap_or_default())
@@ -54,14 +76,19 @@ impl Cluster {
     /// The objects in a collection.
     #[track_caller]
     pub fn list(&self, path: &str) -> Vec<Value> {
-        self.get(path).map(|list| items(&list["items"]).to_vec()).unwrap_or_default()
+        self.get(path)
+            .map(|list| items(&list["items"]).to_vec())
+            .unwrap_or_default()
     }
 
     /// Posts an object to a collection, and returns what the server made of it.
     #[track_caller]
     pub fn create(&self, path: &str, object: &Value) -> Value {
         let (status, body) = self.request("POST", path, object);
-        assert!(status == 200 || status == 201, "POST {path}: {status} {body}");
+        assert!(
+            status == 200 || status == 201,
+            "POST {path}: {status} {body}"
+        );
         body
     }
 
@@ -69,17 +96,25 @@ impl Cluster {
     #[track_caller]
     pub fn remove(&self, path: &str) {
         let (status, body) = self.request("DELETE", path, &Value::Null);
-        assert!(matches!(status, 200 | 202 | 404), "DELETE {path}: {status} {body}");
+        assert!(
+            matches!(status, 200 | 202 | 404),
+            "DELETE {path}: {status} {body}"
+        );
     }
 
     /// Waits until discovery lists every served version of a CRD.
     pub fn await_served(&self, definition: &Value) {
         let spec = &definition["spec"];
-        for version in items(&spec["versions"]).iter().filter(|version| version["served"] == true) {
+        for version in items(&spec["versions"])
+            .iter()
+            .filter(|version| version["served"] == true)
+        {
             let path = format!("/apis/{}/{}", text(&spec["group"]), text(&version["name"]));
             eventually(&format!("{path} is served"), || {
                 let (_, list) = self.request("GET", &path, &Value::Null);
-                items(&list["resources"]).iter().any(|resource| resource["name"] == spec["names"]["plural"])
+                items(&list["resources"])
+                    .iter()
+                    .any(|resource| resource["name"] == spec["names"]["plural"])
             });
         }
     }

@@ -28,16 +28,22 @@ impl Cluster {
         self.request("GET", &marker, &Value::Null);
         let mut log = String::new();
         eventually("the audit log has caught up", || {
-            log = String::from_utf8_lossy(&std::fs::read(self.file("audit.log")).unwrap()).into_owned();
+            log = String::from_utf8_lossy(&std::fs::read(self.file("audit.log")).unwrap())
+                .into_owned();
             log.contains(&marker)
         });
 
         let quoted = format!("\"username\":\"{username}\"");
-        let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&quoted));
+        let lines = log
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n') && line.contains(&quoted));
         let events = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
         // A watch is logged when it starts and again when it ends.
         let mut seen = HashSet::new();
-        events.filter(|event| seen.insert(event["auditID"].to_string())).map(|event| request(&event)).collect()
+        events
+            .filter(|event| seen.insert(event["auditID"].to_string()))
+            .map(|event| request(&event))
+            .collect()
     }
 }
 

@@ -70,10 +70,18 @@ impl ClusterOptions {
         let folder = Folder::new().path().to_owned();
         let (watched, tether) = std::io::pipe().unwrap();
         let mut up = control_plane("up", &folder);
-        up.arg("--tethered").args((!self.unaudited).then_some("--audit"));
-        up.args(self.options).arg("--").args(self.server_flags).stdin(watched);
+        up.arg("--tethered")
+            .args((!self.unaudited).then_some("--audit"));
+        up.args(self.options)
+            .arg("--")
+            .args(self.server_flags)
+            .stdin(watched);
         let output = up.output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
 
         let kubeconfig = folder.join("admin.kubeconfig");
         let config = documents(&std::fs::read_to_string(&kubeconfig).unwrap()).remove(0);
@@ -102,7 +110,8 @@ impl Cluster {
     /// The cluster of this test process, with controllers. Tests run side by side on it, so give whatever is
     /// cluster-scoped a [`unique`] name, and grant nothing to a group that other tests' accounts are in.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::private().controllers().start());
+        static SHARED: LazyLock<Cluster> =
+            LazyLock::new(|| Cluster::private().controllers().start());
         &SHARED
     }
 
@@ -133,10 +142,16 @@ impl Cluster {
     #[track_caller]
     pub fn apply_in(&self, namespace: &str, yaml: &str) {
         let admin = self.in_namespace(&self.admin, namespace);
-        let apply = admin.kubectl("apply --server-side --force-conflicts --validate=false -o json -f -");
+        let apply =
+            admin.kubectl("apply --server-side --force-conflicts --validate=false -o json -f -");
         let applied = apply.stdin(yaml).succeeds().json();
-        let objects = applied["items"].as_array().map_or(std::slice::from_ref(&applied), Vec::as_slice);
-        for definition in objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
+        let objects = applied["items"]
+            .as_array()
+            .map_or(std::slice::from_ref(&applied), Vec::as_slice);
+        for definition in objects
+            .iter()
+            .filter(|object| object["kind"] == "CustomResourceDefinition")
+        {
             self.await_served(definition);
         }
         if yaml.contains("aggregat") {
@@ -148,7 +163,10 @@ impl Cluster {
     /// Deletes the objects in YAML as the admin, and waits until their RBAC is out of force.
     #[track_caller]
     pub fn delete(&self, yaml: &str) {
-        self.admin.kubectl("delete --ignore-not-found --wait=false -f -").stdin(yaml).succeeds();
+        self.admin
+            .kubectl("delete --ignore-not-found --wait=false -f -")
+            .stdin(yaml)
+            .succeeds();
         self.await_authorizer();
     }
 }

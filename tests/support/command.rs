@@ -18,7 +18,11 @@ pub fn preflight(words: &str) -> Cmd {
 /// A program that `scripts/tools` installs, such as `k8s/bin/kubectl`.
 pub fn tool(path: &str) -> PathBuf {
     let path = repository(".tools").join(path);
-    assert!(path.exists(), "{} is missing; run scripts/tools", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing; run scripts/tools",
+        path.display()
+    );
     path
 }
 
@@ -55,9 +59,15 @@ impl Cmd {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let home = Folder::new();
         let mut command = Command::new(program);
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home.path());
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("HOME", home.path());
         command.stdin(Stdio::null());
-        Self { command, _home: home }
+        Self {
+            command,
+            _home: home,
+        }
     }
 
     /// Adds arguments, split at white space.
@@ -99,8 +109,14 @@ impl Cmd {
 
     pub fn run(mut self) -> Run {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
-        let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
-        let output = self.command.output().unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
+        let line = words
+            .map(OsStr::to_string_lossy)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let output = self
+            .command
+            .output()
+            .unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
         Run {
             line,
             code: output.status.code().unwrap_or(-1),
@@ -124,7 +140,9 @@ impl Cmd {
     /// Runs with JSON output, and asserts the exit code.
     #[track_caller]
     pub fn report(self, code: i32) -> Report {
-        self.env("RBAC_PREFLIGHT_OUTPUT", "json").exits(code).report()
+        self.env("RBAC_PREFLIGHT_OUTPUT", "json")
+            .exits(code)
+            .report()
     }
 }
 
@@ -147,20 +165,27 @@ impl Run {
     /// Asserts that stdout or stderr holds `words`.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stdout.contains(words) || self.stderr.contains(words), "expected {words:?} from {self}");
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "expected {words:?} from {self}"
+        );
         self
     }
 
     /// Asserts that neither stdout nor stderr holds `words`.
     #[track_caller]
     pub fn never_says(self, words: &str) -> Self {
-        assert!(!self.stdout.contains(words) && !self.stderr.contains(words), "did not expect {words:?} from {self}");
+        assert!(
+            !self.stdout.contains(words) && !self.stderr.contains(words),
+            "did not expect {words:?} from {self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("expected JSON ({error}) from {self}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("expected JSON ({error}) from {self}"))
     }
 
     #[track_caller]
@@ -171,6 +196,10 @@ impl Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\nexit code {}\n--- stdout\n{}--- stderr\n{}", self.line, self.code, self.stdout, self.stderr)
+        write!(
+            f,
+            "{}\nexit code {}\n--- stdout\n{}--- stderr\n{}",
+            self.line, self.code, self.stdout, self.stderr
+        )
     }
 }

@@ -13,7 +13,8 @@ pub fn repository(path: &str) -> PathBuf {
 
 /// A path inside the corpus of other people's charts and bundles.
 pub fn corpus(path: &str) -> PathBuf {
-    let root = std::env::var_os("RBAC_PREFLIGHT_CORPUS").expect("RBAC_PREFLIGHT_CORPUS names the corpus folder");
+    let root = std::env::var_os("RBAC_PREFLIGHT_CORPUS")
+        .expect("RBAC_PREFLIGHT_CORPUS names the corpus folder");
     std::path::absolute(root).unwrap().join(path)
 }
 
@@ -48,11 +49,17 @@ impl Folder {
 /// The documents of a YAML stream, without the empty ones.
 #[track_caller]
 pub fn documents(yaml: &str) -> Vec<Value> {
-    let all: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap_or_else(|error| panic!("{error}\n{yaml}"));
-    all.into_iter().filter(|document| !document.is_null()).collect()
+    let all: Vec<Value> =
+        serde_saphyr::from_multiple(yaml).unwrap_or_else(|error| panic!("{error}\n{yaml}"));
+    all.into_iter()
+        .filter(|document| !document.is_null())
+        .collect()
 }
 
 /// Objects as one YAML stream.
 pub fn yaml_stream<'a>(objects: impl IntoIterator<Item = &'a Value>) -> String {
-    objects.into_iter().map(|object| format!("---\n{}", serde_saphyr::to_string(object).unwrap())).collect()
+    objects
+        .into_iter()
+        .map(|object| format!("---\n{}", serde_saphyr::to_string(object).unwrap()))
+        .collect()
 }

@@ -24,7 +24,9 @@ impl Identity {
     }
 
     pub fn kubectl(&self, words: &str) -> Cmd {
-        Cmd::new(tool("k8s/bin/kubectl")).words(words).env("KUBECONFIG", &self.kubeconfig)
+        Cmd::new(tool("k8s/bin/kubectl"))
+            .words(words)
+            .env("KUBECONFIG", &self.kubeconfig)
     }
 
     pub fn helm(&self, helm: Helm, words: &str) -> Cmd {
@@ -42,8 +44,14 @@ impl Cluster {
     pub fn account(&self, namespace: &str, name: &str) -> Identity {
         let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         let (status, body) = self.request("POST", &accounts, &json!({"metadata": {"name": name}}));
-        assert!(matches!(status, 201 | 409), "cannot create account {namespace}/{name}: {body}");
-        let issued = self.create(&format!("{accounts}/{name}/token"), &json!({"spec": {"expirationSeconds": 86400}}));
+        assert!(
+            matches!(status, 201 | 409),
+            "cannot create account {namespace}/{name}: {body}"
+        );
+        let issued = self.create(
+            &format!("{accounts}/{name}/token"),
+            &json!({"spec": {"expirationSeconds": 86400}}),
+        );
         let username = format!("system:serviceaccount:{namespace}:{name}");
         self.with_token(text(&issued["status"]["token"]), &username, namespace, name)
     }
@@ -54,13 +62,18 @@ impl Cluster {
     }
 
     fn with_token(&self, token: &str, username: &str, namespace: &str, name: &str) -> Identity {
-        let mut config = documents(&std::fs::read_to_string(&self.admin.kubeconfig).unwrap()).remove(0);
+        let mut config =
+            documents(&std::fs::read_to_string(&self.admin.kubeconfig).unwrap()).remove(0);
         config["users"][0]["user"]["token"] = token.into();
         config["contexts"][0]["context"]["namespace"] = namespace.into();
         let kubeconfig = self.file(&unique("kubeconfig"));
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
         // Helm warns about a kubeconfig that others can read.
-        std::fs::set_permissions(&kubeconfig, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+        std::fs::set_permissions(
+            &kubeconfig,
+            std::os::unix::fs::PermissionsExt::from_mode(0o600),
+        )
+        .unwrap();
         Identity {
             name: name.into(),
             namespace: namespace.into(),

@@ -64,7 +64,12 @@ pub fn config_map(name: &str) -> Value {
 
 /// Client-side installers patch it on every run, since `stringData` is never stored.
 pub fn secret(name: &str) -> Value {
-    object("v1", "Secret", name, json!({"stringData": {"mode": "demo"}}))
+    object(
+        "v1",
+        "Secret",
+        name,
+        json!({"stringData": {"mode": "demo"}}),
+    )
 }
 
 pub fn service_account(name: &str) -> Value {
@@ -72,7 +77,12 @@ pub fn service_account(name: &str) -> Value {
 }
 
 pub fn service(name: &str) -> Value {
-    object("v1", "Service", name, json!({"spec": {"ports": [{"port": 80}]}}))
+    object(
+        "v1",
+        "Service",
+        name,
+        json!({"spec": {"ports": [{"port": 80}]}}),
+    )
 }
 
 fn pod_spec(restart: &str) -> Value {
@@ -84,7 +94,12 @@ pub fn pod(name: &str) -> Value {
 }
 
 pub fn job(name: &str) -> Value {
-    object("batch/v1", "Job", name, json!({"spec": {"template": {"spec": pod_spec("Never")}}}))
+    object(
+        "batch/v1",
+        "Job",
+        name,
+        json!({"spec": {"template": {"spec": pod_spec("Never")}}}),
+    )
 }
 
 /// A Deployment, StatefulSet, DaemonSet or ReplicaSet.
@@ -123,7 +138,11 @@ pub fn cluster_role(name: &str, rules: &[Value]) -> Value {
 
 /// It gathers the ClusterRoles that have `label` set to `yes`.
 pub fn aggregated_role(name: &str, label: &str) -> Value {
-    rbac("ClusterRole", name, json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "yes"}}]}}))
+    rbac(
+        "ClusterRole",
+        name,
+        json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "yes"}}]}}),
+    )
 }
 
 pub fn account_subject(namespace: &str, name: &str) -> Value {
@@ -136,8 +155,13 @@ pub fn subject(kind: &str, name: &str) -> Value {
 }
 
 fn binding(kind: &str, name: &str, role: &Value, subject: &Value) -> Value {
-    let role_ref = json!({"apiGroup": RBAC, "kind": role["kind"], "name": role["metadata"]["name"]});
-    rbac(kind, name, json!({"roleRef": role_ref, "subjects": [subject]}))
+    let role_ref =
+        json!({"apiGroup": RBAC, "kind": role["kind"], "name": role["metadata"]["name"]});
+    rbac(
+        kind,
+        name,
+        json!({"roleRef": role_ref, "subjects": [subject]}),
+    )
 }
 
 pub fn role_binding(name: &str, role: &Value, subject: &Value) -> Value {
@@ -155,7 +179,12 @@ pub fn kettle_definition(group: &str) -> Value {
         "group": group, "scope": "Namespaced", "names": {"kind": "Kettle", "plural": "kettles"},
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("kettles.{group}"), json!({"spec": spec}))
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &format!("kettles.{group}"),
+        json!({"spec": spec}),
+    )
 }
 
 pub fn kettle(group: &str, name: &str) -> Value {
@@ -170,11 +199,21 @@ pub fn admission_policy(name: &str) -> Value {
         "matchConstraints": {"resourceRules": [nothing]},
         "validations": [{"expression": "true"}],
     });
-    object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", name, json!({"spec": spec}))
+    object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy",
+        name,
+        json!({"spec": spec}),
+    )
 }
 
 pub fn admission_policy_binding(name: &str, policy: &str, mut parameter: Value) -> Value {
     parameter["parameterNotFoundAction"] = "Allow".into();
     let spec = json!({"policyName": policy, "validationActions": ["Audit"], "paramRef": parameter});
-    object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", name, json!({"spec": spec}))
+    object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding",
+        name,
+        json!({"spec": spec}),
+    )
 }

@@ -4,40 +4,74 @@
 pub type Oversized = (&'static str, &'static str, fn() -> String);
 
 pub const ALL: [Oversized; 17] = [
-    ("101 MB of manifests", "--manifests", || "# filler \n".repeat(10_100_000)),
-    ("17 MB of values", "--template kiali -f", || "# filler \n".repeat(1_700_000)),
+    ("101 MB of manifests", "--manifests", || {
+        "# filler \n".repeat(10_100_000)
+    }),
+    ("17 MB of values", "--template kiali -f", || {
+        "# filler \n".repeat(1_700_000)
+    }),
     ("too many objects", "--manifests", || {
         r#"{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}"#.repeat(101_000)
     }),
     ("deep flow nesting", "--manifests", || "[".repeat(1_000_000)),
-    ("deep block nesting", "--manifests", || "- ".repeat(1_000_000)),
-    ("deep JSON nesting", "--manifests", || r#"{"a":"#.repeat(100_000) + "1" + &"}".repeat(100_000)),
-    ("too many nodes", "--manifests", || format!(r#"{{"a": [{}1]}}"#, r#"{"a":1},"#.repeat(900_000))),
+    ("deep block nesting", "--manifests", || {
+        "- ".repeat(1_000_000)
+    }),
+    ("deep JSON nesting", "--manifests", || {
+        r#"{"a":"#.repeat(100_000) + "1" + &"}".repeat(100_000)
+    }),
+    ("too many nodes", "--manifests", || {
+        format!(r#"{{"a": [{}1]}}"#, r#"{"a":1},"#.repeat(900_000))
+    }),
     ("an alias bomb", "--manifests", || aliases(12)),
-    ("many small alias bombs", "--manifests", || aliases(4).repeat(10_000)),
+    ("many small alias bombs", "--manifests", || {
+        aliases(4).repeat(10_000)
+    }),
     ("aliases of a long string", "--manifests", || {
-        format!("a: &a {}\nb: [{}]", "x".repeat(1_000_000), "*a, ".repeat(10_000))
+        format!(
+            "a: &a {}\nb: [{}]",
+            "x".repeat(1_000_000),
+            "*a, ".repeat(10_000)
+        )
     }),
-    ("a template that loops", "--template", || twice_nested_loop("")),
-    ("a template that prints much text", "--template", || twice_nested_loop(&"#".repeat(100_000))),
-    ("a template that prints a long value often", "--template", || {
-        "{% set long = 'x' * 1000000 %}".to_owned() + &twice_nested_loop("- {{ long }}\n")
+    ("a template that loops", "--template", || {
+        twice_nested_loop("")
     }),
-    ("a template that repeats a captured value", "--template", || {
-        let capture = "{% set captured %}{{ 'x' * 1000000 }}{% endset %}";
-        format!("{capture}needs: [{{% for i in range(9999) %}}{{{{ captured }}}}, {{% endfor %}}]")
+    ("a template that prints much text", "--template", || {
+        twice_nested_loop(&"#".repeat(100_000))
     }),
+    (
+        "a template that prints a long value often",
+        "--template",
+        || "{% set long = 'x' * 1000000 %}".to_owned() + &twice_nested_loop("- {{ long }}\n"),
+    ),
+    (
+        "a template that repeats a captured value",
+        "--template",
+        || {
+            let capture = "{% set captured %}{{ 'x' * 1000000 }}{% endset %}";
+            format!(
+                "{capture}needs: [{{% for i in range(9999) %}}{{{{ captured }}}}, {{% endfor %}}]"
+            )
+        },
+    ),
     ("a template that doubles a string", "--template", || {
         "{% macro twice(text) %}{{ twice(text ~ text) }}{% endmacro %}{{ twice('x') }}".into()
     }),
     ("a rule with a billion permissions", "--manifests", || {
-        let (head, names) = ("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: a}", names(1000));
+        let (head, names) = (
+            "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: a}",
+            names(1000),
+        );
         format!("{head}\nrules: [{{apiGroups: {names:?}, resources: {names:?}, verbs: {names:?}}}]")
     }),
     ("too many needs", "--template", || {
         let (verbs, namespaces) = (names(20), names(5000));
         let rule = format!("{{apiGroups: [''], resources: [pods], verbs: {verbs:?}}}");
-        format!("needs:\n{}", format!("- {{because: x, namespaces: {namespaces:?}, rules: [{rule}]}}\n").repeat(11))
+        format!(
+            "needs:\n{}",
+            format!("- {{because: x, namespaces: {namespaces:?}, rules: [{rule}]}}\n").repeat(11)
+        )
     }),
 ];
 
@@ -47,11 +81,18 @@ pub fn names(count: usize) -> Vec<String> {
 
 /// An object in which each level holds the one before it ten times.
 fn aliases(levels: usize) -> String {
-    let level = |number: usize| format!("a{number}: &a{number} [{}]\n", format!("*a{}, ", number - 1).repeat(10));
+    let level = |number: usize| {
+        format!(
+            "a{number}: &a{number} [{}]\n",
+            format!("*a{}, ", number - 1).repeat(10)
+        )
+    };
     let levels: String = (1..=levels).map(level).collect();
     format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\na0: &a0 [x]\n{levels}")
 }
 
 fn twice_nested_loop(body: &str) -> String {
-    format!("{{% for i in range(9999) %}}{{% for j in range(9999) %}}{body}{{% endfor %}}{{% endfor %}}")
+    format!(
+        "{{% for i in range(9999) %}}{{% for j in range(9999) %}}{body}{{% endfor %}}{{% endfor %}}"
+    )
 }

@@ -43,14 +43,20 @@ pub struct Call {
 impl Call {
     /// Takes `prefix` off the path, and tells whether it was there.
     pub fn strip_prefix(&mut self, prefix: &str) -> bool {
-        let Some(rest) = self.path.strip_prefix(prefix) else { return false };
+        let Some(rest) = self.path.strip_prefix(prefix) else {
+            return false;
+        };
         self.path = rest.to_owned();
         true
     }
 
     /// Whether the path, without its query, ends in `/resource`.
     pub fn is(&self, resource: &str) -> bool {
-        self.path.split('?').next().and_then(|path| path.rsplit('/').next()) == Some(resource)
+        self.path
+            .split('?')
+            .next()
+            .and_then(|path| path.rsplit('/').next())
+            == Some(resource)
     }
 
     /// The body as JSON; null if it is none.
@@ -74,7 +80,9 @@ pub enum Action {
 
 impl Action {
     pub fn reply(code: u16, content_type: &str, body: impl Into<Bytes>) -> Self {
-        let response = Response::builder().status(code).header(header::CONTENT_TYPE, content_type);
+        let response = Response::builder()
+            .status(code)
+            .header(header::CONTENT_TYPE, content_type);
         Self::Reply(response.body(Full::new(body.into())).unwrap())
     }
 
@@ -84,8 +92,7 @@ impl Action {
 
     /// A failure in the API server's own form.
     pub fn status(code: u16) -> Self {
-        let status =
-            json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected", "code": code});
+        let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected", "code": code});
         Self::json(code, &status)
     }
 
@@ -94,7 +101,9 @@ impl Action {
     }
 
     pub fn with_header(mut self, name: &'static str, value: &str) -> Self {
-        let Self::Reply(response) = &mut self else { panic!("only a reply has headers") };
+        let Self::Reply(response) = &mut self else {
+            panic!("only a reply has headers")
+        };
         response.headers_mut().insert(name, value.parse().unwrap());
         self
     }
@@ -110,7 +119,10 @@ pub struct Proxy {
 
 impl Proxy {
     /// Stands before the server of `kubeconfig`, and speaks HTTP/2 and HTTP/1.1 as that does.
-    pub fn start(kubeconfig: &Path, hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static) -> Self {
+    pub fn start(
+        kubeconfig: &Path,
+        hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static,
+    ) -> Self {
         Self::speaking(&["h2", "http/1.1"], kubeconfig, hook)
     }
 
@@ -121,13 +133,19 @@ impl Proxy {
     ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let acceptor = acceptor(folder.path(), protocols);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
 
         let original = Kubeconfig::read_from(kubeconfig).unwrap();
         write_kubeconfig(original.clone(), &url, folder.path());
-        let config = runtime.block_on(kube::Config::from_custom_kubeconfig(original, &KubeConfigOptions::default()));
+        let config = runtime.block_on(kube::Config::from_custom_kubeconfig(
+            original,
+            &KubeConfigOptions::default(),
+        ));
         let relay = Arc::new(Relay::new(&config.unwrap(), Box::new(hook)));
         let calls = relay.calls.clone();
 
@@ -138,7 +156,12 @@ impl Proxy {
         });
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || runtime.block_on(stopped));
-        Self { url, folder, calls, _stop: stop }
+        Self {
+            url,
+            folder,
+            calls,
+            _stop: stop,
+        }
     }
 
     pub fn url(&self) -> &str {
@@ -153,8 +176,15 @@ impl Proxy {
     /// The same, with `prefix` (such as `/clusters/root`) after the server's address.
     pub fn kubeconfig_with_prefix(&self, prefix: &str) -> PathBuf {
         let text = std::fs::read_to_string(self.kubeconfig()).unwrap();
-        let path = self.folder.path().join(format!("kubeconfig{}", prefix.replace(['/', ':'], "-")));
-        std::fs::write(&path, text.replace(&self.url, &format!("{}{prefix}", self.url))).unwrap();
+        let path = self
+            .folder
+            .path()
+            .join(format!("kubeconfig{}", prefix.replace(['/', ':'], "-")));
+        std::fs::write(
+            &path,
+            text.replace(&self.url, &format!("{}{prefix}", self.url)),
+        )
+        .unwrap();
         path
     }
 
@@ -165,21 +195,46 @@ impl Proxy {
 
     /// How many requests so far were for `resource`.
     pub fn count(&self, resource: &str) -> usize {
-        self.calls.lock().unwrap().iter().filter(|call| call.is(resource)).count()
+        self.calls
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|call| call.is(resource))
+            .count()
     }
 }
 
 /// Writes `NAME.crt` and `NAME.key`: a self-signed certificate for 127.0.0.1, which serves as its own authority.
 pub fn self_signed(folder: &Path, name: &str) -> (PathBuf, PathBuf) {
-    let (certificate, key) = (folder.join(format!("{name}.crt")), folder.join(format!("{name}.key")));
+    let (certificate, key) = (
+        folder.join(format!("{name}.crt")),
+        folder.join(format!("{name}.key")),
+    );
     let output = Command::new("openssl")
-        .args(["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"])
-        .args(["-subj", &format!("/CN={name}"), "-addext", "subjectAltName=IP:127.0.0.1"])
+        .args([
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:prime256v1",
+            "-nodes",
+        ])
+        .args([
+            "-subj",
+            &format!("/CN={name}"),
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+        ])
         .args(["-addext", "basicConstraints=critical,CA:FALSE", "-out"])
         .args([&certificate, Path::new("-keyout"), &key])
         .output()
         .expect("openssl is installed");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     (certificate, key)
 }
 
@@ -190,8 +245,14 @@ fn acceptor(folder: &Path, protocols: &[&str]) -> TlsAcceptor {
     let key = PrivateKeyDer::from_pem_file(key).unwrap();
     let builder = ServerConfig::builder_with_provider(ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
-    let mut config = builder.with_no_client_auth().with_single_cert(chain, key).unwrap();
-    config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+    let mut config = builder
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
+    config.alpn_protocols = protocols
+        .iter()
+        .map(|name| name.as_bytes().to_vec())
+        .collect();
     TlsAcceptor::from(Arc::new(config))
 }
 
@@ -203,7 +264,11 @@ fn write_kubeconfig(mut kubeconfig: Kubeconfig, url: &str, folder: &Path) {
             ..Default::default()
         });
     }
-    std::fs::write(folder.join("kubeconfig"), serde_json::to_string(&kubeconfig).unwrap()).unwrap();
+    std::fs::write(
+        folder.join("kubeconfig"),
+        serde_json::to_string(&kubeconfig).unwrap(),
+    )
+    .unwrap();
 }
 
 async fn serve(stream: TcpStream, acceptor: TlsAcceptor, relay: Arc<Relay>) -> Result<()> {
@@ -211,12 +276,17 @@ async fn serve(stream: TcpStream, acceptor: TlsAcceptor, relay: Arc<Relay>) -> R
     let stream = acceptor.accept(stream).await?;
     let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
     let disconnect = Arc::new(Notify::new());
-    let service = hyper::service::service_fn(|request| relay.clone().answer(request, disconnect.clone()));
+    let service =
+        hyper::service::service_fn(|request| relay.clone().answer(request, disconnect.clone()));
     let connection = async {
         if is_h2 {
-            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
+            http2::Builder::new(TokioExecutor::new())
+                .serve_connection(TokioIo::new(stream), service)
+                .await
         } else {
-            http1::Builder::new().serve_connection(TokioIo::new(stream), service).await
+            http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), service)
+                .await
         }
     };
     tokio::select! {
@@ -239,11 +309,18 @@ impl Relay {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config().unwrap());
+        let tls =
+            HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config().unwrap());
         let connector = tls.https_only().enable_http2().wrap_connector(tcp);
         Self {
-            upstream: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
-            client: Client::builder(TokioExecutor::new()).http2_only(true).build(connector),
+            upstream: config
+                .cluster_url
+                .to_string()
+                .trim_end_matches('/')
+                .to_owned(),
+            client: Client::builder(TokioExecutor::new())
+                .http2_only(true)
+                .build(connector),
             hook,
             calls: Arc::default(),
         }
@@ -278,15 +355,26 @@ impl Relay {
     async fn record(&self, request: Request<Incoming>) -> Result<Call> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        let path = head.uri.path_and_query().map_or_else(String::new, ToString::to_string);
+        let path = head
+            .uri
+            .path_and_query()
+            .map_or_else(String::new, ToString::to_string);
         let mut calls = self.calls.lock().unwrap();
-        let call = Call { number: calls.len(), method: head.method, path, headers: head.headers, body };
+        let call = Call {
+            number: calls.len(),
+            method: head.method,
+            path,
+            headers: head.headers,
+            body,
+        };
         calls.push(call.clone());
         Ok(call)
     }
 
     async fn forward(&self, call: Call) -> Result<Response<Bytes>> {
-        let request = Request::builder().method(call.method).uri(format!("{}{}", self.upstream, call.path));
+        let request = Request::builder()
+            .method(call.method)
+            .uri(format!("{}{}", self.upstream, call.path));
         let mut request = request.body(Full::new(call.body))?;
         *request.headers_mut() = call.headers;
         request.headers_mut().remove(header::HOST);

@@ -26,15 +26,33 @@ impl Cluster {
     }
 
     /// Creates a role and its binding without waiting for the authorizer, and returns their paths.
-    pub fn create_grant(&self, username: &str, namespace: Option<&str>, rules: &Value) -> [String; 2] {
+    pub fn create_grant(
+        &self,
+        username: &str,
+        namespace: Option<&str>,
+        rules: &Value,
+    ) -> [String; 2] {
         let name = unique("grant");
         let roles = collection(namespace, "roles");
         self.create(&roles, &json!({"metadata": {"name": name}, "rules": rules}));
-        let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
-        [format!("{roles}/{name}"), self.create_binding(username, namespace, kind, &name)]
+        let kind = if namespace.is_some() {
+            "Role"
+        } else {
+            "ClusterRole"
+        };
+        [
+            format!("{roles}/{name}"),
+            self.create_binding(username, namespace, kind, &name),
+        ]
     }
 
-    fn create_binding(&self, username: &str, namespace: Option<&str>, kind: &str, role: &str) -> String {
+    fn create_binding(
+        &self,
+        username: &str,
+        namespace: Option<&str>,
+        kind: &str,
+        role: &str,
+    ) -> String {
         let name = unique("grant");
         let bindings = collection(namespace, "rolebindings");
         let binding = json!({
@@ -48,7 +66,10 @@ impl Cluster {
 
     /// The server's answer to a SubjectAccessReview with this `spec`.
     pub fn allows(&self, spec: &Value) -> bool {
-        let review = self.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({"spec": spec}));
+        let review = self.create(
+            "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+            &json!({"spec": spec}),
+        );
         review["status"]["allowed"] == true
     }
 
@@ -56,11 +77,17 @@ impl Cluster {
     /// order, so once it honours a new object of each kind it has seen all earlier changes, deletions included.
     pub fn await_authorizer(&self) {
         let user = unique("barrier");
-        let grants = [(None, "nodes"), (Some("kube-public"), "pods")].map(|(namespace, resource)| {
-            let rules = json!([{"apiGroups": [""], "resources": [resource], "verbs": ["barrier"]}]);
-            let attributes = json!({"verb": "barrier", "resource": resource, "namespace": namespace});
-            (self.create_grant(&user, namespace, &rules), json!({"user": user, "resourceAttributes": attributes}))
-        });
+        let grants =
+            [(None, "nodes"), (Some("kube-public"), "pods")].map(|(namespace, resource)| {
+                let rules =
+                    json!([{"apiGroups": [""], "resources": [resource], "verbs": ["barrier"]}]);
+                let attributes =
+                    json!({"verb": "barrier", "resource": resource, "namespace": namespace});
+                (
+                    self.create_grant(&user, namespace, &rules),
+                    json!({"user": user, "resourceAttributes": attributes}),
+                )
+            });
         for (paths, review) in grants {
             eventually("the authorizer has caught up", || self.allows(&review));
             paths.iter().rev().for_each(|path| self.remove(path));
@@ -78,18 +105,26 @@ impl Cluster {
 
 fn is_aggregated(role: &Value, all: &[Value]) -> bool {
     let selectors = items(&role["aggregationRule"]["clusterRoleSelectors"]);
-    if selectors.is_empty() || selectors.iter().any(|selector| !selector["matchExpressions"].is_null()) {
+    if selectors.is_empty()
+        || selectors
+            .iter()
+            .any(|selector| !selector["matchExpressions"].is_null())
+    {
         return true;
     }
     let selects = |selector: &Value, other: &Value| {
         let mut wanted = selector["matchLabels"].as_object().into_iter().flatten();
         wanted.all(|(label, value)| other["metadata"]["labels"][label] == *value)
     };
-    let sources = all.iter().filter(|other| *other != role && selectors.iter().any(|s| selects(s, other)));
+    let sources = all
+        .iter()
+        .filter(|other| *other != role && selectors.iter().any(|s| selects(s, other)));
     let wanted: Vec<_> = sources.flat_map(|source| items(&source["rules"])).collect();
     let held = items(&role["rules"]);
     // With nothing to fill in, the controller leaves the rules that the role was written with.
-    wanted.is_empty() || (wanted.iter().all(|rule| held.contains(rule)) && held.iter().all(|r| wanted.contains(&r)))
+    wanted.is_empty()
+        || (wanted.iter().all(|rule| held.contains(rule))
+            && held.iter().all(|r| wanted.contains(&r)))
 }
 
 fn collection(namespace: Option<&str>, resource: &str) -> String {

@@ -16,22 +16,31 @@ impl Report {
 
     /// The distinct finding codes, sorted.
     pub fn codes(&self) -> Vec<&str> {
-        let codes: std::collections::BTreeSet<_> = self.findings().iter().map(|f| text(&f["code"])).collect();
+        let codes: std::collections::BTreeSet<_> =
+            self.findings().iter().map(|f| text(&f["code"])).collect();
         codes.into_iter().collect()
     }
 
     /// The first finding with this code.
     #[track_caller]
     pub fn finding(&self, code: &str) -> &Value {
-        let found = self.findings().iter().find(|finding| finding["code"] == code);
+        let found = self
+            .findings()
+            .iter()
+            .find(|finding| finding["code"] == code);
         found.unwrap_or_else(|| panic!("expected a finding {code} in {self}"))
     }
 
     /// The permissions of the findings with this code, sorted, each as
     /// `verb resource[.group][/subresource][ name][ in namespace]` or `verb /url`.
     pub fn permissions(&self, code: &str) -> Vec<String> {
-        let findings = self.findings().iter().filter(|f| f["code"] == code && f["permission"].is_object());
-        let mut permissions: Vec<_> = findings.map(|finding| spell(&finding["permission"])).collect();
+        let findings = self
+            .findings()
+            .iter()
+            .filter(|f| f["code"] == code && f["permission"].is_object());
+        let mut permissions: Vec<_> = findings
+            .map(|finding| spell(&finding["permission"]))
+            .collect();
         permissions.sort();
         permissions
     }
@@ -46,7 +55,10 @@ impl Report {
     pub fn mentions(&self, words: &str) -> &Self {
         let quoted = Value::from(words).to_string();
         let escaped = &quoted[1..quoted.len() - 1];
-        assert!(self.0["findings"].to_string().contains(escaped), "expected a finding with {words:?} in {self}");
+        assert!(
+            self.0["findings"].to_string().contains(escaped),
+            "expected a finding with {words:?} in {self}"
+        );
         self
     }
 }

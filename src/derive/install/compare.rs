@@ -43,9 +43,11 @@ fn has_merge_strategy(object: &Object) -> bool {
 /// The body without what installers fill in by themselves.
 fn normal(mut body: Value) -> Value {
     if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
-        let is_blank = |value: &Value| value.is_null() || value.as_object().is_some_and(Map::is_empty);
+        let is_blank =
+            |value: &Value| value.is_null() || value.as_object().is_some_and(Map::is_empty);
         metadata.retain(|key, value| {
-            key != "namespace" && !(["labels", "annotations"].contains(&key.as_str()) && is_blank(value))
+            key != "namespace"
+                && !(["labels", "annotations"].contains(&key.as_str()) && is_blank(value))
         });
     }
     body
@@ -54,11 +56,16 @@ fn normal(mut body: Value) -> Value {
 /// Whether `live` already has all of `wanted`. A null, an empty value or a value that the server rewrites never does.
 fn is_within(wanted: &Value, live: &Value, key: &str) -> bool {
     match (wanted, live) {
-        (Value::Object(wanted), Value::Object(live)) => {
-            wanted.iter().all(|(key, value)| live.get(key).is_some_and(|live| is_within(value, live, key)))
-        }
+        (Value::Object(wanted), Value::Object(live)) => wanted.iter().all(|(key, value)| {
+            live.get(key)
+                .is_some_and(|live| is_within(value, live, key))
+        }),
         (Value::Array(wanted), Value::Array(live)) if MERGED_LISTS.contains(&key) => {
-            wanted.len() == live.len() && wanted.iter().zip(live).all(|(wanted, live)| is_within(wanted, live, ""))
+            wanted.len() == live.len()
+                && wanted
+                    .iter()
+                    .zip(live)
+                    .all(|(wanted, live)| is_within(wanted, live, ""))
         }
         _ => wanted == live,
     }
@@ -66,9 +73,11 @@ fn is_within(wanted: &Value, live: &Value, key: &str) -> bool {
 
 fn drops_something(before: &Value, wanted: &Value) -> bool {
     match (before, wanted) {
-        (Value::Object(before), Value::Object(wanted)) => {
-            before.iter().any(|(key, value)| wanted.get(key).is_none_or(|wanted| drops_something(value, wanted)))
-        }
+        (Value::Object(before), Value::Object(wanted)) => before.iter().any(|(key, value)| {
+            wanted
+                .get(key)
+                .is_none_or(|wanted| drops_something(value, wanted))
+        }),
         (Value::Array(_), _) => before != wanted,
         _ => false,
     }
@@ -76,7 +85,11 @@ fn drops_something(before: &Value, wanted: &Value) -> bool {
 
 pub fn has_helm_marks(object: &Object, release: &str, namespace: &str) -> bool {
     object.belongs_to(release, namespace)
-        && object.metadata.labels.get("app.kubernetes.io/managed-by").is_some_and(|tool| tool == "Helm")
+        && object
+            .metadata
+            .labels
+            .get("app.kubernetes.io/managed-by")
+            .is_some_and(|tool| tool == "Helm")
 }
 
 /// Whether Helm's client-side patch is not empty; none if that rests on a previous manifest that is not known.
@@ -114,21 +127,38 @@ fn drop_nulls(value: &mut Value) {
 
 /// Whether kubectl rewrites its record of the manifest, which is itself a change.
 pub fn renews_last_applied(wanted: &Object, live: &Object) -> bool {
-    let last_applied = live.annotation(LAST_APPLIED).and_then(|text| serde_json::from_str(text).ok());
+    let last_applied = live
+        .annotation(LAST_APPLIED)
+        .and_then(|text| serde_json::from_str(text).ok());
     last_applied.map(normal) != Some(normal(wanted.body()))
 }
 
 /// Whether a write changes a stored role or binding. One changed label brings the escalation test.
 pub fn alters_rbac(wanted: &Object, live: &Object, previous: Previous<'_>) -> bool {
-    let is_the_installers =
-        |key: &str| key == LAST_APPLIED || key == "app.kubernetes.io/managed-by" || key.starts_with("meta.helm.sh/");
+    let is_the_installers = |key: &str| {
+        key == LAST_APPLIED
+            || key == "app.kubernetes.io/managed-by"
+            || key.starts_with("meta.helm.sh/")
+    };
     let differs = |of: fn(&Object) -> &std::collections::BTreeMap<String, String>| {
-        let before = if let Previous::Known(before) = previous { before } else { live };
-        of(wanted).iter().any(|(key, value)| of(live).get(key) != Some(value))
-            || of(before).keys().any(|key| !of(wanted).contains_key(key) && !is_the_installers(key))
+        let before = if let Previous::Known(before) = previous {
+            before
+        } else {
+            live
+        };
+        of(wanted)
+            .iter()
+            .any(|(key, value)| of(live).get(key) != Some(value))
+            || of(before)
+                .keys()
+                .any(|key| !of(wanted).contains_key(key) && !is_the_installers(key))
     };
     let subjects = |binding: &Binding| -> Vec<[Text; 3]> {
-        binding.subjects.iter().map(|it| [it.kind.clone(), it.namespace.clone(), it.name.clone()]).collect()
+        binding
+            .subjects
+            .iter()
+            .map(|it| [it.kind.clone(), it.namespace.clone(), it.name.clone()])
+            .collect()
     };
     let same_role = wanted.role().zip(live.role()).is_none_or(|(new, old)| {
         let keeps_gathered_rules = new.aggregates.is_some() && wanted.body().get("rules").is_none();
@@ -148,7 +178,11 @@ mod tests {
 
     #[test]
     fn a_default_in_a_merged_list_is_no_difference() {
-        assert!(is_within(&json!({"ports": [{"port": 1}]}), &json!({"ports": [{"port": 1, "protocol": "TCP"}]}), ""));
+        assert!(is_within(
+            &json!({"ports": [{"port": 1}]}),
+            &json!({"ports": [{"port": 1, "protocol": "TCP"}]}),
+            ""
+        ));
     }
 
     #[test]

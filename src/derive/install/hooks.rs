@@ -26,12 +26,17 @@ const EVENTS: [&str; 10] = [
 ];
 
 fn words(object: &Object, annotation: &str) -> Vec<String> {
-    let text = object.annotation(annotation).into_iter().flat_map(|text| text.split(','));
+    let text = object
+        .annotation(annotation)
+        .into_iter()
+        .flat_map(|text| text.split(','));
     text.map(|word| word.trim().to_lowercase()).collect()
 }
 
 pub fn is_only_a_test(hook: &Object) -> bool {
-    words(hook, "helm.sh/hook").iter().all(|event| event.starts_with("test"))
+    words(hook, "helm.sh/hook")
+        .iter()
+        .all(|event| event.starts_with("test"))
 }
 
 /// Helm drops a hook altogether if it does not know one of its events.
@@ -43,27 +48,45 @@ fn runs_at(hook: &Object, event: &str) -> bool {
 fn is_deleted(hook: &Object, policy: &str) -> bool {
     let policies = words(hook, "helm.sh/hook-delete-policy");
     hook.kind != "CustomResourceDefinition"
-        && (policies.iter().any(|own| own == policy) || policies.is_empty() && policy == "before-hook-creation")
+        && (policies.iter().any(|own| own == policy)
+            || policies.is_empty() && policy == "before-hook-creation")
 }
 
 pub fn run_hooks(run: &mut Run<'_>, objects: &[Arc<Object>], event: &str) -> Result<()> {
     let mut hooks = Stage::Hook.pick(objects);
     hooks.retain(|hook| !run.options.no_hooks && runs_at(hook, event));
-    let weight =
-        |hook: &Object| hook.annotation("helm.sh/hook-weight").and_then(|it| it.parse::<i64>().ok()).unwrap_or(0);
+    let weight = |hook: &Object| {
+        hook.annotation("helm.sh/hook-weight")
+            .and_then(|it| it.parse::<i64>().ok())
+            .unwrap_or(0)
+    };
     hooks.sort_by(|a, b| {
-        (weight(a), &a.metadata.name, install_rank(a)).cmp(&(weight(b), &b.metadata.name, install_rank(b)))
+        (weight(a), &a.metadata.name, install_rank(a)).cmp(&(
+            weight(b),
+            &b.metadata.name,
+            install_rank(b),
+        ))
     });
     let mut done = Vec::new();
     for hook in &hooks {
-        let Some(target) = run.place(hook) else { continue };
+        let Some(target) = run.place(hook) else {
+            continue;
+        };
         if is_deleted(hook, "before-hook-creation") {
-            delete(run, &target, "Helm deletes a hook before it creates it, on a first install too");
+            delete(
+                run,
+                &target,
+                "Helm deletes a hook before it creates it, on a first install too",
+            );
         }
         create(run, &target)?;
         done.push(target);
     }
-    for target in done.iter().rev().filter(|target| is_deleted(&target.object, "hook-succeeded")) {
+    for target in done
+        .iter()
+        .rev()
+        .filter(|target| is_deleted(&target.object, "hook-succeeded"))
+    {
         delete(run, target, "Helm deletes a hook that has succeeded");
     }
     Ok(())
@@ -72,8 +95,11 @@ pub fn run_hooks(run: &mut Run<'_>, objects: &[Arc<Object>], event: &str) -> Res
 fn create(run: &mut Run<'_>, target: &Placed) -> Result<()> {
     let mut prior = run.prior(target, false);
     if !run.habits.applies && matches!(prior, Prior::Present(_)) {
-        let finding = Finding::error(Code::ObjectExists, format!("the hook {} exists already", target.key))
-            .with_hint("add before-hook-creation to its helm.sh/hook-delete-policy");
+        let finding = Finding::error(
+            Code::ObjectExists,
+            format!("the hook {} exists already", target.key),
+        )
+        .with_hint("add before-hook-creation to its helm.sh/hook-delete-policy");
         run.fault(finding.about(&target.object));
     }
     if !run.habits.applies {
@@ -85,8 +111,13 @@ fn create(run: &mut Run<'_>, target: &Placed) -> Result<()> {
         require_account(run, target);
     }
     match run.hook_waiter() {
-        Wait::Watcher => run.watch(slice::from_ref(target), "Helm 4 lists and watches the kind of each hook"),
-        Wait::Legacy if is_run_to_its_end => run.request(&["list"], target, "Helm waits for a hook to finish"),
+        Wait::Watcher => run.watch(
+            slice::from_ref(target),
+            "Helm 4 lists and watches the kind of each hook",
+        ),
+        Wait::Legacy if is_run_to_its_end => {
+            run.request(&["list"], target, "Helm waits for a hook to finish")
+        }
         Wait::Legacy => {}
     }
     Ok(())
@@ -94,7 +125,9 @@ fn create(run: &mut Run<'_>, target: &Placed) -> Result<()> {
 
 /// Helm waits until its timeout for a hook whose account the chart creates only later.
 fn require_account(run: &mut Run<'_>, hook: &Placed) {
-    let Detail::Workload(name) = &hook.object.detail else { return };
+    let Detail::Workload(name) = &hook.object.detail else {
+        return;
+    };
     let account = Key::new("", "ServiceAccount", &hook.key.namespace, name);
     let is_missing = run.world.coming(&account).is_some()
         && match run.world.find(&account) {
@@ -105,7 +138,10 @@ fn require_account(run: &mut Run<'_>, hook: &Placed) {
     if is_missing {
         let finding = Finding::error(
             Code::AccountMissing,
-            format!("the hook {} runs as {account}, which does not exist then", hook.key),
+            format!(
+                "the hook {} runs as {account}, which does not exist then",
+                hook.key
+            ),
         )
         .with_hint("make the account a hook of the same event, with a lower weight");
         run.fault(finding.about(&hook.object));
@@ -118,5 +154,9 @@ fn delete(run: &mut Run<'_>, target: &Placed, reason: &str) {
     }
     run.request(&["delete"], target, reason);
     run.forget(target, false);
-    run.await_gone(slice::from_ref(target), run.release_waiter().or((!run.habits.has_watcher).then_some(Wait::Legacy)));
+    run.await_gone(
+        slice::from_ref(target),
+        run.release_waiter()
+            .or((!run.habits.has_watcher).then_some(Wait::Legacy)),
+    );
 }

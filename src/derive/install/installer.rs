@@ -89,7 +89,13 @@ impl Installer {
             Self::Kubectl => ("kubectl", false, false, true, false),
             Self::KubectlSsa => ("kubectl", false, true, false, false),
         };
-        Habits { tool, is_helm, applies, reads_before_writing, has_watcher }
+        Habits {
+            tool,
+            is_helm,
+            applies,
+            reads_before_writing,
+            has_watcher,
+        }
     }
 }
 
@@ -127,6 +133,7 @@ impl Options {
 
     /// After 4.2, an uninstall leaves behind each object whose owner it cannot read.
     pub fn reads_before_deleting(&self) -> bool {
-        self.helm_version.is_some_and(|version| version >= [4, 3, 0])
+        self.helm_version
+            .is_some_and(|version| version >= [4, 3, 0])
     }
 }

@@ -28,7 +28,12 @@ pub fn apply(run: &mut Run<'_>) -> Result<()> {
             run.request(&["get"], target, "kubectl apply reads each object first");
             refuse_oversized(run, target);
         }
-        run.put(target, &prior, Previous::Unknown, "kubectl writes each object")?;
+        run.put(
+            target,
+            &prior,
+            Previous::Unknown,
+            "kubectl writes each object",
+        )?;
     }
     Ok(())
 }
@@ -42,10 +47,16 @@ fn is_existing_namespace(run: &Run<'_>, target: &Placed) -> bool {
 
 fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {
     if target.object.json().len() > ANNOTATION_BYTES {
-        let message =
-            format!("{} is too large for the annotation in which kubectl apply keeps a copy of it", target.key);
-        let finding = Finding::error(Code::InvalidObject, message).with_hint("use kubectl apply --server-side");
-        run.fault_of_this_installer(finding.about(&target.object), target.object.chart_file.is_some());
+        let message = format!(
+            "{} is too large for the annotation in which kubectl apply keeps a copy of it",
+            target.key
+        );
+        let finding = Finding::error(Code::InvalidObject, message)
+            .with_hint("use kubectl apply --server-side");
+        run.fault_of_this_installer(
+            finding.about(&target.object),
+            target.object.chart_file.is_some(),
+        );
     }
 }
 
@@ -57,17 +68,33 @@ pub fn delete(run: &mut Run<'_>) {
     }
     // kubectl gives up waiting if it may not read the object, so being allowed `get` brings this need.
     for target in targets.iter().filter(|target| lingers(target)) {
-        let may_get =
-            run.world.facts.review(&Text::default(), &target.by_name("get")).found().is_some_and(|it| it.allowed);
-        let will_get = run.habits.reads_before_writing && run.install.actions != [Action::Uninstall];
+        let may_get = run
+            .world
+            .facts
+            .review(&Text::default(), &target.by_name("get"))
+            .found()
+            .is_some_and(|it| it.allowed);
+        let will_get =
+            run.habits.reads_before_writing && run.install.actions != [Action::Uninstall];
         if may_get || will_get {
-            run.request(&["list"], target, "kubectl delete waits for an object that has a finalizer");
+            run.request(
+                &["list"],
+                target,
+                "kubectl delete waits for an object that has a finalizer",
+            );
         }
     }
 }
 
 fn lingers(target: &Placed) -> bool {
     let kind = target.key.kind.as_str();
-    ["CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Pod"].contains(&kind)
+    [
+        "CustomResourceDefinition",
+        "Namespace",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+        "Pod",
+    ]
+    .contains(&kind)
         || !target.object.metadata.finalizers.is_empty()
 }

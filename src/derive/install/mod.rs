@@ -39,35 +39,66 @@ impl Install {
         actions: Vec<Action>,
         options: Options,
     ) -> Self {
-        Self { objects, installer, actions, storage: Storage::new(&options), options }
+        Self {
+            objects,
+            installer,
+            actions,
+            storage: Storage::new(&options),
+            options,
+        }
     }
 
     /// The objects that the commands put in the cluster.
     pub fn shipped(&self) -> impl Iterator<Item = &Arc<Object>> {
-        let is_helm = self.installer.is_none_or(|installer| installer.habits().is_helm);
+        let is_helm = self
+            .installer
+            .is_none_or(|installer| installer.habits().is_helm);
         let is_skipped = move |object: &Object| match Stage::of(object) {
             Stage::Hook => is_helm && (self.options.no_hooks || hooks::is_only_a_test(object)),
             _ => false,
         };
-        self.objects.iter().filter(move |object| self.actions != [Action::Uninstall] && !is_skipped(object))
+        self.objects
+            .iter()
+            .filter(move |object| self.actions != [Action::Uninstall] && !is_skipped(object))
     }
 
     pub(super) fn derive(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
-        for installer in self.installer.map_or(Installer::ALL.to_vec(), |installer| vec![installer]) {
+        for installer in self
+            .installer
+            .map_or(Installer::ALL.to_vec(), |installer| vec![installer])
+        {
             let is_stored = installer.habits().is_helm
                 && self.actions.len() > 1
                 && matches!(self.storage.history(world, true), Read::Found(_));
             let is_first_install = self.actions.contains(&Action::Install) && !is_stored;
-            let later = if is_first_install { Start::AfterInstall } else { Start::Live };
+            let later = if is_first_install {
+                Start::AfterInstall
+            } else {
+                Start::Live
+            };
             for action in &self.actions {
-                let start = if *action == Action::Install { Start::Live } else { later };
+                let start = if *action == Action::Install {
+                    Start::Live
+                } else {
+                    later
+                };
                 self.run(Run::new(self, installer, *action, start, world, plan))?;
             }
             if self.actions == [Action::Install] && !self.options.assume_nothing {
                 for action in [Action::Upgrade, Action::Uninstall] {
                     let mut unasked = Plan::default();
-                    self.run(Run::new(self, installer, action, Start::AfterInstall, world, &mut unasked))?;
-                    unasked.scenarios.iter_mut().for_each(|scenario| scenario.foresees = Some(action.name()));
+                    self.run(Run::new(
+                        self,
+                        installer,
+                        action,
+                        Start::AfterInstall,
+                        world,
+                        &mut unasked,
+                    ))?;
+                    unasked
+                        .scenarios
+                        .iter_mut()
+                        .for_each(|scenario| scenario.foresees = Some(action.name()));
                     plan.scenarios.extend(unasked.scenarios);
                 }
             }

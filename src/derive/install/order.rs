@@ -61,17 +61,31 @@ impl Stage {
     }
 
     pub fn pick(self, objects: &[Arc<Object>]) -> Vec<Arc<Object>> {
-        objects.iter().filter(|object| Self::of(object) == self).cloned().collect()
+        objects
+            .iter()
+            .filter(|object| Self::of(object) == self)
+            .cloned()
+            .collect()
     }
 }
 
 /// `chart/crds/…` or `chart/charts/sub/crds/…`. A subchart or a template folder may be called `crds` too.
 fn is_in_crds_folder(path: &str) -> bool {
-    path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
+    path.split('/')
+        .skip(1)
+        .step_by(2)
+        .find(|folder| *folder != "charts")
+        == Some("crds")
 }
 
 pub fn install_rank(object: &Object) -> (usize, &str) {
-    (KINDS.iter().position(|kind| object.kind == *kind).unwrap_or(KINDS.len()), &object.kind)
+    (
+        KINDS
+            .iter()
+            .position(|kind| object.kind == *kind)
+            .unwrap_or(KINDS.len()),
+        &object.kind,
+    )
 }
 
 /// The known kinds backwards, but Services before workloads; then all others by name.
@@ -82,7 +96,10 @@ pub fn uninstall_rank(object: &Object) -> (usize, &str) {
     } else {
         position(&object.kind).map(|at| 2 * at)
     };
-    (place.map_or(usize::MAX, |place| 2 * KINDS.len() - place), &object.kind)
+    (
+        place.map_or(usize::MAX, |place| 2 * KINDS.len() - place),
+        &object.kind,
+    )
 }
 
 #[cfg(test)]

@@ -34,8 +34,13 @@ struct Hook {
 
 impl Record {
     pub fn text(&self) -> String {
-        let hooks = self.hooks.iter().map(|hook| format!("\n---\n# Source: {}\n{}", hook.path, hook.manifest));
-        std::iter::once(self.manifest.clone()).chain(hooks).collect()
+        let hooks = self
+            .hooks
+            .iter()
+            .map(|hook| format!("\n---\n# Source: {}\n{}", hook.path, hook.manifest));
+        std::iter::once(self.manifest.clone())
+            .chain(hooks)
+            .collect()
     }
 }
 
@@ -61,7 +66,12 @@ pub struct Storage {
 impl Storage {
     pub fn new(options: &Options) -> Self {
         let unread = options.release.is_empty() || options.assume_nothing;
-        Self { release: options.release.clone(), driver: options.driver, unread, decoded: Mutex::default() }
+        Self {
+            release: options.release.clone(),
+            driver: options.driver,
+            unread,
+            decoded: Mutex::default(),
+        }
     }
 
     fn api(&self) -> Api {
@@ -69,7 +79,13 @@ impl Storage {
             Driver::Secret => ("Secret", "secrets"),
             Driver::ConfigMap => ("ConfigMap", "configmaps"),
         };
-        Api { version: "v1".into(), kind: kind.into(), resource: resource.into(), namespaced: true, ..Api::default() }
+        Api {
+            version: "v1".into(),
+            kind: kind.into(),
+            resource: resource.into(),
+            namespaced: true,
+            ..Api::default()
+        }
     }
 
     pub fn reason(&self) -> String {
@@ -94,7 +110,12 @@ impl Storage {
 
     pub fn query(&self, namespace: &str, metadata_only: bool) -> Query {
         let selector = format!("owner=helm,name={}", self.release).into();
-        Query { selector, metadata_only, reader: Reader::Anyone, ..Query::new(&self.api(), namespace, "") }
+        Query {
+            selector,
+            metadata_only,
+            reader: Reader::Anyone,
+            ..Query::new(&self.api(), namespace, "")
+        }
     }
 
     /// The revisions from the oldest; absent if there are none.
@@ -102,8 +123,14 @@ impl Storage {
         if self.unread || world.facts.offline {
             return Read::Forbidden;
         }
-        let stored = world.facts.read(self.query(&world.namespace, !with_contents));
-        stored.and_then(|stored| Some(revisions(&stored)).filter(|all| !all.is_empty()).into())
+        let stored = world
+            .facts
+            .read(self.query(&world.namespace, !with_contents));
+        stored.and_then(|stored| {
+            Some(revisions(&stored))
+                .filter(|all| !all.is_empty())
+                .into()
+        })
     }
 
     pub fn contents(&self, revision: &Revision) -> Result<Arc<Contents>> {
@@ -112,20 +139,30 @@ impl Storage {
             return Ok(contents.clone());
         }
         let name = format!("revision {} of release {}", revision.number, self.release);
-        let record = self.decode(&revision.stored).with_context(|| format!("the stored {name} is damaged"))?;
+        let record = self
+            .decode(&revision.stored)
+            .with_context(|| format!("the stored {name} is damaged"))?;
         let objects = manifests::parse(&record.text(), &name.into())?;
-        let contents = Arc::new(Contents { objects, server_side: record.apply_method == "ssa" });
+        let contents = Arc::new(Contents {
+            objects,
+            server_side: record.apply_method == "ssa",
+        });
         Ok(decoded.entry(revision.number).or_insert(contents).clone())
     }
 
     /// Errors are dropped for a plain cause: they could quote the release's values.
     fn decode(&self, stored: &Object) -> Option<Record> {
-        let mut data = BASE64_STANDARD.decode(stored.body()["data"]["release"].as_str()?).ok()?;
+        let mut data = BASE64_STANDARD
+            .decode(stored.body()["data"]["release"].as_str()?)
+            .ok()?;
         if self.driver == Driver::Secret {
             data = BASE64_STANDARD.decode(data).ok()?;
         }
         let mut json = Vec::new();
-        flate2::read::GzDecoder::new(data.as_slice()).take(limits::MANIFEST_BYTES).read_to_end(&mut json).ok()?;
+        flate2::read::GzDecoder::new(data.as_slice())
+            .take(limits::MANIFEST_BYTES)
+            .read_to_end(&mut json)
+            .ok()?;
         serde_json::from_slice(&json).ok()
     }
 }

@@ -11,7 +11,9 @@ use crate::derive::served;
 use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{self, Allowed, Either};
-use crate::model::{Api, Cause, Change, Code, Finding, Key, Need, Object, Plan, Read, Reader, Scenario, Unborn};
+use crate::model::{
+    Api, Cause, Change, Code, Finding, Key, Need, Object, Plan, Read, Reader, Scenario, Unborn,
+};
 
 /// What the command finds in the cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,10 +57,23 @@ impl<'a> Run<'a> {
         let mut habits = installer.habits();
         habits.applies &= !habits.is_helm || install.options.server_side != Some(false);
         let (world, scenario) = (world.clone(), Scenario::default());
-        let mut run = Self { install, options: &install.options, habits, action, start, world, plan, scenario };
+        let mut run = Self {
+            install,
+            options: &install.options,
+            habits,
+            action,
+            start,
+            world,
+            plan,
+            scenario,
+        };
         run.world.expect(&install.objects);
         if start == Start::AfterInstall {
-            for object in install.objects.iter().filter(|object| !habits.is_helm || Stage::of(object) != Stage::Hook) {
+            for object in install
+                .objects
+                .iter()
+                .filter(|object| !habits.is_helm || Stage::of(object) != Stage::Hook)
+            {
                 run.record(&run.world.key_of(object), Some(object), Read::Absent);
             }
             let home = run.home();
@@ -72,9 +87,20 @@ impl<'a> Run<'a> {
     }
 
     pub fn need(&mut self, demand: Demand, object: Option<&Object>) {
-        let cause = Cause { hint: demand.hint, ..Cause::new(demand.reason) };
-        let cause = Arc::new(if let Some(object) = object { cause.about(object) } else { cause });
-        self.scenario.needs.push(Need { requirement: demand.requirement, cause, moment: self.scenario.changes.len() });
+        let cause = Cause {
+            hint: demand.hint,
+            ..Cause::new(demand.reason)
+        };
+        let cause = Arc::new(if let Some(object) = object {
+            cause.about(object)
+        } else {
+            cause
+        });
+        self.scenario.needs.push(Need {
+            requirement: demand.requirement,
+            cause,
+            moment: self.scenario.changes.len(),
+        });
     }
 
     /// Requests by name on one object.
@@ -93,14 +119,23 @@ impl<'a> Run<'a> {
         if let Some(api) = self.world.catalog.kind(&object.api_version, &object.kind) {
             return Some(Placed::new(object, api, &self.world.namespace));
         }
-        let Some(api) = self.world.coming_apis.kind(&object.api_version, &object.kind).cloned() else {
+        let Some(api) = self
+            .world
+            .coming_apis
+            .kind(&object.api_version, &object.kind)
+            .cloned()
+        else {
             self.fault(served::kind_fault(&self.world.catalog, object).about(object));
             return None;
         };
-        let message =
-            format!("{} must resolve the kind {} before it has created its definition", self.habits.tool, object.kind);
+        let message = format!(
+            "{} must resolve the kind {} before it has created its definition",
+            self.habits.tool, object.kind
+        );
         let hint = match (self.habits.is_helm, self.action) {
-            (true, Action::Install) => "move the definition to crds/, or make the resource a post-install hook",
+            (true, Action::Install) => {
+                "move the definition to crds/, or make the resource a post-install hook"
+            }
             _ => "apply the definition first, by itself",
         };
         let definition = Key::new(
@@ -109,8 +144,13 @@ impl<'a> Run<'a> {
             "",
             &format!("{}.{}", api.resource, api.group),
         );
-        let is_for_helm = self.world.coming(&definition).is_some_and(|definition| Stage::of(definition) == Stage::Crds);
-        let finding = Finding::error(Code::KindNotReady, message).with_hint(hint).about(object);
+        let is_for_helm = self
+            .world
+            .coming(&definition)
+            .is_some_and(|definition| Stage::of(definition) == Stage::Crds);
+        let finding = Finding::error(Code::KindNotReady, message)
+            .with_hint(hint)
+            .about(object);
         self.fault_of_this_installer(finding, is_for_helm);
         Some(Placed::new(object, &api, &self.world.namespace))
     }
@@ -124,24 +164,43 @@ impl<'a> Run<'a> {
     }
 
     pub fn place_all(&mut self, objects: &[Arc<Object>]) -> Vec<Placed> {
-        objects.iter().filter_map(|object| self.place(object)).collect()
+        objects
+            .iter()
+            .filter_map(|object| self.place(object))
+            .collect()
     }
 
     fn live(&self, target: &Placed) -> Read<Arc<Object>> {
-        let is_served = self.world.facts.catalog.kind(&target.object.api_version, &target.key.kind).is_some();
+        let is_served = self
+            .world
+            .facts
+            .catalog
+            .kind(&target.object.api_version, &target.key.kind)
+            .is_some();
         match self.start {
             _ if !is_served || target.key.name.is_empty() => Read::Absent,
             Start::AfterInstall => Read::Absent,
             Start::Live if self.options.assume_nothing => Read::Forbidden,
-            Start::Live if self.world.facts.offline && self.action != Action::Install => Read::Forbidden,
-            Start::Live if self.world.facts.offline && target.key.kind == "Namespace" => Read::Absent,
-            Start::Live => self.world.facts.get_as(&target.api, &target.key, Reader::Identity),
+            Start::Live if self.world.facts.offline && self.action != Action::Install => {
+                Read::Forbidden
+            }
+            Start::Live if self.world.facts.offline && target.key.kind == "Namespace" => {
+                Read::Absent
+            }
+            Start::Live => self
+                .world
+                .facts
+                .get_as(&target.api, &target.key, Reader::Identity),
         }
     }
 
     /// One that may not be read is taken as absent, unless an earlier command `may_have_made` it.
     pub fn prior(&self, target: &Placed, may_have_made: bool) -> Prior {
-        match self.world.written(&target.key).filter(|_| !target.key.name.is_empty()) {
+        match self
+            .world
+            .written(&target.key)
+            .filter(|_| !target.key.name.is_empty())
+        {
             Some(Some(_)) if self.start == Start::AfterInstall => Prior::Changed,
             Some(Some(written)) => Prior::Present(written.clone()),
             Some(None) => Prior::Absent,
@@ -157,23 +216,43 @@ impl<'a> Run<'a> {
 
     /// Discovery shows that a definition exists, even to one who may not read it.
     fn is_served_definition(&self, target: &Placed) -> bool {
-        let is_served = |api: &Arc<Api>| self.world.facts.catalog.resource(&api.group, &api.resource).is_some();
+        let is_served = |api: &Arc<Api>| {
+            self.world
+                .facts
+                .catalog
+                .resource(&api.group, &api.resource)
+                .is_some()
+        };
         !self.options.assume_nothing && target.object.defined_apis().iter().any(is_served)
     }
 
     /// Creates the object, or brings the one in its place up to date.
-    pub fn put(&mut self, target: &Placed, prior: &Prior, previous: Previous<'_>, reason: &str) -> Result<()> {
+    pub fn put(
+        &mut self,
+        target: &Placed,
+        prior: &Prior,
+        previous: Previous<'_>,
+        reason: &str,
+    ) -> Result<()> {
         self.plan.reserve(2)?;
         self.require_namespace(&target.key.namespace, Some(&target.object));
         let demands = match prior {
             Prior::Absent => self.create(target, reason)?,
             Prior::Present(live) => self.update(target, Some(live), previous, reason)?,
             Prior::Changed => self.update(target, None, previous, reason)?,
-            Prior::Unseen => either(self.create(target, reason)?, self.update(target, None, previous, reason)?),
+            Prior::Unseen => either(
+                self.create(target, reason)?,
+                self.update(target, None, previous, reason)?,
+            ),
         };
-        demands.into_iter().for_each(|demand| self.need(demand, Some(&target.object)));
+        demands
+            .into_iter()
+            .for_each(|demand| self.need(demand, Some(&target.object)));
         if target.object.is("", "Namespace") && matches!(prior, Prior::Absent) {
-            self.plan.unborn.entry(target.key.name.clone()).or_insert(Unborn::GrantClusterWide);
+            self.plan
+                .unborn
+                .entry(target.key.name.clone())
+                .or_insert(Unborn::GrantClusterWide);
         }
         let was = match prior {
             Prior::Absent => Read::Absent,
@@ -192,13 +271,21 @@ impl<'a> Run<'a> {
             true => vec![target.by_name("patch"), target.by_name("create")],
             false => vec![target.by_kind("create")],
         };
-        let write = Write { target, by_name: self.habits.applies, over: None, alters: true };
+        let write = Write {
+            target,
+            by_name: self.habits.applies,
+            over: None,
+            alters: true,
+        };
         self.with_server_demands(Requirement::all_allowed(requests), write, reason)
     }
 
     pub fn refuse_nameless(&mut self, target: &Placed) {
-        let message =
-            format!("{} needs a name for {}, which has only a generateName", self.habits.tool, target.object.label());
+        let message = format!(
+            "{} needs a name for {}, which has only a generateName",
+            self.habits.tool,
+            target.object.label()
+        );
         self.fault(Finding::error(Code::InvalidObject, message).about(&target.object));
     }
 
@@ -218,10 +305,17 @@ impl<'a> Run<'a> {
                 && !compare::has_helm_marks(live, &self.options.release, &self.world.namespace);
             let is_rbac = wanted.role().is_some() || wanted.binding().is_some();
             alters = is_rbac && (gains_marks || compare::alters_rbac(wanted, live, previous));
-            match (self.habits.applies || self.options.force_replace, self.habits.is_helm) {
+            match (
+                self.habits.applies || self.options.force_replace,
+                self.habits.is_helm,
+            ) {
                 (true, _) => {}
                 (false, true) => {
-                    sends = if gains_marks { Some(true) } else { compare::helm_patches(wanted, live, previous) }
+                    sends = if gains_marks {
+                        Some(true)
+                    } else {
+                        compare::helm_patches(wanted, live, previous)
+                    }
                 }
                 (false, false) => {
                     sends = Some(compare::kubectl_patches(wanted, live));
@@ -232,38 +326,73 @@ impl<'a> Run<'a> {
         if sends == Some(false) {
             return Ok(Vec::new());
         }
-        let request = Allowed(target.by_name(if self.options.force_replace { "update" } else { "patch" }));
-        let write = Write { target, by_name: true, over: Some(live.unwrap_or(wanted)), alters };
+        let request = Allowed(target.by_name(if self.options.force_replace {
+            "update"
+        } else {
+            "patch"
+        }));
+        let write = Write {
+            target,
+            by_name: true,
+            over: Some(live.unwrap_or(wanted)),
+            alters,
+        };
         let demands = self.with_server_demands(request, write, reason)?;
-        Ok(if sends.is_none() { either(demands, Vec::new()) } else { demands })
+        Ok(if sends.is_none() {
+            either(demands, Vec::new())
+        } else {
+            demands
+        })
     }
 
-    fn with_server_demands(&mut self, request: Requirement, write: Write<'_>, reason: &str) -> Result<Vec<Demand>> {
+    fn with_server_demands(
+        &mut self,
+        request: Requirement,
+        write: Write<'_>,
+        reason: &str,
+    ) -> Result<Vec<Demand>> {
         let mut demands = vec![Demand::new(request, reason)];
         demands.extend(server::demands(write, &self.world, self.plan)?);
         Ok(demands)
     }
 
     fn refuse_new_role_reference(&mut self, target: &Placed, live: &Object) {
-        let role = |object: &Object| object.binding().map(|binding| binding.role(&target.key.namespace));
-        if let Some((new, old)) = role(&target.object).zip(role(live)).filter(|(new, old)| new != old) {
-            let message = format!("the roleRef of {} cannot change from {old} to {new}", target.key);
-            let finding =
-                Finding::error(Code::RoleRefChanged, message).with_hint("delete the binding first, or rename it");
+        let role = |object: &Object| {
+            object
+                .binding()
+                .map(|binding| binding.role(&target.key.namespace))
+        };
+        if let Some((new, old)) = role(&target.object)
+            .zip(role(live))
+            .filter(|(new, old)| new != old)
+        {
+            let message = format!(
+                "the roleRef of {} cannot change from {old} to {new}",
+                target.key
+            );
+            let finding = Finding::error(Code::RoleRefChanged, message)
+                .with_hint("delete the binding first, or rename it");
             self.fault(finding.about(&target.object));
         }
     }
 
     /// Notes that the object is gone. What it was is taken from its manifest unless it has been written since.
     pub fn forget(&mut self, target: &Placed, was_there: bool) {
-        let was =
-            if was_there && self.start == Start::Live { Read::Found(target.object.clone()) } else { Read::Absent };
+        let was = if was_there && self.start == Start::Live {
+            Read::Found(target.object.clone())
+        } else {
+            Read::Absent
+        };
         self.record(&target.key, None, was);
     }
 
     fn record(&mut self, key: &Key, becomes: Option<&Arc<Object>>, was: Read<Arc<Object>>) {
         if key.group == crate::model::RBAC_GROUP {
-            self.scenario.changes.push(Change { key: key.clone(), was, becomes: becomes.cloned() });
+            self.scenario.changes.push(Change {
+                key: key.clone(),
+                was,
+                becomes: becomes.cloned(),
+            });
         }
         self.world.write(key, becomes);
     }
@@ -274,34 +403,59 @@ impl<'a> Run<'a> {
         }
         match self.world.has_namespace(namespace) {
             Read::Absent => {}
-            Read::Forbidden if self.world.coming(&Key::new("", "Namespace", "", namespace)).is_some() => {}
+            Read::Forbidden
+                if self
+                    .world
+                    .coming(&Key::new("", "Namespace", "", namespace))
+                    .is_some() => {}
             Read::Forbidden => {
-                self.plan.skipped.insert(format!("namespace {namespace} exists"));
+                self.plan
+                    .skipped
+                    .insert(format!("namespace {namespace} exists"));
                 return;
             }
             _ => return,
         }
-        self.plan.unborn.entry(namespace.into()).or_insert(Unborn::Create);
+        self.plan
+            .unborn
+            .entry(namespace.into())
+            .or_insert(Unborn::Create);
         let is_home = self.habits.is_helm && namespace == self.world.namespace;
-        let finding =
-            Finding::error(Code::NamespaceMissing, format!("namespace {namespace} does not exist when it is needed"))
-                .with_hint(if is_home { "create it first, or add --create-namespace" } else { "create it first" });
-        self.fault(if let Some(object) = object { finding.about(object) } else { finding });
+        let finding = Finding::error(
+            Code::NamespaceMissing,
+            format!("namespace {namespace} does not exist when it is needed"),
+        )
+        .with_hint(if is_home {
+            "create it first, or add --create-namespace"
+        } else {
+            "create it first"
+        });
+        self.fault(if let Some(object) = object {
+            finding.about(object)
+        } else {
+            finding
+        });
     }
 
     /// The namespace that the command runs in, as an object.
     fn home(&self) -> Placed {
         let mut object = Object::default();
-        (object.api_version, object.kind, object.metadata.name) =
-            ("v1".into(), "Namespace".into(), self.world.namespace.clone());
-        let api = Api { resource: "namespaces".into(), ..Default::default() };
+        (object.api_version, object.kind, object.metadata.name) = (
+            "v1".into(),
+            "Namespace".into(),
+            self.world.namespace.clone(),
+        );
+        let api = Api {
+            resource: "namespaces".into(),
+            ..Default::default()
+        };
         Placed::new(&Arc::new(object), &Arc::new(api), "")
     }
 
     pub fn create_namespace(&mut self) {
         let home = self.home();
-        let exists =
-            !self.options.assume_nothing && matches!(self.world.has_namespace(&home.key.name), Read::Found(()));
+        let exists = !self.options.assume_nothing
+            && matches!(self.world.has_namespace(&home.key.name), Read::Found(()));
         let requests = match (self.habits.is_helm, self.habits.applies, exists) {
             (true, true, true) => vec![home.by_name("patch")],
             (true, true, false) => vec![home.by_name("patch"), home.by_name("create")],
@@ -310,9 +464,17 @@ impl<'a> Run<'a> {
         };
         let hint = exists.then(|| "the namespace exists, so leave out --create-namespace".into());
         let reason = "--create-namespace writes the namespace, even one that exists";
-        self.need(Demand { hint, ..Demand::new(Requirement::all_allowed(requests), reason) }, None);
+        self.need(
+            Demand {
+                hint,
+                ..Demand::new(Requirement::all_allowed(requests), reason)
+            },
+            None,
+        );
         if !exists && !matches!(self.world.has_namespace(&home.key.name), Read::Found(())) {
-            self.plan.unborn.insert(home.key.name.clone(), Unborn::Create);
+            self.plan
+                .unborn
+                .insert(home.key.name.clone(), Unborn::Create);
             self.world.write(&home.key, Some(&home.object));
         }
     }
@@ -322,13 +484,23 @@ impl<'a> Run<'a> {
 fn either(first: Vec<Demand>, mut second: Vec<Demand>) -> Vec<Demand> {
     let mut paired = Vec::new();
     for demand in first {
-        let twin =
-            second.iter().position(|other| other.reason == demand.reason).map(|at| second.remove(at).requirement);
-        let requirement = Either(vec![demand.requirement, twin.unwrap_or(Requirement::NOTHING)]);
-        paired.push(Demand { requirement, ..demand });
+        let twin = second
+            .iter()
+            .position(|other| other.reason == demand.reason)
+            .map(|at| second.remove(at).requirement);
+        let requirement = Either(vec![
+            demand.requirement,
+            twin.unwrap_or(Requirement::NOTHING),
+        ]);
+        paired.push(Demand {
+            requirement,
+            ..demand
+        });
     }
-    let alone =
-        |demand: Demand| Demand { requirement: Either(vec![demand.requirement, Requirement::NOTHING]), ..demand };
+    let alone = |demand: Demand| Demand {
+        requirement: Either(vec![demand.requirement, Requirement::NOTHING]),
+        ..demand
+    };
     paired.extend(second.into_iter().map(alone));
     paired
 }

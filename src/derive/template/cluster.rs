@@ -14,8 +14,9 @@ use regex::Regex;
 use super::filters::{invalid, regex};
 use super::stand_ins::to_json;
 use crate::derive::world::World;
+use crate::facts::Facts;
 use crate::model::lenient::typed;
-use crate::model::{Api, Catalog, Facts, Finding, Key, Object, Query, Read, Text, split_api_version};
+use crate::model::{Api, Catalog, Finding, Key, Object, Query, Read, Text, split_api_version};
 
 const NOT_KNOWN: &str = "?";
 
@@ -34,14 +35,23 @@ impl fmt::Debug for Cluster {
 }
 
 impl minijinja::value::Object for Cluster {
-    fn call_method(self: &Arc<Self>, _: &mut State<'_, '_>, method: &str, args: &[Value]) -> Result<Value, Error> {
+    fn call_method(
+        self: &Arc<Self>,
+        _: &mut State<'_, '_>,
+        method: &str,
+        args: &[Value],
+    ) -> Result<Value, Error> {
         match method {
             "serves" => {
                 let (group, resource): (&str, Option<&str>) = from_args(args)?;
                 if group.contains('/') || group == "v1" {
                     return Err(invalid("serves takes a group without its version"));
                 }
-                Ok(self.group(group).iter().any(|api| resource.is_none_or(|name| api.resource == name)).into())
+                Ok(self
+                    .group(group)
+                    .iter()
+                    .any(|api| resource.is_none_or(|name| api.resource == name))
+                    .into())
             }
             "resource" => {
                 let (api_version, kind): (&str, &str) = from_args(args)?;
@@ -50,14 +60,24 @@ impl minijinja::value::Object for Cluster {
             }
             "namespaces" => self.namespaces(&from_args::<(Kwargs,)>(args)?.0),
             "get" => {
-                let (api_version, kind, name, namespace): (&str, &str, &str, Option<&str>) = from_args(args)?;
-                let found = self.objects(api_version, kind, namespace.unwrap_or(&self.namespace), name)?;
-                Ok(found.map_or(NOT_KNOWN.into(), |objects| Value::from(Serde(objects.first().map(|it| it.body())))))
+                let (api_version, kind, name, namespace): (&str, &str, &str, Option<&str>) =
+                    from_args(args)?;
+                let found = self.objects(
+                    api_version,
+                    kind,
+                    namespace.unwrap_or(&self.namespace),
+                    name,
+                )?;
+                Ok(found.map_or(NOT_KNOWN.into(), |objects| {
+                    Value::from(Serde(objects.first().map(|it| it.body())))
+                }))
             }
             "list" => {
                 let (api_version, kind, namespace): (&str, &str, Option<&str>) = from_args(args)?;
                 let found = self.objects(api_version, kind, namespace.unwrap_or_default(), "")?;
-                Ok(found.map_or(NOT_KNOWN.into(), |all| all.iter().map(|it| Value::from(Serde(it.body()))).collect()))
+                Ok(found.map_or(NOT_KNOWN.into(), |all| {
+                    all.iter().map(|it| Value::from(Serde(it.body()))).collect()
+                }))
             }
             _ => Err(ErrorKind::UnknownMethod.into()),
         }
@@ -82,14 +102,19 @@ impl Cluster {
     /// A template that branches on an API which is down may have taken the wrong branch.
     fn group(&self, group: &str) -> &[Arc<Api>] {
         if self.catalog.is_down(group) {
-            self.findings.lock().unwrap_or_else(PoisonError::into_inner).push(Finding::api_down(group));
+            self.findings
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(Finding::api_down(group));
         }
         self.catalog.group(group)
     }
 
     fn api(&self, api_version: &str, kind: &str) -> Option<&Arc<Api>> {
         let (group, version) = split_api_version(api_version);
-        self.group(group).iter().find(|api| api.version == version && api.kind == kind)
+        self.group(group)
+            .iter()
+            .find(|api| api.version == version && api.kind == kind)
     }
 
     /// Live and pending objects by name; none if they cannot be read.
@@ -103,7 +128,9 @@ impl Cluster {
         if (api_version, kind) == ("v1", "Secret") {
             return Err(invalid("a template may not read Secrets"));
         }
-        let Some(api) = self.api(api_version, kind) else { return Ok(Some(Vec::new())) };
+        let Some(api) = self.api(api_version, kind) else {
+            return Ok(Some(Vec::new()));
+        };
         let query = Query::new(api, namespace, name);
         let is_asked = |key: &Key| {
             let matches = |asked: &Text, own: &Text| asked.is_empty() || asked == own;
@@ -112,16 +139,22 @@ impl Cluster {
                 && matches(&query.namespace, &key.namespace)
                 && matches(&query.name, &key.name)
         };
-        let pending: BTreeMap<Key, Arc<Object>> =
-            self.pending.iter().filter(|(key, _)| is_asked(key)).map(|(key, it)| (key.clone(), it.clone())).collect();
+        let pending: BTreeMap<Key, Arc<Object>> = self
+            .pending
+            .iter()
+            .filter(|(key, _)| is_asked(key))
+            .map(|(key, it)| (key.clone(), it.clone()))
+            .collect();
         let live = match self.facts.read(query) {
             Read::Found(live) => live,
             Read::Absent => Arc::default(),
             _ if !name.is_empty() && !pending.is_empty() => Arc::default(),
             _ => return Ok(None),
         };
-        let mut all: BTreeMap<Key, Arc<Object>> =
-            live.iter().map(|it| (it.key(&it.metadata.namespace), it.clone())).collect();
+        let mut all: BTreeMap<Key, Arc<Object>> = live
+            .iter()
+            .map(|it| (it.key(&it.metadata.namespace), it.clone()))
+            .collect();
         all.extend(pending);
         Ok(Some(all.into_values().collect()))
     }
@@ -132,24 +165,43 @@ impl Cluster {
         arguments.assert_all_used()?;
         let selector = selector.as_ref().map(parse_selector).transpose()?;
         let patterns = patterns.as_ref().map(Patterns::new).transpose()?;
-        let query = self.api("v1", "Namespace").map(|api| Query { metadata_only: true, ..Query::new(api, "", "") });
+        let query = self.api("v1", "Namespace").map(|api| Query {
+            metadata_only: true,
+            ..Query::new(api, "", "")
+        });
         let Some(live) = query.and_then(|query| self.facts.read(query).found()) else {
-            let Some(Patterns { names, regexes }) = patterns.filter(|_| self.facts.offline && selector.is_none())
+            let Some(Patterns { names, regexes }) =
+                patterns.filter(|_| self.facts.offline && selector.is_none())
             else {
                 return Ok(Value::from_iter([NOT_KNOWN]));
             };
             // Offline, a namespace that is named outright is taken to exist.
-            return Ok(names.into_iter().chain((!regexes.is_empty()).then(|| NOT_KNOWN.into())).collect());
+            return Ok(names
+                .into_iter()
+                .chain((!regexes.is_empty()).then(|| NOT_KNOWN.into()))
+                .collect());
         };
-        let pending =
-            || self.pending.range(Key::new("", "Namespace", "", "")..).take_while(|(key, _)| key.kind == "Namespace");
+        let pending = || {
+            self.pending
+                .range(Key::new("", "Namespace", "", "")..)
+                .take_while(|(key, _)| key.kind == "Namespace")
+        };
         let is_match = |namespace: &&Arc<Object>| {
-            patterns.as_ref().is_none_or(|patterns| patterns.find(&namespace.metadata.name))
-                && selector.as_ref().is_none_or(|selector| selector.matches(&namespace.metadata.labels))
+            patterns
+                .as_ref()
+                .is_none_or(|patterns| patterns.find(&namespace.metadata.name))
+                && selector
+                    .as_ref()
+                    .is_none_or(|selector| selector.matches(&namespace.metadata.labels))
         };
-        let kept = live.iter().filter(is_match).filter(|namespace| !self.pending.contains_key(&namespace.key("")));
+        let kept = live
+            .iter()
+            .filter(is_match)
+            .filter(|namespace| !self.pending.contains_key(&namespace.key("")));
         let matching = kept.chain(pending().map(|(_, namespace)| namespace).filter(is_match));
-        let mut names: Vec<&str> = matching.map(|namespace| namespace.metadata.name.as_str()).collect();
+        let mut names: Vec<&str> = matching
+            .map(|namespace| namespace.metadata.name.as_str())
+            .collect();
         names.sort_unstable();
         Ok(names.into_iter().collect())
     }
@@ -164,13 +216,24 @@ struct Patterns {
 
 impl Patterns {
     fn new(given: &Value) -> Result<Self, Error> {
-        let mut patterns = Self { names: BTreeSet::new(), regexes: Vec::new() };
-        for pattern in if given.as_str().is_some() { vec![given.clone()] } else { given.try_iter()?.collect() } {
-            let pattern = pattern.as_str().ok_or_else(|| invalid("regex takes a string or a list of strings"))?;
-            let anchored = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
-            match anchored
-                .filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
-            {
+        let mut patterns = Self {
+            names: BTreeSet::new(),
+            regexes: Vec::new(),
+        };
+        for pattern in if given.as_str().is_some() {
+            vec![given.clone()]
+        } else {
+            given.try_iter()?.collect()
+        } {
+            let pattern = pattern
+                .as_str()
+                .ok_or_else(|| invalid("regex takes a string or a list of strings"))?;
+            let anchored = pattern
+                .strip_prefix('^')
+                .and_then(|rest| rest.strip_suffix('$'));
+            match anchored.filter(|name| {
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+            }) {
                 Some(name) => _ = patterns.names.insert(name.into()),
                 None => patterns.regexes.push(regex(pattern)?),
             }
@@ -186,10 +249,15 @@ impl Patterns {
 fn parse_selector(value: &Value) -> Result<Selector, Error> {
     let value = to_json(value)?;
     let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key);
-    if let Some(stray) = keys.find(|key| !["matchLabels", "matchExpressions"].contains(&key.as_str())) {
-        return Err(invalid(format!("a selector has matchLabels and matchExpressions, not {stray}")));
+    if let Some(stray) =
+        keys.find(|key| !["matchLabels", "matchExpressions"].contains(&key.as_str()))
+    {
+        return Err(invalid(format!(
+            "a selector has matchLabels and matchExpressions, not {stray}"
+        )));
     }
     let selector: LabelSelector =
         typed(&value).map_err(|error| invalid(format!("a selector is not valid: {error}")))?;
-    Selector::try_from(selector).map_err(|error| invalid(format!("a selector is not valid: {error}")))
+    Selector::try_from(selector)
+        .map_err(|error| invalid(format!("a selector is not valid: {error}")))
 }

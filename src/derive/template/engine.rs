@@ -14,8 +14,13 @@ use crate::limits;
 pub fn render(template: &Template, context: Value) -> Result<serde_json::Value> {
     let stand_ins = Arc::new(StandIns::default());
     let mut environment = Environment::new();
-    environment
-        .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .keep_trailing_newline(true)
+            .build()?,
+    );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(limits::TEMPLATE_STEPS));
     // With any escaping on, minijinja marks a macro's output as safe, which tells it from a value.
@@ -30,30 +35,65 @@ pub fn render(template: &Template, context: Value) -> Result<serde_json::Value> 
     for (name, source) in &template.parts {
         environment.add_template(name, source).map_err(explain)?;
     }
-    let compiled = environment.template_from_named_str(&template.name, &template.source).map_err(explain)?;
+    let compiled = environment
+        .template_from_named_str(&template.name, &template.source)
+        .map_err(explain)?;
     let (text, spans) = compiled.render_with_spans(context).map_err(explain)?;
 
     let mut output = yaml::single(&text, &template.name).map_err(|error| {
-        let Some(SyntaxError { location, cause }) = error.downcast_ref() else { return error };
-        let offset: usize = text.split_inclusive('\n').take(location.line - 1).map(str::len).sum();
-        let Some(span) = spans.iter().find(|span| span.output_range().end > offset).or(spans.last()) else {
+        let Some(SyntaxError { location, cause }) = error.downcast_ref() else {
             return error;
         };
-        let lines_into_span = text.get(span.output_range().start..offset).map_or(0, |text| text.matches('\n').count());
-        anyhow!("{}:{}: the output is not valid YAML: {cause}", span.name(), span.line() + lines_into_span)
+        let offset: usize = text
+            .split_inclusive('\n')
+            .take(location.line - 1)
+            .map(str::len)
+            .sum();
+        let Some(span) = spans
+            .iter()
+            .find(|span| span.output_range().end > offset)
+            .or(spans.last())
+        else {
+            return error;
+        };
+        let lines_into_span = text
+            .get(span.output_range().start..offset)
+            .map_or(0, |text| text.matches('\n').count());
+        anyhow!(
+            "{}:{}: the output is not valid YAML: {cause}",
+            span.name(),
+            span.line() + lines_into_span
+        )
     })?;
-    stand_ins.restore(&mut output).map_err(|error| anyhow!("{}: {error}", template.name))?;
+    stand_ins
+        .restore(&mut output)
+        .map_err(|error| anyhow!("{}: {error}", template.name))?;
     Ok(output)
 }
 
 fn explain(outer: &Error, template: &Template) -> anyhow::Error {
-    let causes = std::iter::successors(Some(outer), |error| std::error::Error::source(*error)?.downcast_ref::<Error>());
-    let error = causes.filter(|error| error.line().is_some()).last().unwrap_or(outer);
-    if let Some(refusal) = error.detail().and_then(|detail| detail.strip_prefix(filters::REFUSAL)) {
-        return anyhow!("the template {} refuses these values: {refusal}", template.name);
+    let causes = std::iter::successors(Some(outer), |error| {
+        std::error::Error::source(*error)?.downcast_ref::<Error>()
+    });
+    let error = causes
+        .filter(|error| error.line().is_some())
+        .last()
+        .unwrap_or(outer);
+    if let Some(refusal) = error
+        .detail()
+        .and_then(|detail| detail.strip_prefix(filters::REFUSAL))
+    {
+        return anyhow!(
+            "the template {} refuses these values: {refusal}",
+            template.name
+        );
     }
     let name = error.name().unwrap_or(&template.name);
-    let source = template.parts.iter().find(|(part, _)| part == name).map_or(&template.source, |(_, source)| source);
+    let source = template
+        .parts
+        .iter()
+        .find(|(part, _)| part == name)
+        .map_or(&template.source, |(_, source)| source);
     let line = error.line().unwrap_or(1);
     // The range of a failed lookup covers only its last step, so show where the expression begins too.
     let expression = error.range().and_then(|range| {
@@ -62,7 +102,10 @@ fn explain(outer: &Error, template: &Template) -> anyhow::Error {
     });
     let cause = match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => {
-            format!("the template takes more than the limit of {} steps", limits::TEMPLATE_STEPS)
+            format!(
+                "the template takes more than the limit of {} steps",
+                limits::TEMPLATE_STEPS
+            )
         }
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),

@@ -15,17 +15,27 @@ use crate::input::values::coalesce;
 pub const REFUSAL: &str = "refused: ";
 
 pub fn add_to(environment: &mut Environment<'_>) {
-    environment.add_function("fail", |message: String| Err::<Value, _>(invalid(format!("{REFUSAL}{message}"))));
-    environment.add_filter("merge", |base: &Value, over: &Value| -> Result<Value, Error> {
-        Ok(Serde(coalesce(&to_json(base)?, &to_json(over)?)).into())
+    environment.add_function("fail", |message: String| {
+        Err::<Value, _>(invalid(format!("{REFUSAL}{message}")))
     });
+    environment.add_filter(
+        "merge",
+        |base: &Value, over: &Value| -> Result<Value, Error> {
+            Ok(Serde(coalesce(&to_json(base)?, &to_json(over)?)).into())
+        },
+    );
     environment.add_filter("dig", dig);
     environment.add_filter("bool", is_true);
-    environment.add_filter("regex_replace", |text: &str, pattern: &str, with: &str| -> Result<String, Error> {
-        Ok(regex(pattern)?.replace_all(text, with).into_owned())
-    });
+    environment.add_filter(
+        "regex_replace",
+        |text: &str, pattern: &str, with: &str| -> Result<String, Error> {
+            Ok(regex(pattern)?.replace_all(text, with).into_owned())
+        },
+    );
     environment.add_filter("regex_findall", find_all);
-    environment.add_test("matching", |text: &str, pattern: &str| regex(pattern).map(|regex| regex.is_match(text)));
+    environment.add_test("matching", |text: &str, pattern: &str| {
+        regex(pattern).map(|regex| regex.is_match(text))
+    });
     environment.add_filter("interpolate", super::interpolate::interpolate);
     // minijinja's name for it is taken by the `namespace` variable.
     environment.add_function("mutable", minijinja::functions::namespace);
@@ -53,7 +63,10 @@ pub fn regex(pattern: &str) -> Result<Rc<Regex>, Error> {
                 error.to_string().lines().last().unwrap_or_default()
             ))
         })?;
-        Ok(compiled.entry(pattern.into()).or_insert(Rc::new(regex)).clone())
+        Ok(compiled
+            .entry(pattern.into())
+            .or_insert(Rc::new(regex))
+            .clone())
     })
 }
 
@@ -61,9 +74,17 @@ fn dig(value: &Value, path: &str, fallback: Rest<Value>) -> Result<Value, Error>
     if value.is_undefined() {
         return Err(ErrorKind::UndefinedError.into());
     }
-    let step =
-        |value: Value, key: &str| value.get_attr(key).ok().filter(|next| !next.is_undefined() && !next.is_none());
-    Ok(path.split('.').try_fold(value.clone(), step).or_else(|| fallback.first().cloned()).unwrap_or(Value::from(())))
+    let step = |value: Value, key: &str| {
+        value
+            .get_attr(key)
+            .ok()
+            .filter(|next| !next.is_undefined() && !next.is_none())
+    };
+    Ok(path
+        .split('.')
+        .try_fold(value.clone(), step)
+        .or_else(|| fallback.first().cloned())
+        .unwrap_or(Value::from(())))
 }
 
 fn is_true(value: &Value) -> Result<bool, Error> {
@@ -74,5 +95,8 @@ fn is_true(value: &Value) -> Result<bool, Error> {
 fn find_all(text: &str, pattern: &str) -> Result<Vec<String>, Error> {
     let regex = regex(pattern)?;
     let group = usize::from(regex.captures_len() > 1);
-    Ok(regex.captures_iter(text).map(|found| found.get(group).map_or("", |it| it.as_str()).into()).collect())
+    Ok(regex
+        .captures_iter(text)
+        .map(|found| found.get(group).map_or("", |it| it.as_str()).into())
+        .collect())
 }

@@ -11,10 +11,15 @@ use super::filters::invalid;
 use super::stand_ins::to_json;
 use crate::limits;
 
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^{}]*)\}").expect("the pattern is valid"));
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([^{}]*)\}").expect("the pattern is valid"));
 
 pub fn interpolate(value: &Value, references: &Value) -> Result<Value, Error> {
-    let mut resolver = Resolver { references, open: Vec::new(), bytes: 0 };
+    let mut resolver = Resolver {
+        references,
+        open: Vec::new(),
+        bytes: 0,
+    };
     let mut value = to_json(value)?;
     resolver.fill(&mut value)?;
     Ok(Serde(value).into())
@@ -47,7 +52,9 @@ impl Resolver<'_> {
                 return Ok(value);
             }
             filled += &text[end..range.start];
-            filled += &value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            filled += &value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
             end = range.end;
         }
         Ok((filled + &text[end..]).into())

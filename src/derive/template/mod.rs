@@ -18,9 +18,10 @@ pub use output::Output;
 pub use source::{BUILT_IN, Template};
 
 use super::world::World;
+use crate::facts::Facts;
 use crate::input::values::{Values, coalesce};
 use crate::model::lenient::typed;
-use crate::model::{Facts, Plan, Text};
+use crate::model::{Plan, Text};
 
 /// A template with all that it is rendered from.
 pub struct Rendering {
@@ -30,20 +31,39 @@ pub struct Rendering {
 }
 
 impl Rendering {
-    pub(super) fn derive(&self, facts: &Arc<Facts>, world: World<'_>, plan: &mut Plan) -> Result<()> {
+    pub(super) fn derive(
+        &self,
+        facts: &Arc<Facts>,
+        world: World<'_>,
+        plan: &mut Plan,
+    ) -> Result<()> {
         let rendered = self.render_in(facts, &world, plan)?;
         let output: Option<Output> =
             typed(&rendered).with_context(|| format!("the output of {}", self.template.name))?;
-        needs::derive(output.unwrap_or_default(), &self.values.origins(), world, plan)
-            .with_context(|| format!("the output of {}", self.template.name))
+        needs::derive(
+            output.unwrap_or_default(),
+            &self.values.origins(),
+            world,
+            plan,
+        )
+        .with_context(|| format!("the output of {}", self.template.name))
     }
 
     /// What the template renders to, with its values in place.
     pub fn render(&self, inputs: &super::Inputs, facts: &Arc<Facts>) -> Result<serde_json::Value> {
-        self.render_in(facts, &World::new(facts, &inputs.namespace, &inputs.pending), &mut Plan::default())
+        self.render_in(
+            facts,
+            &World::new(facts, &inputs.namespace, &inputs.pending),
+            &mut Plan::default(),
+        )
     }
 
-    fn render_in(&self, facts: &Arc<Facts>, world: &World<'_>, plan: &mut Plan) -> Result<serde_json::Value> {
+    fn render_in(
+        &self,
+        facts: &Arc<Facts>,
+        world: &World<'_>,
+        plan: &mut Plan,
+    ) -> Result<serde_json::Value> {
         let (defaults, given) = (&self.template.header.defaults, &self.values.given);
         let cluster = Arc::new(cluster::Cluster::new(facts, world));
         let context = minijinja::context! {

@@ -83,6 +83,8 @@ fn listed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<Text>>
     texts(from).map(Some)
 }
 
-fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<Vec<T>>, D::Error> {
+fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<Vec<T>>, D::Error> {
     or_default(from).map(Some)
 }

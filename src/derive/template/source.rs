@@ -13,10 +13,22 @@ use crate::model::Text;
 use crate::model::lenient::typed;
 
 pub const BUILT_IN: [(&str, &str); 4] = [
-    ("josdk", include_str!("../../../templates/josdk/template.yaml.j2")),
-    ("kcp", include_str!("../../../templates/kcp/template.yaml.j2")),
-    ("kiali", include_str!("../../../templates/kiali/template.yaml.j2")),
-    ("kro", include_str!("../../../templates/kro/template.yaml.j2")),
+    (
+        "josdk",
+        include_str!("../../../templates/josdk/template.yaml.j2"),
+    ),
+    (
+        "kcp",
+        include_str!("../../../templates/kcp/template.yaml.j2"),
+    ),
+    (
+        "kiali",
+        include_str!("../../../templates/kiali/template.yaml.j2"),
+    ),
+    (
+        "kro",
+        include_str!("../../../templates/kro/template.yaml.j2"),
+    ),
 ];
 
 const MAIN_FILE: &str = "template.yaml.j2";
@@ -46,9 +58,16 @@ impl Template {
         }
         let path = Path::new(name_or_path);
         let names = BUILT_IN.map(|(name, _)| name).join(", ");
-        ensure!(path.exists() || path == "-", "{name_or_path} is no file, and no built-in template ({names})");
+        ensure!(
+            path.exists() || path == "-",
+            "{name_or_path} is no file, and no built-in template ({names})"
+        );
         if !path.is_dir() {
-            return Self::new(name_or_path.into(), read_text(path, limits::TEXT_BYTES)?, Vec::new());
+            return Self::new(
+                name_or_path.into(),
+                read_text(path, limits::TEXT_BYTES)?,
+                Vec::new(),
+            );
         }
         let mut parts = Vec::new();
         for entry in fs::read_dir(path).with_context(|| format!("cannot read {name_or_path}"))? {
@@ -59,13 +78,19 @@ impl Template {
             }
         }
         let main = path.join(MAIN_FILE);
-        Self::new(main.to_string_lossy().into(), read_text(&main, limits::TEXT_BYTES)?, parts)
+        Self::new(
+            main.to_string_lossy().into(),
+            read_text(&main, limits::TEXT_BYTES)?,
+            parts,
+        )
     }
 
     fn new(name: Text, source: String, parts: Vec<(String, String)>) -> Result<Self> {
         let mut header = Header::default();
         if let Some(rest) = source.trim_start().strip_prefix("{#---") {
-            let (text, _) = rest.split_once("---#}").with_context(|| format!("{name}:1: the header has no ---#}}"))?;
+            let (text, _) = rest
+                .split_once("---#}")
+                .with_context(|| format!("{name}:1: the header has no ---#}}"))?;
             let fields: Option<Header> =
                 typed(&yaml::single(text, &name)?).with_context(|| format!("{name}: header"))?;
             header = fields.unwrap_or_default();
@@ -73,7 +98,15 @@ impl Template {
         if header.defaults.is_null() {
             header.defaults = Map::new().into();
         }
-        ensure!(header.defaults.is_object(), "{name}: header: defaults must be a map");
-        Ok(Self { name, source, header, parts })
+        ensure!(
+            header.defaults.is_object(),
+            "{name}: header: defaults must be a map"
+        );
+        Ok(Self {
+            name,
+            source,
+            header,
+            parts,
+        })
     }
 }

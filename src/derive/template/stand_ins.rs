@@ -27,7 +27,9 @@ impl Object for TargetNamespaces {
     }
 
     fn get_value(self: &Arc<Self>, index: &Value) -> Option<Value> {
-        self.0.get(index.as_usize()?).map(|name| name.as_str().into())
+        self.0
+            .get(index.as_usize()?)
+            .map(|name| name.as_str().into())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -72,7 +74,12 @@ impl StandIns {
         // A macro's output can be printed many times, and each time its values are copied again.
         self.printed.store(0, Ordering::Relaxed);
         let values = lock(&self.values);
-        restore(output, &|index| values.get(index).map(|value| self.charge(value).map(|()| value)).transpose())
+        restore(output, &|index| {
+            values
+                .get(index)
+                .map(|value| self.charge(value).map(|()| value))
+                .transpose()
+        })
     }
 
     fn charge(&self, value: &Json) -> Result<(), Error> {
@@ -80,7 +87,10 @@ impl StandIns {
         if self.printed.fetch_add(nodes, Ordering::Relaxed) + nodes <= limits::PRINTED_NODES {
             return Ok(());
         }
-        let cause = format!("the template prints more than the limit of {} nodes", limits::PRINTED_NODES);
+        let cause = format!(
+            "the template prints more than the limit of {} nodes",
+            limits::PRINTED_NODES
+        );
         Err(Error::new(ErrorKind::InvalidOperation, cause))
     }
 }
@@ -102,13 +112,23 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
         if value.is_undefined() {
             return Err(ErrorKind::UndefinedError.into());
         } else if depth > limits::NESTING {
-            return Err(Error::new(ErrorKind::InvalidOperation, "a value is nested deeper than the limit"));
+            return Err(Error::new(
+                ErrorKind::InvalidOperation,
+                "a value is nested deeper than the limit",
+            ));
         }
-        let Some(object) = value.as_object() else { return Ok(()) };
-        object.try_iter_pairs().into_iter().flatten().try_for_each(|(_, member)| check(&member, depth + 1))
+        let Some(object) = value.as_object() else {
+            return Ok(());
+        };
+        object
+            .try_iter_pairs()
+            .into_iter()
+            .flatten()
+            .try_for_each(|(_, member)| check(&member, depth + 1))
     }
     check(value, 0)?;
-    serde_json::to_value(value).map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
+    serde_json::to_value(value)
+        .map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
 }
 
 /// The printed value with this index, if there is one.
@@ -117,7 +137,9 @@ type Lookup<'a, 'b> = &'b dyn Fn(usize) -> Result<Option<&'a Json>, Error>;
 fn restore(node: &mut Json, values: Lookup<'_, '_>) -> Result<()> {
     match node {
         Json::String(text) if text.contains(OPEN) => *node = substitute(text, values)?,
-        Json::Array(items) => items.iter_mut().try_for_each(|item| restore(item, values))?,
+        Json::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| restore(item, values))?,
         Json::Object(fields) => {
             for (key, mut value) in std::mem::take(fields) {
                 restore(&mut value, values)?;

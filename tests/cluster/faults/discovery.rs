@@ -21,7 +21,8 @@ spec:
 /// Asks as a client from before aggregated discovery would, and so gets the answers of a server from that time.
 pub fn legacy(call: &mut Call) -> Action {
     if call.is("api") || call.is("apis") {
-        call.headers.insert("accept", "application/json".parse().unwrap());
+        call.headers
+            .insert("accept", "application/json".parse().unwrap());
     }
     Action::Forward
 }
@@ -29,24 +30,47 @@ pub fn legacy(call: &mut Call) -> Action {
 fn check_list(kubeconfig: &Path, group: &str, resource: &str) -> Cmd {
     let rule = json!({"apiGroups": [group], "resources": [resource], "verbs": ["list"]});
     let template = json!({"needs": [{"because": "it lists them", "rules": [rule]}]});
-    preflight("check --timeout 20s --template /dev/stdin").stdin(format!("{template:#}")).env("KUBECONFIG", kubeconfig)
+    preflight("check --timeout 20s --template /dev/stdin")
+        .stdin(format!("{template:#}"))
+        .env("KUBECONFIG", kubeconfig)
 }
 
 #[test]
 fn an_aggregated_api_that_is_down_matters_only_to_its_own_group() {
     let cluster = Cluster::private().start();
     let scene = Scene::on(&cluster);
-    cluster.grant_cluster_wide(&scene.account, "[{apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}]");
+    cluster.grant_cluster_wide(
+        &scene.account,
+        "[{apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}]",
+    );
     cluster.apply(DEAD_API);
-    eventually("the API is listed", || cluster.get("/apis").unwrap().to_string().contains("metrics.k8s.io"));
-    eventually("the API is down", || cluster.request("GET", "/apis/metrics.k8s.io/v1beta1", &json!(null)).0 == 503);
-    let object = file("{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: usage}}");
+    eventually("the API is listed", || {
+        cluster
+            .get("/apis")
+            .unwrap()
+            .to_string()
+            .contains("metrics.k8s.io")
+    });
+    eventually("the API is down", || {
+        cluster
+            .request("GET", "/apis/metrics.k8s.io/v1beta1", &json!(null))
+            .0
+            == 503
+    });
+    let object =
+        file("{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: usage}}");
 
     let old_style = scene.proxy(legacy);
     for kubeconfig in [&scene.account.kubeconfig, &old_style.kubeconfig()] {
         scene.check_allowed(kubeconfig).succeeds();
-        check_list(kubeconfig, "metrics.k8s.io", "pods").report(3).finding("api-unavailable");
-        scene.check(object.path()).env("KUBECONFIG", kubeconfig).report(3).finding("api-unavailable");
+        check_list(kubeconfig, "metrics.k8s.io", "pods")
+            .report(3)
+            .finding("api-unavailable");
+        scene
+            .check(object.path())
+            .env("KUBECONFIG", kubeconfig)
+            .report(3)
+            .finding("api-unavailable");
     }
 }
 
@@ -55,14 +79,27 @@ fn legacy_discovery_gives_the_same_findings() {
     let scene = Scene::shared();
     let proxy = scene.proxy(legacy);
     scene.is_judged_rightly_through(&proxy.kubeconfig());
-    assert!(proxy.calls().iter().any(|call| call.path == "/apis/rbac.authorization.k8s.io/v1"));
-    check_list(&proxy.kubeconfig(), "absent.example.com", "widgets").report(1).finding("api-not-served");
+    assert!(
+        proxy
+            .calls()
+            .iter()
+            .any(|call| call.path == "/apis/rbac.authorization.k8s.io/v1")
+    );
+    check_list(&proxy.kubeconfig(), "absent.example.com", "widgets")
+        .report(1)
+        .finding("api-not-served");
 }
 
 #[test]
 fn a_group_whose_legacy_discovery_fails_is_unknown_and_not_absent() {
     let scene = Scene::shared();
-    let proxy = scene.proxy(|call| if call.path == "/api/v1" { Action::status(500) } else { legacy(call) });
+    let proxy = scene.proxy(|call| {
+        if call.path == "/api/v1" {
+            Action::status(500)
+        } else {
+            legacy(call)
+        }
+    });
     let report = check_list(&proxy.kubeconfig(), "", "pods").report(3);
     assert!(!report.codes().contains(&"api-not-served"), "{report}");
 }
@@ -83,30 +120,59 @@ fn the_oldest_supported_server_is_judged_rightly() {
 
     let report = scene.check_allowed(&account.kubeconfig).report(0);
     assert_eq!(report["identity"]["username"], account.username.as_str());
-    let refused = scene.check(&scene.refused).env("KUBECONFIG", &account.kubeconfig).report(1);
+    let refused = scene
+        .check(&scene.refused)
+        .env("KUBECONFIG", &account.kubeconfig)
+        .report(1);
     let wanted = ["create serviceaccounts", "get serviceaccounts worker"];
-    assert_eq!(refused.missing(), wanted.map(|permission| format!("{permission} in {}", account.namespace)));
+    assert_eq!(
+        refused.missing(),
+        wanted.map(|permission| format!("{permission} in {}", account.namespace))
+    );
     // The rules review shows nothing of system:masters, and this server cannot say who is in it.
-    scene.check(&scene.refused).env("KUBECONFIG", &cluster.admin.kubeconfig).succeeds();
+    scene
+        .check(&scene.refused)
+        .env("KUBECONFIG", &cluster.admin.kubeconfig)
+        .succeeds();
 
-    account.kubectl("apply --validate=false -f").arg(&scene.allowed).succeeds();
-    account.kubectl("apply --validate=false -f").arg(&scene.refused).exits(1);
+    account
+        .kubectl("apply --validate=false -f")
+        .arg(&scene.allowed)
+        .succeeds();
+    account
+        .kubectl("apply --validate=false -f")
+        .arg(&scene.refused)
+        .exits(1);
 }
 
 /// Five namespaces, a template that needs a right in each, and a proxy that has them listed two at a time.
 fn paged(later_page: fn() -> Action) -> (Proxy, Cmd) {
     let cluster = Cluster::shared();
     let account = cluster.new_account("pager");
-    cluster.grant_cluster_wide(&account, "[{apiGroups: [''], resources: [namespaces], verbs: [list]}]");
+    cluster.grant_cluster_wide(
+        &account,
+        "[{apiGroups: [''], resources: [namespaces], verbs: [list]}]",
+    );
     let prefix = unique("zz-paged");
     (0..5).for_each(|_| drop(cluster.namespace(&prefix)));
     let proxy = Proxy::start(&account.kubeconfig, move |call| {
         if !call.is("namespaces") {
             return Action::Forward;
         }
-        let token = call.path.split(['?', '&']).find(|part| part.starts_with("continue=")).map(str::to_owned);
-        call.path = format!("/api/v1/namespaces?limit=2&{}", token.as_deref().unwrap_or_default());
-        if token.is_some() { later_page() } else { Action::Forward }
+        let token = call
+            .path
+            .split(['?', '&'])
+            .find(|part| part.starts_with("continue="))
+            .map(str::to_owned);
+        call.path = format!(
+            "/api/v1/namespaces?limit=2&{}",
+            token.as_deref().unwrap_or_default()
+        );
+        if token.is_some() {
+            later_page()
+        } else {
+            Action::Forward
+        }
     });
     let template = format!(
         "needs:
@@ -114,7 +180,9 @@ fn paged(later_page: fn() -> Action) -> (Proxy, Cmd) {
             namespaces: {{{{ cluster.namespaces(regex='^{prefix}') }}}}
             rules: [{{apiGroups: [''], resources: [pods], verbs: [list]}}]"
     );
-    let check = preflight("check --template /dev/stdin").stdin(template).env("KUBECONFIG", proxy.kubeconfig());
+    let check = preflight("check --template /dev/stdin")
+        .stdin(template)
+        .env("KUBECONFIG", proxy.kubeconfig());
     (proxy, check)
 }
 

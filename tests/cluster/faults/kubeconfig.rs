@@ -23,9 +23,14 @@ fn config_with_user(user: Value) -> String {
 pub fn both_connect(configure: impl Fn(Cmd) -> Cmd) {
     let scene = Scene::shared();
     configure(Cmd::new(tool("k8s/bin/kubectl")).words("auth can-i create secrets")).succeeds();
-    configure(Cmd::new(tool("k8s/bin/kubectl")).words("auth can-i create serviceaccounts")).exits(1).says("no");
+    configure(Cmd::new(tool("k8s/bin/kubectl")).words("auth can-i create serviceaccounts"))
+        .exits(1)
+        .says("no");
     let report = configure(scene.check(&scene.refused)).report(1);
-    assert_eq!(report["identity"]["username"], scene.account.username.as_str());
+    assert_eq!(
+        report["identity"]["username"],
+        scene.account.username.as_str()
+    );
     assert_eq!(report.missing().len(), 2, "{report}");
 }
 
@@ -46,19 +51,33 @@ fn check_in_a_pod() -> Cmd {
         exec "$@""#;
     let (cluster, scene) = (Cluster::shared(), Scene::shared());
     Cmd::new("unshare")
-        .args(["--map-root-user", "--mount", "sh", "-c", POD, "pod", env!("CARGO_BIN_EXE_rbac-preflight")])
+        .args([
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            POD,
+            "pod",
+            env!("CARGO_BIN_EXE_rbac-preflight"),
+        ])
         .words("check --installer kubectl --manifests")
         .arg(&scene.allowed)
         .env("CA", cluster.file("ca.crt"))
         .env("TOKEN", &scene.account.token)
         .env("NAMESPACE", &scene.account.namespace)
         .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        .env("KUBERNETES_SERVICE_PORT", cluster.server.rsplit(':').next().unwrap())
+        .env(
+            "KUBERNETES_SERVICE_PORT",
+            cluster.server.rsplit(':').next().unwrap(),
+        )
 }
 
 #[test]
 fn a_pod_without_a_kubeconfig_is_its_own_account_in_its_own_namespace() {
-    assert_eq!(check_in_a_pod().report(0)["identity"]["username"], Scene::shared().account.username.as_str());
+    assert_eq!(
+        check_in_a_pod().report(0)["identity"]["username"],
+        Scene::shared().account.username.as_str()
+    );
 }
 
 #[test]
@@ -67,7 +86,10 @@ fn a_broken_kubeconfig_never_falls_back_to_the_pod() {
     let broken = [
         "clusters: [".to_owned(),
         "just some text".to_owned(),
-        good.replace(r#""current-context":"test""#, r#""current-context":"absent""#),
+        good.replace(
+            r#""current-context":"test""#,
+            r#""current-context":"absent""#,
+        ),
         good.replace(r#""cluster":"test""#, r#""cluster":"absent""#),
         good.replace(r#""user":"test""#, r#""user":"absent""#),
         config_with_user(json!({"tokenFile": "/absent/token"})),
@@ -77,18 +99,40 @@ fn a_broken_kubeconfig_never_falls_back_to_the_pod() {
         assert_ne!(text, good);
         let home = Folder::new();
         let path = home.write(".kube/config", text);
-        check_in_a_pod().env("KUBECONFIG", &path).exits(2).says("kubeconfig");
-        check_in_a_pod().arg("--kubeconfig").arg(&path).exits(2).says("kubeconfig");
-        check_in_a_pod().env("HOME", home.path()).exits(2).says("kubeconfig");
+        check_in_a_pod()
+            .env("KUBECONFIG", &path)
+            .exits(2)
+            .says("kubeconfig");
+        check_in_a_pod()
+            .arg("--kubeconfig")
+            .arg(&path)
+            .exits(2)
+            .says("kubeconfig");
+        check_in_a_pod()
+            .env("HOME", home.path())
+            .exits(2)
+            .says("kubeconfig");
     }
-    check_in_a_pod().words("--kubeconfig /absent/config").exits(2).says("/absent/config");
-    check_in_a_pod().env("KUBECONFIG", "/absent/config").exits(2).says("/absent/config");
-    check_in_a_pod().words("--context absent").exits(2).says("--context");
+    check_in_a_pod()
+        .words("--kubeconfig /absent/config")
+        .exits(2)
+        .says("/absent/config");
+    check_in_a_pod()
+        .env("KUBECONFIG", "/absent/config")
+        .exits(2)
+        .says("/absent/config");
+    check_in_a_pod()
+        .words("--context absent")
+        .exits(2)
+        .says("--context");
 }
 
 #[test]
 fn no_kubeconfig_and_no_pod_is_bad_input() {
-    preflight("check --manifests").arg(&Scene::shared().allowed).exits(2).says("kubeconfig");
+    preflight("check --manifests")
+        .arg(&Scene::shared().allowed)
+        .exits(2)
+        .says("kubeconfig");
 }
 
 #[test]
@@ -97,8 +141,11 @@ fn a_kubeconfig_list_is_merged_with_the_first_winning_and_absent_files_skipped()
     let mut first = scene_config();
     first.as_object_mut().unwrap().remove("clusters");
     let second = config_with_user(json!({"token": Cluster::shared().admin.token}));
-    let paths =
-        [folder.path().join("absent"), folder.write("first", first.to_string()), folder.write("second", second)];
+    let paths = [
+        folder.path().join("absent"),
+        folder.write("first", first.to_string()),
+        folder.write("second", second),
+    ];
     both_connect_with(Path::new(&std::env::join_paths(paths).unwrap()));
 }
 
@@ -110,10 +157,16 @@ fn the_kubeconfig_and_context_flags_win() {
     config["contexts"][0]["context"]["user"] = "admin".into();
     config["contexts"].as_array_mut().unwrap().push(other);
     let admin = &Cluster::shared().admin;
-    config["users"].as_array_mut().unwrap().push(json!({"name": "admin", "user": {"token": admin.token}}));
+    config["users"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "admin", "user": {"token": admin.token}}));
     let config = file(config.to_string());
     both_connect(|command| {
-        command.env("KUBECONFIG", &admin.kubeconfig).words("--context other --kubeconfig").arg(config.path())
+        command
+            .env("KUBECONFIG", &admin.kubeconfig)
+            .words("--context other --kubeconfig")
+            .arg(config.path())
     });
 }
 
@@ -121,23 +174,32 @@ fn the_kubeconfig_and_context_flags_win() {
 fn relative_paths_start_at_the_kubeconfig() {
     let folder = Folder::new();
     folder.write("token", format!("{}\n", Scene::shared().account.token));
-    folder.write("ca.crt", fs::read(Cluster::shared().file("ca.crt")).unwrap());
+    folder.write(
+        "ca.crt",
+        fs::read(Cluster::shared().file("ca.crt")).unwrap(),
+    );
     let mut config = scene_config();
     config["users"][0]["user"] = json!({"tokenFile": "token"});
-    config["clusters"][0]["cluster"] = json!({"server": Cluster::shared().server, "certificate-authority": "ca.crt"});
+    config["clusters"][0]["cluster"] =
+        json!({"server": Cluster::shared().server, "certificate-authority": "ca.crt"});
     both_connect_with(&folder.write("config", config.to_string()));
 }
 
 #[test]
 fn impersonation_in_the_kubeconfig_is_obeyed() {
-    let user = json!({"token": Cluster::shared().admin.token, "as": Scene::shared().account.username});
+    let user =
+        json!({"token": Cluster::shared().admin.token, "as": Scene::shared().account.username});
     both_connect_with(file(config_with_user(user)).path());
 }
 
 #[test]
 fn the_client_librarys_debug_variables_are_ignored() {
     let kubeconfig = &Scene::shared().account.kubeconfig;
-    both_connect(|command| command.env("KUBECONFIG", kubeconfig).env("KUBE_RS_DEBUG_IMPERSONATE_USER", "somebody"));
+    both_connect(|command| {
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("KUBE_RS_DEBUG_IMPERSONATE_USER", "somebody")
+    });
 }
 
 /// A certificate and its key, in PEM, for the scene's account.
@@ -145,9 +207,13 @@ fn client_certificate(folder: &Folder) -> (String, String) {
     const ISSUE: &str = r#"openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -subj "/CN=$0" |
         openssl x509 -req -CA "$1" -CAkey "$2" -set_serial 7 -extfile <(echo extendedKeyUsage=clientAuth) -out crt"#;
     let authority = ["ca.crt", "ca.key"].map(|name| Cluster::shared().file(name));
-    let issue = Cmd::new("bash").args(["-c", ISSUE, &Scene::shared().account.username]).args(authority);
+    let issue = Cmd::new("bash")
+        .args(["-c", ISSUE, &Scene::shared().account.username])
+        .args(authority);
     issue.current_dir(folder.path()).succeeds();
-    ["crt", "key"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap()).into()
+    ["crt", "key"]
+        .map(|name| fs::read_to_string(folder.path().join(name)).unwrap())
+        .into()
 }
 
 #[test]
@@ -172,11 +238,14 @@ fn an_exec_plugin_runs_once() {
         json!({"token": token, "expirationTimestamp": "2099-01-01T00:00:00Z"}),
         json!({"clientCertificateData": certificate, "clientKeyData": key}),
     ] {
-        let credential =
-            json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
+        let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
         let credential = folder.write("credential", credential.to_string());
         let runs = folder.path().join(unique("runs"));
-        let script = format!("echo run >>{}; cat {}", runs.display(), credential.display());
+        let script = format!(
+            "echo run >>{}; cat {}",
+            runs.display(),
+            credential.display()
+        );
         let config = folder.write("config", config_with_user(exec_user(&script)));
 
         Scene::shared().check_allowed(&config).succeeds();
@@ -187,10 +256,15 @@ fn an_exec_plugin_runs_once() {
 
 #[test]
 fn an_exec_plugin_that_fails_or_hangs_is_unknown() {
-    for (script, cause) in
-        [("echo please log in >&2; exit 1", "please log in"), ("exec sleep 600", "before the timeout")]
-    {
+    for (script, cause) in [
+        ("echo please log in >&2; exit 1", "please log in"),
+        ("exec sleep 600", "before the timeout"),
+    ] {
         let config = file(config_with_user(exec_user(script)));
-        Scene::shared().check_allowed(config.path()).words("--timeout 4s").exits(3).says(cause);
+        Scene::shared()
+            .check_allowed(config.path())
+            .words("--timeout 4s")
+            .exits(3)
+            .says(cause);
     }
 }

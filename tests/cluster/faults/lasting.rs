@@ -24,7 +24,10 @@ fn is_unknown(check: Cmd, cause: &str) -> Report {
     for finding in report.findings() {
         assert_eq!(finding["severity"], "unknown", "{report}");
         let message = text(&finding["message"]);
-        assert!(message.len() < 400 && !message.contains(['\n', '{', '<']), "not one plain sentence: {message}");
+        assert!(
+            message.len() < 400 && !message.contains(['\n', '{', '<']),
+            "not one plain sentence: {message}"
+        );
     }
     report
 }
@@ -39,7 +42,11 @@ fn is_unknown_behind(hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static,
 /// The scene's check, with `from` replaced by `to` in its kubeconfig.
 #[track_caller]
 fn is_unknown_with(kubeconfig: &Path, (from, to): (&str, &str), cause: &str) {
-    let changed = file(std::fs::read_to_string(kubeconfig).unwrap().replace(from, to));
+    let changed = file(
+        std::fs::read_to_string(kubeconfig)
+            .unwrap()
+            .replace(from, to),
+    );
     is_unknown(Scene::shared().check_allowed(changed.path()), cause);
 }
 
@@ -49,14 +56,22 @@ fn no_server() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let nobody = format!("https://{}", socket.local_addr().unwrap());
-    is_unknown_with(&Scene::shared().account.kubeconfig, (&Cluster::shared().server, &nobody), "refused");
+    is_unknown_with(
+        &Scene::shared().account.kubeconfig,
+        (&Cluster::shared().server, &nobody),
+        "refused",
+    );
 }
 
 #[test]
 fn a_server_that_never_shakes_hands() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mute = format!("https://{}", listener.local_addr().unwrap());
-    is_unknown_with(&Scene::shared().account.kubeconfig, (&Cluster::shared().server, &mute), "before the timeout");
+    is_unknown_with(
+        &Scene::shared().account.kubeconfig,
+        (&Cluster::shared().server, &mute),
+        "before the timeout",
+    );
 }
 
 #[test]
@@ -71,12 +86,18 @@ fn reviews_that_never_return() {
 
 #[test]
 fn endless_throttling() {
-    is_unknown_behind(|_| Action::status(429).with_header("retry-after", "1"), "429");
+    is_unknown_behind(
+        |_| Action::status(429).with_header("retry-after", "1"),
+        "429",
+    );
 }
 
 #[test]
 fn a_retry_after_beyond_the_deadline() {
-    is_unknown_behind(|_| Action::status(429).with_header("retry-after", "18446744073709551615"), "429");
+    is_unknown_behind(
+        |_| Action::status(429).with_header("retry-after", "18446744073709551615"),
+        "429",
+    );
 }
 
 #[test]
@@ -101,8 +122,15 @@ fn a_certificate_from_another_authority() {
     let folder = Folder::new();
     let (stranger, _) = self_signed(folder.path(), "stranger");
     let trusted = proxy.kubeconfig().with_file_name("proxy.crt");
-    is_unknown_with(&proxy.kubeconfig(), (trusted.to_str().unwrap(), stranger.to_str().unwrap()), "certificate");
-    assert!(proxy.calls().is_empty(), "the token went to a server that was not trusted");
+    is_unknown_with(
+        &proxy.kubeconfig(),
+        (trusted.to_str().unwrap(), stranger.to_str().unwrap()),
+        "certificate",
+    );
+    assert!(
+        proxy.calls().is_empty(),
+        "the token went to a server that was not trusted"
+    );
 }
 
 fn login_page() -> Action {
@@ -117,17 +145,24 @@ fn a_login_page_with_status_200() {
 
 #[test]
 fn a_redirect_to_a_login_page() {
-    is_unknown_behind(|_| Action::reply(302, "text/html", "").with_header("location", "/login"), "302");
+    is_unknown_behind(
+        |_| Action::reply(302, "text/html", "").with_header("location", "/login"),
+        "302",
+    );
 }
 
 #[test]
 fn a_server_that_answers_everything_with_an_empty_object() {
-    is_unknown_behind(|_| Action::json(200, &json!({})), "not that of a Kubernetes API");
+    is_unknown_behind(
+        |_| Action::json(200, &json!({})),
+        "not that of a Kubernetes API",
+    );
 }
 
 #[test]
 fn a_review_with_no_status() {
-    let without_status = || Action::edit(|review| drop(review.as_object_mut().unwrap().remove("status")));
+    let without_status =
+        || Action::edit(|review| drop(review.as_object_mut().unwrap().remove("status")));
     is_unknown_behind(only(ACCESS_REVIEWS, without_status), "no status");
 }
 
@@ -151,33 +186,79 @@ fn a_failed_rules_review_leaves_the_escalation_test_open() {
 #[test]
 fn refused_impersonation() {
     let scene = Scene::shared();
-    is_unknown(scene.check_allowed(&scene.account.kubeconfig).words("--as somebody"), "impersonate");
+    is_unknown(
+        scene
+            .check_allowed(&scene.account.kubeconfig)
+            .words("--as somebody"),
+        "impersonate",
+    );
 }
 
 #[test]
 fn a_certain_refusal_stands_beside_reviews_that_never_return() {
     let scene = Scene::shared();
-    let about_secrets = |call: &Call| call.json()["spec"]["resourceAttributes"]["resource"] == "secrets";
-    let proxy = scene.proxy(move |call| if about_secrets(call) { Action::Hang } else { Action::Forward });
-    let report = scene.check(&scene.refused).env("KUBECONFIG", proxy.kubeconfig()).words("--timeout 8s").report(1);
-    assert!(report.missing().iter().all(|permission| permission.contains("serviceaccounts")), "{report}");
-    assert!(report.findings().iter().any(|finding| finding["severity"] == "unknown"), "{report}");
+    let about_secrets =
+        |call: &Call| call.json()["spec"]["resourceAttributes"]["resource"] == "secrets";
+    let proxy = scene.proxy(move |call| {
+        if about_secrets(call) {
+            Action::Hang
+        } else {
+            Action::Forward
+        }
+    });
+    let report = scene
+        .check(&scene.refused)
+        .env("KUBECONFIG", proxy.kubeconfig())
+        .words("--timeout 8s")
+        .report(1);
+    assert!(
+        report
+            .missing()
+            .iter()
+            .all(|permission| permission.contains("serviceaccounts")),
+        "{report}"
+    );
+    assert!(
+        report
+            .findings()
+            .iter()
+            .any(|finding| finding["severity"] == "unknown"),
+        "{report}"
+    );
 }
 
 #[test]
 fn every_format_stays_valid() {
     let scene = Scene::shared();
     let proxy = scene.proxy(|_| Action::status(401));
-    let output = |format: &str| scene.check_allowed(&proxy.kubeconfig()).args(["-o", format]).exits(3);
+    let output = |format: &str| {
+        scene
+            .check_allowed(&proxy.kubeconfig())
+            .args(["-o", format])
+            .exits(3)
+    };
 
     assert!(output("text").says("401").stdout.starts_with("UNKNOWN"));
     output("sentences").says("401");
     assert_eq!(output("json").json()["verdict"], "unknown");
     assert_eq!(output("sarif").says("401").json()["version"], "2.1.0");
     assert_eq!(output("features").json(), json!({}));
-    assert!(documents(&output("fix").stdout).is_empty(), "a failed review is no reason to grant anything");
-    assert!(documents(&output("conditions").stdout)[0].to_string().contains(r#""status":"Unknown""#));
-    assert!(output("junit").says("401").stdout.trim_end().ends_with("</testsuites>"));
+    assert!(
+        documents(&output("fix").stdout).is_empty(),
+        "a failed review is no reason to grant anything"
+    );
+    assert!(
+        documents(&output("conditions").stdout)[0]
+            .to_string()
+            .contains(r#""status":"Unknown""#)
+    );
+    assert!(
+        output("junit")
+            .says("401")
+            .stdout
+            .trim_end()
+            .ends_with("</testsuites>")
+    );
 }
 
 /// Starts a check against a hanging server, under `wrapper`, and sends SIGTERM to the checking process itself.
@@ -193,11 +274,23 @@ fn ends_on_sigterm(wrapper: &[&str]) {
     let mut child = check.process().stdout(Stdio::null()).spawn().unwrap();
     eventually("the check has sent a request", || !proxy.calls().is_empty());
 
-    let forked = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", child.id())).unwrap();
-    let pid = forked.split_whitespace().next().map_or_else(|| child.id().to_string(), str::to_owned);
-    assert!(Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().unwrap().success());
+    let forked =
+        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", child.id())).unwrap();
+    let pid = forked
+        .split_whitespace()
+        .next()
+        .map_or_else(|| child.id().to_string(), str::to_owned);
+    assert!(
+        Command::new("sh")
+            .args(["-c", "kill -TERM $0", &pid])
+            .status()
+            .unwrap()
+            .success()
+    );
 
-    eventually("the check has ended", || child.try_wait().unwrap().is_some());
+    eventually("the check has ended", || {
+        child.try_wait().unwrap().is_some()
+    });
     assert!(!child.wait().unwrap().success());
 }
 
@@ -209,5 +302,11 @@ fn sigterm_ends_the_run() {
 /// The kernel gives process 1 no default action, so there a program without a handler would run on.
 #[test]
 fn sigterm_ends_the_run_as_process_1() {
-    ends_on_sigterm(&["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]);
+    ends_on_sigterm(&[
+        "unshare",
+        "--map-root-user",
+        "--pid",
+        "--fork",
+        "--kill-child",
+    ]);
 }

@@ -51,7 +51,12 @@ impl Scene {
         let folder = Folder::new();
         let allowed = folder.write("allowed.yaml", ALLOWED);
         let refused = folder.write("refused.yaml", [ALLOWED, REFUSED].concat());
-        Self { account, allowed, refused, _folder: folder }
+        Self {
+            account,
+            allowed,
+            refused,
+            _folder: folder,
+        }
     }
 
     fn shared() -> &'static Self {
@@ -65,7 +70,10 @@ impl Scene {
 
     /// The check of `manifests`, with no kubeconfig yet.
     fn check(&self, manifests: &Path) -> Cmd {
-        preflight("check --installer kubectl -n").arg(&self.account.namespace).arg("--manifests").arg(manifests)
+        preflight("check --installer kubectl -n")
+            .arg(&self.account.namespace)
+            .arg("--manifests")
+            .arg(manifests)
     }
 
     fn check_allowed(&self, kubeconfig: &Path) -> Cmd {
@@ -76,15 +84,31 @@ impl Scene {
     #[track_caller]
     fn is_judged_rightly_through(&self, kubeconfig: &Path) {
         for (manifests, code) in [(&self.allowed, 0), (&self.refused, 1)] {
-            let direct = self.check(manifests).env("KUBECONFIG", &self.account.kubeconfig).report(code);
-            let indirect = self.check(manifests).env("KUBECONFIG", kubeconfig).words("--timeout 5m").report(code);
+            let direct = self
+                .check(manifests)
+                .env("KUBECONFIG", &self.account.kubeconfig)
+                .report(code);
+            let indirect = self
+                .check(manifests)
+                .env("KUBECONFIG", kubeconfig)
+                .words("--timeout 5m")
+                .report(code);
             assert_eq!(indirect.findings(), direct.findings());
-            assert_eq!(indirect["identity"]["username"], self.account.username.as_str());
+            assert_eq!(
+                indirect["identity"]["username"],
+                self.account.username.as_str()
+            );
         }
     }
 }
 
 /// A hook that does `fault` to requests for `resource`, and forwards the rest.
 fn only(resource: &'static str, fault: impl Fn() -> Action) -> impl Fn(&mut Call) -> Action {
-    move |call| if call.is(resource) { fault() } else { Action::Forward }
+    move |call| {
+        if call.is(resource) {
+            fault()
+        } else {
+            Action::Forward
+        }
+    }
 }

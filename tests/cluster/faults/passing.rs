@@ -10,7 +10,13 @@ use crate::support::proxy::{Action, Call, Proxy};
 use crate::support::{Cluster, file};
 
 fn every_fourth(fault: fn() -> Action) -> impl Fn(&mut Call) -> Action {
-    move |call| if call.number.is_multiple_of(4) { fault() } else { Action::Forward }
+    move |call| {
+        if call.number.is_multiple_of(4) {
+            fault()
+        } else {
+            Action::Forward
+        }
+    }
 }
 
 #[track_caller]
@@ -18,18 +24,27 @@ fn is_survived(protocol: &str, hook: impl Fn(&mut Call) -> Action + Send + Sync 
     let scene = Scene::shared();
     let proxy = Proxy::speaking(&[protocol], &scene.account.kubeconfig, hook);
     scene.is_judged_rightly_through(&proxy.kubeconfig());
-    assert!(proxy.calls().len() > 8, "too few requests for the faults to have struck");
+    assert!(
+        proxy.calls().len() > 8,
+        "too few requests for the faults to have struck"
+    );
 }
 
 #[test]
 fn throttling_of_a_quarter_of_requests_changes_nothing() {
-    is_survived("h2", every_fourth(|| Action::status(429).with_header("retry-after", "1")));
+    is_survived(
+        "h2",
+        every_fourth(|| Action::status(429).with_header("retry-after", "1")),
+    );
 }
 
 #[test]
 fn server_errors_on_a_quarter_of_requests_change_nothing() {
     is_survived("h2", every_fourth(|| Action::status(500)));
-    is_survived("h2", every_fourth(|| Action::reply(502, "text/html", "<h1>Bad Gateway</h1>")));
+    is_survived(
+        "h2",
+        every_fourth(|| Action::reply(502, "text/html", "<h1>Bad Gateway</h1>")),
+    );
     is_survived("h2", every_fourth(|| Action::status(503)));
     is_survived("h2", every_fourth(|| Action::status(504)));
 }
@@ -95,13 +110,29 @@ fn a_server_with_tiny_in_flight_limits_is_not_flooded() {
         .flag("--max-mutating-requests-inflight=2")
         .start();
     let account = cluster.new_account("throttled");
-    cluster.grant_cluster_wide(&account, "[{apiGroups: [''], resources: [pods], verbs: [get]}]");
+    cluster.grant_cluster_wide(
+        &account,
+        "[{apiGroups: [''], resources: [pods], verbs: [get]}]",
+    );
     let names: Vec<_> = (0..REVIEWS).map(|number| format!("pod-{number}")).collect();
-    let rule = format!("{{apiGroups: [''], resources: [pods], verbs: [get], resourceNames: {names:?}}}");
-    let template = file(format!("needs: [{{because: it reads pods, rules: [{rule}]}}]"));
+    let rule =
+        format!("{{apiGroups: [''], resources: [pods], verbs: [get], resourceNames: {names:?}}}");
+    let template = file(format!(
+        "needs: [{{because: it reads pods, rules: [{rule}]}}]"
+    ));
 
-    account.preflight("check --review-each --timeout 5m --template").arg(template.path()).succeeds();
+    account
+        .preflight("check --review-each --timeout 5m --template")
+        .arg(template.path())
+        .succeeds();
 
-    let sent = cluster.requests_by(&account.username).iter().filter(|sent| sent.resource == ACCESS_REVIEWS).count();
-    assert!((REVIEWS..2 * REVIEWS).contains(&sent), "{sent} requests for {REVIEWS} reviews");
+    let sent = cluster
+        .requests_by(&account.username)
+        .iter()
+        .filter(|sent| sent.resource == ACCESS_REVIEWS)
+        .count();
+    assert!(
+        (REVIEWS..2 * REVIEWS).contains(&sent),
+        "{sent} requests for {REVIEWS} reviews"
+    );
 }

@@ -11,8 +11,22 @@ use crate::support::{Cluster, Cmd, file, preflight};
 const VERBS: &[&str] = &["get", "list", "create", "patch", "delete", "*"];
 const NAMES: &[&str] = &["a", "b", "*", ""];
 const RESOURCES: &[(&str, &[&str])] = &[
-    ("", &["pods", "pods/log", "pods/*", "secrets", "nodes", "namespaces", "*"]),
-    ("apps", &["deployments", "deployments/scale", "*/scale", "*"]),
+    (
+        "",
+        &[
+            "pods",
+            "pods/log",
+            "pods/*",
+            "secrets",
+            "nodes",
+            "namespaces",
+            "*",
+        ],
+    ),
+    (
+        "apps",
+        &["deployments", "deployments/scale", "*/scale", "*"],
+    ),
     ("*", &["pods", "deployments", "*"]),
 ];
 
@@ -26,7 +40,11 @@ fn rule(random: &mut Rng, cluster_wide: bool) -> Value {
         return json!({"nonResourceURLs": some(random, &["/metrics", "/logs/*", "/logs/a", "*"], 2), "verbs": ["get"]});
     }
     let (group, resources) = random.choice(RESOURCES).unwrap();
-    let names = if random.u8(..3) == 0 { some(random, NAMES, 2) } else { Vec::new() };
+    let names = if random.u8(..3) == 0 {
+        some(random, NAMES, 2)
+    } else {
+        Vec::new()
+    };
     let (resources, verbs) = (some(random, resources, 2), some(random, VERBS, 3));
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs, "resourceNames": names})
 }
@@ -41,7 +59,11 @@ fn compare(cluster: &Cluster, namespaces: &[String], seed: u64) -> [usize; 2] {
     let account = cluster.new_account("random");
     cluster.create_grant(&account.username, None, &rules(random, 2, true));
     for namespace in some(random, namespaces, namespaces.len()) {
-        cluster.create_grant(&account.username, Some(&namespace), &rules(random, 3, false));
+        cluster.create_grant(
+            &account.username,
+            Some(&namespace),
+            &rules(random, 3, false),
+        );
     }
     cluster.await_authorizer();
     let needs = json!({"needs": [
@@ -52,12 +74,24 @@ fn compare(cluster: &Cluster, namespaces: &[String], seed: u64) -> [usize; 2] {
 
     let [(grouped, few), (each, many)] = ["", "--review-each"].map(|flag| {
         let proxy = Proxy::start(&account.kubeconfig, |_| Action::Forward);
-        let check = preflight("check -o json --timeout 5m --template").arg(template.path()).words(flag);
-        (check.env("KUBECONFIG", proxy.kubeconfig()).run(), proxy.count(ACCESS_REVIEWS))
+        let check = preflight("check -o json --timeout 5m --template")
+            .arg(template.path())
+            .words(flag);
+        (
+            check.env("KUBECONFIG", proxy.kubeconfig()).run(),
+            proxy.count(ACCESS_REVIEWS),
+        )
     });
     assert!(matches!(each.code, 0 | 1), "seed {seed}: {each}");
-    assert!(many > 64, "seed {seed} asks too little for the shortcut to apply");
-    assert_eq!((grouped.code, grouped.report().findings()), (each.code, each.report().findings()), "seed {seed}");
+    assert!(
+        many > 64,
+        "seed {seed} asks too little for the shortcut to apply"
+    );
+    assert_eq!(
+        (grouped.code, grouped.report().findings()),
+        (each.code, each.report().findings()),
+        "seed {seed}"
+    );
     [few, many]
 }
 
@@ -89,11 +123,25 @@ fn the_shortcut_agrees_with_one_review_each_behind_a_webhook() {
 fn many_reviews_show_their_progress_on_a_terminal_only() {
     let account = Cluster::shared().new_account("patient");
     let rule = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"], "resourceNames": names(600)});
-    let template = file(format!("{:#}", json!({"needs": [{"because": "it reads pods", "rules": [rule]}]})));
-    let words = format!("check --review-each --timeout 5m --template {}", template.path().display());
+    let template = file(format!(
+        "{:#}",
+        json!({"needs": [{"because": "it reads pods", "rules": [rule]}]})
+    ));
+    let words = format!(
+        "check --review-each --timeout 5m --template {}",
+        template.path().display()
+    );
     account.preflight(&words).exits(1).never_says("/600");
 
-    let line = format!("stty cols 100 rows 24; exec {} {words}", env!("CARGO_BIN_EXE_rbac-preflight"));
-    let on_a_terminal = Cmd::new("script").args(["--quiet", "--return", "--command", &line, "/dev/null"]);
-    on_a_terminal.env("TERM", "xterm").env("KUBECONFIG", &account.kubeconfig).exits(1).says("/600");
+    let line = format!(
+        "stty cols 100 rows 24; exec {} {words}",
+        env!("CARGO_BIN_EXE_rbac-preflight")
+    );
+    let on_a_terminal =
+        Cmd::new("script").args(["--quiet", "--return", "--command", &line, "/dev/null"]);
+    on_a_terminal
+        .env("TERM", "xterm")
+        .env("KUBECONFIG", &account.kubeconfig)
+        .exits(1)
+        .says("/600");
 }

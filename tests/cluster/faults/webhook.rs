@@ -18,28 +18,51 @@ pub const GRANTED: &str = "webhook-grants";
 /// The webhook fails when asked about this one.
 const BROKEN: &str = "webhook-fails";
 
-async fn authorize(request: http::Request<Incoming>) -> Result<http::Response<Full<Bytes>>, Infallible> {
-    let body = request.into_body().collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+async fn authorize(
+    request: http::Request<Incoming>,
+) -> Result<http::Response<Full<Bytes>>, Infallible> {
+    let body = request
+        .into_body()
+        .collect()
+        .await
+        .map(|body| body.to_bytes())
+        .unwrap_or_default();
     let mut review: Value = serde_json::from_slice(&body).unwrap_or_default();
     let asked = &review["spec"]["resourceAttributes"];
     review["status"] = match (text(&asked["namespace"]), text(&asked["resource"])) {
         (DENIED, _) => json!({"allowed": false, "denied": true, "reason": "closed by policy"}),
         (GRANTED, "pods") => json!({"allowed": true}),
-        (BROKEN, _) => return Ok(http::Response::builder().status(400).body(Full::default()).unwrap()),
+        (BROKEN, _) => {
+            return Ok(http::Response::builder()
+                .status(400)
+                .body(Full::default())
+                .unwrap());
+        }
         _ => json!({"allowed": false}),
     };
-    Ok(http::Response::builder().header("content-type", "application/json").body(review.to_string().into()).unwrap())
+    Ok(http::Response::builder()
+        .header("content-type", "application/json")
+        .body(review.to_string().into())
+        .unwrap())
 }
 
 /// Serves for as long as the test process lives, and returns its URL.
 fn start_webhook() -> String {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let serve = async move {
         while let Ok((stream, _)) = listener.accept().await {
             let service = hyper::service::service_fn(authorize);
-            tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            tokio::spawn(
+                hyper::server::conn::http1::Builder::new()
+                    .serve_connection(TokioIo::new(stream), service),
+            );
         }
     };
     std::thread::spawn(move || runtime.block_on(serve));
@@ -57,7 +80,10 @@ pub fn cluster() -> &'static Cluster {
         let cluster = Cluster::private()
             .flag("--authorization-mode=Webhook,RBAC")
             .flag("--authorization-webhook-version=v1")
-            .flag(format!("--authorization-webhook-config-file={}", config.path().display()))
+            .flag(format!(
+                "--authorization-webhook-config-file={}",
+                config.path().display()
+            ))
             .start();
         for name in [DENIED, GRANTED, BROKEN] {
             cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": name}}));
@@ -69,19 +95,32 @@ pub fn cluster() -> &'static Cluster {
 
 fn check_pods(account: &Identity, namespaces: &[String]) -> Cmd {
     let rules = "[{apiGroups: [''], resources: [pods], verbs: [list]}]";
-    let template = format!("needs: [{{because: it lists pods, namespaces: {namespaces:?}, rules: {rules}}}]");
-    account.preflight("check --template /dev/stdin").stdin(template)
+    let template =
+        format!("needs: [{{because: it lists pods, namespaces: {namespaces:?}, rules: {rules}}}]");
+    account
+        .preflight("check --template /dev/stdin")
+        .stdin(template)
 }
 
 #[test]
 fn a_denial_in_one_namespace_is_found_among_many() {
     let account = cluster().new_account("denied");
-    cluster().grant_cluster_wide(&account, "[{apiGroups: [''], resources: [pods], verbs: [list]}]");
+    cluster().grant_cluster_wide(
+        &account,
+        "[{apiGroups: [''], resources: [pods], verbs: [list]}]",
+    );
     let mut namespaces: Vec<_> = (0..100).map(|_| cluster().namespace("team")).collect();
     namespaces.insert(50, DENIED.into());
 
-    assert_eq!(check_pods(&account, &namespaces).report(1).missing(), [format!("list pods in {DENIED}")]);
-    account.kubectl("get pods -n").arg(DENIED).exits(1).says("closed by policy");
+    assert_eq!(
+        check_pods(&account, &namespaces).report(1).missing(),
+        [format!("list pods in {DENIED}")]
+    );
+    account
+        .kubectl("get pods -n")
+        .arg(DENIED)
+        .exits(1)
+        .says("closed by policy");
 }
 
 #[test]
@@ -94,20 +133,39 @@ fn a_right_that_only_the_webhook_gives_meets_a_need() {
 #[test]
 fn a_right_that_only_the_webhook_gives_cannot_be_granted_on() {
     let account = cluster().new_account("granter");
-    let roles = "[{apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [get, create]}]";
+    let roles =
+        "[{apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [get, create]}]";
     cluster().grant(&account, GRANTED, roles);
     let role = file(format!(
         "{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: pods, namespace: {GRANTED}}},
           rules: [{{apiGroups: [''], resources: [pods], verbs: [list]}}]}}"
     ));
-    let check = || account.preflight("check --installer kubectl --manifests").arg(role.path());
+    let check = || {
+        account
+            .preflight("check --installer kubectl --manifests")
+            .arg(role.path())
+    };
 
-    assert_eq!(check().report(1).missing(), [format!("list pods in {GRANTED}")]);
-    account.kubectl("apply --validate=false -f").arg(role.path()).exits(1).says("not currently held");
+    assert_eq!(
+        check().report(1).missing(),
+        [format!("list pods in {GRANTED}")]
+    );
+    account
+        .kubectl("apply --validate=false -f")
+        .arg(role.path())
+        .exits(1)
+        .says("not currently held");
 
-    cluster().grant(&account, GRANTED, "[{apiGroups: [''], resources: [pods], verbs: [list]}]");
+    cluster().grant(
+        &account,
+        GRANTED,
+        "[{apiGroups: [''], resources: [pods], verbs: [list]}]",
+    );
     check().succeeds();
-    account.kubectl("apply --validate=false -f").arg(role.path()).succeeds();
+    account
+        .kubectl("apply --validate=false -f")
+        .arg(role.path())
+        .succeeds();
 }
 
 #[test]

@@ -37,19 +37,36 @@ impl Staged {
         cluster.apply(&read(folder, "setup.yaml", suffix));
         let (namespace, name) = case.identity.split_once('/').unwrap();
         let account = cluster.in_namespace(&cluster.account(namespace, name), &case.namespace);
-        let source = Source { path: "demo/templates/all.yaml".into(), yaml: read(folder, "manifests.yaml", suffix) };
-        Self { flags: case.flags.join(" "), case, package: Package::new(vec![source]), account }
+        let source = Source {
+            path: "demo/templates/all.yaml".into(),
+            yaml: read(folder, "manifests.yaml", suffix),
+        };
+        Self {
+            flags: case.flags.join(" "),
+            case,
+            package: Package::new(vec![source]),
+            account,
+        }
     }
 
     fn operation(&self) -> Operation<'_> {
-        Operation { flags: &self.flags, ..Operation::new(self.case.installer, Action::Install, &self.package) }
+        Operation {
+            flags: &self.flags,
+            ..Operation::new(self.case.installer, Action::Install, &self.package)
+        }
     }
 
     fn passes_and_installs(&self) {
         self.operation().check(&self.account).succeeds();
-        self.operation().run(Cluster::shared(), &self.account, PATIENT).exits(0);
+        self.operation()
+            .run(Cluster::shared(), &self.account, PATIENT)
+            .exits(0);
         if self.case.installer.helm().is_some() {
-            assert_eq!(self.operation().revisions(Cluster::shared(), &self.case.namespace), ["1:deployed"]);
+            assert_eq!(
+                self.operation()
+                    .revisions(Cluster::shared(), &self.case.namespace),
+                ["1:deployed"]
+            );
         }
     }
 }
@@ -59,12 +76,18 @@ fn name(folder: &Path) -> String {
 }
 
 fn read(folder: &Path, file: &str, suffix: &str) -> String {
-    fs::read_to_string(folder.join(file)).unwrap().replace(&name(folder), &(name(folder) + suffix))
+    fs::read_to_string(folder.join(file))
+        .unwrap()
+        .replace(&name(folder), &(name(folder) + suffix))
 }
 
 fn cases_with(file: &str) -> Vec<PathBuf> {
-    let folders = fs::read_dir(repository("tests/cases")).unwrap().map(|entry| entry.unwrap().path());
-    let mut folders: Vec<_> = folders.filter(|folder| folder.join(file).exists()).collect();
+    let folders = fs::read_dir(repository("tests/cases"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut folders: Vec<_> = folders
+        .filter(|folder| folder.join(file).exists())
+        .collect();
     folders.sort();
     folders
 }
@@ -88,10 +111,15 @@ fn each_gets_its_verdict() {
             for words in &case.mentions {
                 report.mentions(words);
             }
-            check().arg("--strict").exits(i32::from(case.verdict != "pass"));
+            check()
+                .arg("--strict")
+                .exits(i32::from(case.verdict != "pass"));
 
-            let real =
-                staged.operation().run(Cluster::shared(), account, if case.install == "fails" { 5 } else { PATIENT });
+            let real = staged.operation().run(
+                Cluster::shared(),
+                account,
+                if case.install == "fails" { 5 } else { PATIENT },
+            );
             assert_eq!(real.code == 0, case.install == "succeeds", "{real}");
         },
     );

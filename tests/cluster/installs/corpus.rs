@@ -9,10 +9,15 @@ use super::operation::{Action, Installer, Operation, PATIENT, path_of};
 use super::package::{Package, Source};
 use super::{full_matrix, judge_all};
 use crate::support::objects::{self, RBAC};
-use crate::support::{Cluster, Identity, Request, corpus, documents, eventually, text, unique, yaml_stream};
+use crate::support::{
+    Cluster, Identity, Request, corpus, documents, eventually, text, unique, yaml_stream,
+};
 
 fn charts() -> Vec<PathBuf> {
-    let mut charts: Vec<_> = std::fs::read_dir(corpus("charts")).unwrap().map(|file| file.unwrap().path()).collect();
+    let mut charts: Vec<_> = std::fs::read_dir(corpus("charts"))
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .collect();
     charts.sort();
     charts
 }
@@ -28,7 +33,9 @@ fn every_chart_passes_for_an_admin() {
     for chart in charts() {
         let name = name(&chart);
         for installer in ["", "--installer helm3", "--installer helm4"] {
-            let words = format!("check {installer} --release {name} -n {name} --create-namespace --manifests");
+            let words = format!(
+                "check {installer} --release {name} -n {name} --create-namespace --manifests"
+            );
             cluster.admin.preflight(&words).arg(&chart).succeeds();
         }
     }
@@ -40,7 +47,9 @@ fn one_fix_is_enough_and_nothing_in_it_is_spare() {
     // The CRDs of the few largest charts take more time than all the other charts together.
     let is_taken = |chart: &PathBuf| full_matrix() || chart.metadata().unwrap().len() < 1_000_000;
     let (charts, left_out): (Vec<_>, Vec<_>) = charts().into_iter().partition(is_taken);
-    left_out.iter().for_each(|chart| println!("{} runs only with RBAC_PREFLIGHT_TEST_FULL=1", name(chart)));
+    left_out
+        .iter()
+        .for_each(|chart| println!("{} runs only with RBAC_PREFLIGHT_TEST_FULL=1", name(chart)));
     let rows = judge_all(
         &charts,
         2,
@@ -53,11 +62,28 @@ fn one_fix_is_enough_and_nothing_in_it_is_spare() {
             let admin = cluster.in_namespace(&cluster.admin, &namespace);
             let package = Package::from_render(&std::fs::read_to_string(chart).unwrap());
             let next = package.bumped();
-            let life = |&installer| Life { cluster: &cluster, admin: &admin, installer }.live(&package, &next);
-            format!("| {namespace} | {} |", Installer::ALL.iter().map(life).collect::<Vec<_>>().join(" | "))
+            let life = |&installer| {
+                Life {
+                    cluster: &cluster,
+                    admin: &admin,
+                    installer,
+                }
+                .live(&package, &next)
+            };
+            format!(
+                "| {namespace} | {} |",
+                Installer::ALL
+                    .iter()
+                    .map(life)
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            )
         },
     );
-    println!("\n| Chart | `helm3` | `helm4` | `kubectl` | `kubectl-ssa` |\n|---|---|---|---|---|\n{}", rows.join("\n"));
+    println!(
+        "\n| Chart | `helm3` | `helm4` | `kubectl` | `kubectl-ssa` |\n|---|---|---|---|---|\n{}",
+        rows.join("\n")
+    );
 }
 
 struct Life<'a> {
@@ -70,18 +96,30 @@ impl Life<'_> {
     /// Installs, upgrades and uninstalls, and returns the size of each fix.
     fn live(&self, package: &Package, next: &Package) -> String {
         let install = Operation::new(self.installer, Action::Install, package);
-        let check = install.check(self.admin).env("RBAC_PREFLIGHT_OUTPUT", "json").run();
+        let check = install
+            .check(self.admin)
+            .env("RBAC_PREFLIGHT_OUTPUT", "json")
+            .run();
         let cell = if check.code == 0 {
             self.cycle(package, next)
         } else {
             // No grant helps, so the real installer must fail for an admin too. Its users apply the CRDs apart.
             let report = check.exits(1).report();
-            assert!(self.installer.helm().is_none() && report.missing().is_empty(), "{report}");
+            assert!(
+                self.installer.helm().is_none() && report.missing().is_empty(),
+                "{report}"
+            );
             install.run(self.cluster, self.admin, PATIENT).exits(1);
             self.remove(package);
-            let definitions = package.objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+            let definitions = package
+                .objects
+                .iter()
+                .filter(|object| object["kind"] == "CustomResourceDefinition");
             self.cluster.apply(&yaml_stream(definitions));
-            format!("{} †", self.cycle(&without_definitions(package), &without_definitions(next)))
+            format!(
+                "{} †",
+                self.cycle(&without_definitions(package), &without_definitions(next))
+            )
         };
         self.remove(package);
         cell
@@ -94,8 +132,12 @@ impl Life<'_> {
             (Action::Uninstall, next, &[]),
         ];
         let cluster = self.cluster;
-        let accounts =
-            steps.map(|_| cluster.in_namespace(&cluster.account("default", &unique("ci")), &self.admin.namespace));
+        let accounts = steps.map(|_| {
+            cluster.in_namespace(
+                &cluster.account("default", &unique("ci")),
+                &self.admin.namespace,
+            )
+        });
         let mut sizes = Vec::new();
         for ((action, package, revisions), account) in steps.into_iter().zip(&accounts) {
             let operation = Operation::new(self.installer, action, package);
@@ -109,7 +151,10 @@ impl Life<'_> {
             }
             operation.run(cluster, account, PATIENT).exits(0);
             if self.installer.helm().is_some() {
-                assert_eq!(operation.revisions(cluster, &self.admin.namespace), revisions);
+                assert_eq!(
+                    operation.revisions(cluster, &self.admin.namespace),
+                    revisions
+                );
             }
             self.assert_none_spare(&granted, operation, account);
         }
@@ -128,12 +173,26 @@ impl Life<'_> {
     fn assert_none_spare(&self, granted: &Grant, operation: Operation, account: &Identity) {
         let mut requests = self.cluster.requests_by(&account.username);
         requests.retain(|request| !request.user_agent.starts_with("rbac-preflight"));
-        assert!(requests.iter().all(|request| !request.resource.starts_with("selfsubject")), "ours are among them");
+        assert!(
+            requests
+                .iter()
+                .all(|request| !request.resource.starts_with("selfsubject")),
+            "ours are among them"
+        );
 
         let passed_on = self.passed_on(operation);
         let needed = |p: &Permission| is_used(p, operation, &requests) || passed_on.contains(p);
-        let spare: Vec<_> = granted.iter().filter(|p| !needed(p)).map(Permission::to_string).collect();
-        assert!(spare.is_empty(), "spare in the {} {} fix: {spare:#?}", self.installer, operation.action);
+        let spare: Vec<_> = granted
+            .iter()
+            .filter(|p| !needed(p))
+            .map(Permission::to_string)
+            .collect();
+        assert!(
+            spare.is_empty(),
+            "spare in the {} {} fix: {spare:#?}",
+            self.installer,
+            operation.action
+        );
     }
 
     /// What the server's escalation test asks for, which no audit event shows.
@@ -143,9 +202,18 @@ impl Life<'_> {
             return grant;
         }
         let objects = &operation.package.objects;
-        for object in objects.iter().filter(|object| text(&object["apiVersion"]).starts_with(RBAC)) {
-            let own = object["metadata"]["namespace"].as_str().unwrap_or(&self.admin.namespace);
-            let namespace = if text(&object["kind"]).starts_with("Cluster") { "" } else { own };
+        for object in objects
+            .iter()
+            .filter(|object| text(&object["apiVersion"]).starts_with(RBAC))
+        {
+            let own = object["metadata"]["namespace"]
+                .as_str()
+                .unwrap_or(&self.admin.namespace);
+            let namespace = if text(&object["kind"]).starts_with("Cluster") {
+                ""
+            } else {
+                own
+            };
             let bypass = |verb: &str, kind: &Value, name: &str| Permission {
                 namespace: namespace.into(),
                 group: RBAC.into(),
@@ -156,18 +224,27 @@ impl Life<'_> {
             grant.extend(grant::in_rules(&object["rules"], namespace));
             if object["aggregationRule"].is_object() {
                 grant.extend(
-                    ["", text(&object["metadata"]["name"])].map(|name| bypass("escalate", &object["kind"], name)),
+                    ["", text(&object["metadata"]["name"])]
+                        .map(|name| bypass("escalate", &object["kind"], name)),
                 );
             }
             let role_ref = &object["roleRef"];
             if role_ref.is_object() {
-                let is_role = |o: &&Value| o["kind"] == role_ref["kind"] && o["metadata"]["name"] == role_ref["name"];
-                let outside =
-                    json!({"apiVersion": object["apiVersion"], "kind": role_ref["kind"], "metadata": role_ref});
+                let is_role = |o: &&Value| {
+                    o["kind"] == role_ref["kind"] && o["metadata"]["name"] == role_ref["name"]
+                };
+                let outside = json!({"apiVersion": object["apiVersion"], "kind": role_ref["kind"], "metadata": role_ref});
                 let live = || self.cluster.get(&path_of(self.cluster, &outside, own)?);
-                let role = objects.iter().find(is_role).cloned().or_else(live).unwrap_or_default();
+                let role = objects
+                    .iter()
+                    .find(is_role)
+                    .cloned()
+                    .or_else(live)
+                    .unwrap_or_default();
                 grant.extend(grant::in_rules(&role["rules"], namespace));
-                if !objects.iter().any(|object| is_role(&object)) || role["aggregationRule"].is_object() {
+                if !objects.iter().any(|object| is_role(&object))
+                    || role["aggregationRule"].is_object()
+                {
                     grant.insert(bypass("bind", &role_ref["kind"], text(&role_ref["name"])));
                 }
             }
@@ -177,11 +254,17 @@ impl Life<'_> {
 
     /// Removes what an uninstall leaves: hooks, `crds/` and kept objects.
     fn remove(&self, package: &Package) {
-        let paths = package.objects.iter().filter_map(|object| path_of(self.cluster, object, &self.admin.namespace));
+        let paths = package
+            .objects
+            .iter()
+            .filter_map(|object| path_of(self.cluster, object, &self.admin.namespace));
         let paths: Vec<_> = paths.collect();
         // The aggregation controller may write back a role that has just been deleted.
         eventually("the chart is gone", || {
-            paths.iter().rev().for_each(|path| self.cluster.remove(&format!("{path}?propagationPolicy=Background")));
+            paths.iter().rev().for_each(|path| {
+                self.cluster
+                    .remove(&format!("{path}?propagationPolicy=Background"))
+            });
             self.cluster.await_aggregation();
             self.cluster.await_authorizer();
             paths.iter().all(|path| self.cluster.get(path).is_none())
@@ -192,11 +275,14 @@ impl Life<'_> {
 /// Whether the installer sent a request that needs this permission, and as broad as it is.
 fn is_used(permission: &Permission, operation: Operation, requests: &[Request]) -> bool {
     let is_release = permission.resource == "secrets" && operation.installer.helm().is_some();
-    let mut served = requests.iter().filter(|request| permission.serves(request) && request.status != 403);
+    let mut served = requests
+        .iter()
+        .filter(|request| permission.serves(request) && request.status != 403);
     served.any(|request| {
         // A POST carries no name, though the log shows one; nor can a release's revision be known without reading it.
-        let nameless =
-            request.name.is_empty() || request.verb == "create" || (is_release && operation.action != Action::Install);
+        let nameless = request.name.is_empty()
+            || request.verb == "create"
+            || (is_release && operation.action != Action::Install);
         (nameless || !permission.name.is_empty()) && permission.namespace == request.namespace
     })
 }

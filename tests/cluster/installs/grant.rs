@@ -24,8 +24,19 @@ pub type Grant = BTreeSet<Permission>;
 pub fn in_rules(rules: &Value, namespace: &str) -> Grant {
     let mut grant = Grant::new();
     for rule in items(rules) {
-        let field = |name: &str| items(&rule[name]).iter().map(|item| text(item).to_owned()).collect::<Vec<_>>();
-        let or_blank = |list: Vec<String>| if list.is_empty() { vec![String::new()] } else { list };
+        let field = |name: &str| {
+            items(&rule[name])
+                .iter()
+                .map(|item| text(item).to_owned())
+                .collect::<Vec<_>>()
+        };
+        let or_blank = |list: Vec<String>| {
+            if list.is_empty() {
+                vec![String::new()]
+            } else {
+                list
+            }
+        };
         for group in or_blank(field("apiGroups")) {
             for resource in [field("resources"), field("nonResourceURLs")].concat() {
                 for name in or_blank(field("resourceNames")) {
@@ -45,17 +56,31 @@ pub fn in_rules(rules: &Value, namespace: &str) -> Grant {
 
 /// The permissions in the roles of a fix.
 pub fn in_fix(yaml: &str) -> Grant {
-    documents(yaml).iter().flat_map(|role| in_rules(&role["rules"], text(&role["metadata"]["namespace"]))).collect()
+    documents(yaml)
+        .iter()
+        .flat_map(|role| in_rules(&role["rules"], text(&role["metadata"]["namespace"])))
+        .collect()
 }
 
 /// Grants exactly these permissions, and returns the paths of the objects that do so.
-pub fn give(cluster: &Cluster, to: &Identity, grant: impl IntoIterator<Item = Permission>) -> Vec<String> {
+pub fn give(
+    cluster: &Cluster,
+    to: &Identity,
+    grant: impl IntoIterator<Item = Permission>,
+) -> Vec<String> {
     let mut rules = BTreeMap::<String, Vec<Value>>::new();
     for permission in grant {
-        rules.entry(permission.namespace.clone()).or_default().push(permission.rule());
+        rules
+            .entry(permission.namespace.clone())
+            .or_default()
+            .push(permission.rule());
     }
     let create = |(namespace, rules): (&String, &Vec<Value>)| {
-        cluster.create_grant(&to.username, Some(namespace.as_str()).filter(|name| !name.is_empty()), &json!(rules))
+        cluster.create_grant(
+            &to.username,
+            Some(namespace.as_str()).filter(|name| !name.is_empty()),
+            &json!(rules),
+        )
     };
     let paths = rules.iter().flat_map(create).collect();
     cluster.await_authorizer();
@@ -64,7 +89,11 @@ pub fn give(cluster: &Cluster, to: &Identity, grant: impl IntoIterator<Item = Pe
 
 impl Permission {
     fn rule(&self) -> Value {
-        let names: &[_] = if self.name.is_empty() { &[] } else { &[&self.name] };
+        let names: &[_] = if self.name.is_empty() {
+            &[]
+        } else {
+            &[&self.name]
+        };
         if self.resource.starts_with('/') {
             json!({"nonResourceURLs": [self.resource], "verbs": [self.verb]})
         } else {
@@ -74,8 +103,14 @@ impl Permission {
 
     /// The same permission with `from` replaced in every name.
     pub fn renamed(&self, from: &str, to: &str) -> Self {
-        let [namespace, group, name] = [&self.namespace, &self.group, &self.name].map(|part| part.replace(from, to));
-        Self { namespace, group, name, ..self.clone() }
+        let [namespace, group, name] =
+            [&self.namespace, &self.group, &self.name].map(|part| part.replace(from, to));
+        Self {
+            namespace,
+            group,
+            name,
+            ..self.clone()
+        }
     }
 
     /// Whether the authorizer is asked for this permission on the way of `request`.
@@ -93,7 +128,15 @@ impl Permission {
 
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let place = if self.namespace.is_empty() { "the cluster" } else { &self.namespace };
-        write!(f, "{} {}.{} [{}] in {place}", self.verb, self.resource, self.group, self.name)
+        let place = if self.namespace.is_empty() {
+            "the cluster"
+        } else {
+            &self.namespace
+        };
+        write!(
+            f,
+            "{} {}.{} [{}] in {place}",
+            self.verb, self.resource, self.group, self.name
+        )
     }
 }

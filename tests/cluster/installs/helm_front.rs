@@ -17,18 +17,28 @@ fn under_both_helms(template: &str, test: impl Fn(Trial)) {
         let chart = Folder::new();
         chart.write("Chart.yaml", "apiVersion: v2\nname: demo\nversion: 1.0.0\n");
         chart.write("templates/all.yaml", template);
-        test(Trial { helm, account: Cluster::shared().new_account("front"), chart });
+        test(Trial {
+            helm,
+            account: Cluster::shared().new_account("front"),
+            chart,
+        });
     }
 }
 
 impl Trial {
     /// In `words`, the chart is `.`.
     fn check(&self, words: &str) -> Cmd {
-        self.account.preflight("helm").words(words).env("HELM_BIN", self.helm.path()).current_dir(self.chart.path())
+        self.account
+            .preflight("helm")
+            .words(words)
+            .env("HELM_BIN", self.helm.path())
+            .current_dir(self.chart.path())
     }
 
     fn real(&self, words: &str) -> Cmd {
-        self.account.helm(self.helm, words).current_dir(self.chart.path())
+        self.account
+            .helm(self.helm, words)
+            .current_dir(self.chart.path())
     }
 
     fn as_admin(&self) -> Identity {
@@ -36,7 +46,10 @@ impl Trial {
     }
 
     fn admin_runs(&self, words: &str) {
-        self.as_admin().helm(self.helm, words).current_dir(self.chart.path()).succeeds();
+        self.as_admin()
+            .helm(self.helm, words)
+            .current_dir(self.chart.path())
+            .succeeds();
     }
 
     fn may_do_anything_to(&self, resources: &str) {
@@ -45,7 +58,13 @@ impl Trial {
     }
 
     fn fix_once(&self, words: &str) {
-        Cluster::shared().apply(&self.check(words).env("RBAC_PREFLIGHT_OUTPUT", "fix").exits(1).stdout);
+        Cluster::shared().apply(
+            &self
+                .check(words)
+                .env("RBAC_PREFLIGHT_OUTPUT", "fix")
+                .exits(1)
+                .stdout,
+        );
     }
 
     #[track_caller]
@@ -58,7 +77,11 @@ impl Trial {
     #[track_caller]
     fn both_lack(&self, resource: &str, words: &str) {
         let missing = self.check(words).report(1).missing();
-        assert!(!missing.is_empty() && missing.iter().all(|p| p.contains(resource)), "{:?}: {missing:?}", self.helm);
+        assert!(
+            !missing.is_empty() && missing.iter().all(|p| p.contains(resource)),
+            "{:?}: {missing:?}",
+            self.helm
+        );
         self.real(words).exits(1).says(resource);
     }
 }
@@ -75,7 +98,11 @@ fn service_if(condition: &str) -> String {
 #[test]
 fn one_fix_carries_each_command_from_no_rights() {
     under_both_helms(&service_if(".Values.service"), |trial| {
-        for words in ["install demo .", "upgrade demo . --set service=true", "uninstall demo"] {
+        for words in [
+            "install demo .",
+            "upgrade demo . --set service=true",
+            "uninstall demo",
+        ] {
             if words.starts_with("uninstall") {
                 // The objects to delete are in the stored release, which the upgrade's fix lets it list.
                 trial.check(words).report(1).mentions("services");
@@ -89,7 +116,11 @@ fn one_fix_carries_each_command_from_no_rights() {
 #[test]
 fn a_gap_names_the_object_and_its_chart_file() {
     under_both_helms(&service_if("true"), |trial| {
-        trial.check("install demo .").report(1).mentions("demo/templates/all.yaml").mentions("Service");
+        trial
+            .check("install demo .")
+            .report(1)
+            .mentions("demo/templates/all.yaml")
+            .mentions("Service");
     });
 }
 
@@ -107,20 +138,33 @@ fn values_reach_the_chart_in_every_spelling() {
             "--set-json service=true",
             "--set-file service=on.yaml",
         ] {
-            trial.check(&format!("install {flags} demo .")).report(1).mentions("services");
+            trial
+                .check(&format!("install {flags} demo ."))
+                .report(1)
+                .mentions("services");
         }
-        trial.check("install demo . -f -").stdin("service: true").report(1).mentions("services");
+        trial
+            .check("install demo . -f -")
+            .stdin("service: true")
+            .report(1)
+            .mentions("services");
     });
 }
 
 #[test]
 fn a_lookup_sees_the_cluster() {
-    under_both_helms(&service_if(r#"lookup "v1" "ConfigMap" .Release.Namespace "switch""#), |trial| {
-        trial.may_do_anything_to("secrets configmaps");
-        trial.check("install demo .").succeeds();
-        Cluster::shared().apply_in(&trial.account.namespace, &yaml_stream([&config_map("switch")]));
-        trial.both_lack("services", "install demo .");
-    });
+    under_both_helms(
+        &service_if(r#"lookup "v1" "ConfigMap" .Release.Namespace "switch""#),
+        |trial| {
+            trial.may_do_anything_to("secrets configmaps");
+            trial.check("install demo .").succeeds();
+            Cluster::shared().apply_in(
+                &trial.account.namespace,
+                &yaml_stream([&config_map("switch")]),
+            );
+            trial.both_lack("services", "install demo .");
+        },
+    );
 }
 
 #[test]
@@ -130,7 +174,10 @@ fn refused_lookups_are_findings_and_one_fix_grants_them_all() {
         let report = trial.check("install demo .").report(1);
         report.mentions("lookup");
         let missing = report.missing();
-        for lookup in [format!("get pods one in {}", trial.account.namespace), "list nodes".into()] {
+        for lookup in [
+            format!("get pods one in {}", trial.account.namespace),
+            "list nodes".into(),
+        ] {
             assert!(missing.contains(&lookup), "{report}");
         }
         trial.real("install demo .").exits(1).says("lookup");
@@ -146,16 +193,32 @@ fn capabilities_are_the_clusters() {
     cluster.apply(&yaml_stream([&kettle_definition(&group)]));
     let version = cluster.get("/version").unwrap()["gitVersion"].clone();
     let conditions = [
-        (format!(r#".Capabilities.APIVersions.Has "{group}/v1""#), true),
-        (format!(r#".Capabilities.APIVersions.Has "{group}/v1/Kettle""#), true),
-        (format!("eq .Capabilities.KubeVersion.Version {version}"), true),
+        (
+            format!(r#".Capabilities.APIVersions.Has "{group}/v1""#),
+            true,
+        ),
+        (
+            format!(r#".Capabilities.APIVersions.Has "{group}/v1/Kettle""#),
+            true,
+        ),
+        (
+            format!("eq .Capabilities.KubeVersion.Version {version}"),
+            true,
+        ),
         // Helm's own offline list has this one, which no server does.
-        (r#".Capabilities.APIVersions.Has "apps/v1beta1""#.into(), false),
+        (
+            r#".Capabilities.APIVersions.Has "apps/v1beta1""#.into(),
+            false,
+        ),
     ];
     for (condition, holds) in conditions {
         under_both_helms(&service_if(&condition), |trial| {
             trial.may_do_anything_to("secrets configmaps");
-            if holds { trial.both_lack("services", "install demo .") } else { trial.both_pass("install demo .") }
+            if holds {
+                trial.both_lack("services", "install demo .")
+            } else {
+                trial.both_pass("install demo .")
+            }
         });
     }
 }
@@ -164,16 +227,30 @@ fn capabilities_are_the_clusters() {
 fn a_template_sees_the_kinds_that_its_crds_folder_brings() {
     under_both_helms("", |trial| {
         let group = format!("{}.example.com", trial.account.namespace);
-        trial.chart.write("crds/kettle.yaml", yaml_stream([&kettle_definition(&group)]));
+        trial.chart.write(
+            "crds/kettle.yaml",
+            yaml_stream([&kettle_definition(&group)]),
+        );
         let guard = format!(r#"{{{{ if .Capabilities.APIVersions.Has "{group}/v1" }}}}"#);
+        trial.chart.write(
+            "templates/all.yaml",
+            format!(
+                "{guard}\n{}{{{{ end }}}}",
+                yaml_stream([&kettle(&group, "a")])
+            ),
+        );
         trial
-            .chart
-            .write("templates/all.yaml", format!("{guard}\n{}{{{{ end }}}}", yaml_stream([&kettle(&group, "a")])));
-        trial.check("install demo .").report(1).mentions("customresourcedefinitions").mentions("Kettle");
+            .check("install demo .")
+            .report(1)
+            .mentions("customresourcedefinitions")
+            .mentions("Kettle");
         // Without --wait, Helm 4 may render before the server has begun to serve the kind.
         trial.fix_once("install demo . --wait");
         trial.both_pass("install demo . --wait");
-        trial.as_admin().kubectl(&format!("get kettles.{group} a")).succeeds();
+        trial
+            .as_admin()
+            .kubectl(&format!("get kettles.{group} a"))
+            .succeeds();
     });
 }
 
@@ -181,9 +258,15 @@ fn a_template_sees_the_kinds_that_its_crds_folder_brings() {
 fn upgrade_install_is_an_install_until_there_is_a_release() {
     under_both_helms(&service_if(".Release.IsUpgrade"), |trial| {
         trial.may_do_anything_to("secrets configmaps");
-        trial.check("upgrade demo .").report(1).finding("release-state");
+        trial
+            .check("upgrade demo .")
+            .report(1)
+            .finding("release-state");
         trial.both_pass("upgrade --install demo .");
-        trial.check("install demo .").report(1).finding("release-state");
+        trial
+            .check("install demo .")
+            .report(1)
+            .finding("release-state");
         trial.both_lack("services", "upgrade -i demo .");
     });
 }
@@ -199,25 +282,35 @@ fn an_upgrade_reuses_values_when_helm_would() {
         ("--reuse-values --set service=false", false),
     ];
     for (flags, reused) in upgrades {
-        under_both_helms(&service_if("and .Values.service .Release.IsUpgrade"), |trial| {
-            trial.admin_runs("install demo . --set service=true");
-            trial.may_do_anything_to("secrets configmaps");
-            let words = format!("upgrade demo . {flags}");
-            if reused { trial.both_lack("services", &words) } else { trial.both_pass(&words) }
-        });
+        under_both_helms(
+            &service_if("and .Values.service .Release.IsUpgrade"),
+            |trial| {
+                trial.admin_runs("install demo . --set service=true");
+                trial.may_do_anything_to("secrets configmaps");
+                let words = format!("upgrade demo . {flags}");
+                if reused {
+                    trial.both_lack("services", &words)
+                } else {
+                    trial.both_pass(&words)
+                }
+            },
+        );
     }
 }
 
 #[test]
 fn reuse_values_keeps_the_old_charts_defaults_too() {
-    under_both_helms(&service_if("and .Values.service .Release.IsUpgrade"), |trial| {
-        trial.chart.write("values.yaml", "service: true");
-        trial.admin_runs("install demo .");
-        trial.chart.write("values.yaml", "service: false");
-        trial.may_do_anything_to("secrets configmaps");
-        trial.both_lack("services", "upgrade demo . --reuse-values");
-        trial.both_pass("upgrade demo . --reset-then-reuse-values");
-    });
+    under_both_helms(
+        &service_if("and .Values.service .Release.IsUpgrade"),
+        |trial| {
+            trial.chart.write("values.yaml", "service: true");
+            trial.admin_runs("install demo .");
+            trial.chart.write("values.yaml", "service: false");
+            trial.may_do_anything_to("secrets configmaps");
+            trial.both_lack("services", "upgrade demo . --reuse-values");
+            trial.both_pass("upgrade demo . --reset-then-reuse-values");
+        },
+    );
 }
 
 #[test]
@@ -225,38 +318,88 @@ fn helms_own_flags_and_variables_choose_the_namespace_and_identity() {
     under_both_helms(&service_if("false"), |trial| {
         trial.may_do_anything_to("secrets configmaps");
         let other = Cluster::shared().namespace("other");
-        trial.check(&format!("install demo . -n {other}")).report(1).mentions(&other);
-        trial.check(&format!("--namespace={other} install demo .")).report(1).mentions(&other);
-        trial.check("install demo .").env("HELM_NAMESPACE", &other).report(1).mentions(&other);
+        trial
+            .check(&format!("install demo . -n {other}"))
+            .report(1)
+            .mentions(&other);
+        trial
+            .check(&format!("--namespace={other} install demo ."))
+            .report(1)
+            .mentions(&other);
+        trial
+            .check("install demo .")
+            .env("HELM_NAMESPACE", &other)
+            .report(1)
+            .mentions(&other);
 
         let admin = trial.as_admin();
         let identity = |command: Cmd| command.report(0)["identity"]["username"].clone();
         // An old server cannot name someone whom it refuses nothing.
         let admins_name = if on_old_server() { "" } else { "admin" };
-        assert_eq!(identity(trial.check("install demo . --kubeconfig").arg(&admin.kubeconfig)), admins_name);
-        assert_eq!(identity(trial.check("install demo .").env("HELM_KUBETOKEN", &admin.token)), admins_name);
-        let impersonating = trial.check("install demo . --kube-as-user").arg(&trial.account.username);
-        assert_eq!(identity(impersonating.env("KUBECONFIG", &admin.kubeconfig)), trial.account.username);
+        assert_eq!(
+            identity(
+                trial
+                    .check("install demo . --kubeconfig")
+                    .arg(&admin.kubeconfig)
+            ),
+            admins_name
+        );
+        assert_eq!(
+            identity(
+                trial
+                    .check("install demo .")
+                    .env("HELM_KUBETOKEN", &admin.token)
+            ),
+            admins_name
+        );
+        let impersonating = trial
+            .check("install demo . --kube-as-user")
+            .arg(&trial.account.username);
+        assert_eq!(
+            identity(impersonating.env("KUBECONFIG", &admin.kubeconfig)),
+            trial.account.username
+        );
     });
 }
 
 #[test]
 fn a_flag_that_is_not_modelled_is_refused_by_name() {
     under_both_helms(&service_if("false"), |trial| {
-        trial.check("install demo . --no-such-flag").exits(2).says("--no-such-flag");
-        trial.check("install demo . --dry-run").exits(2).says("--dry-run");
+        trial
+            .check("install demo . --no-such-flag")
+            .exits(2)
+            .says("--no-such-flag");
+        trial
+            .check("install demo . --dry-run")
+            .exits(2)
+            .says("--dry-run");
         trial.check("rollback demo").exits(2).says("rollback");
-        trial.check("install demo .").env("HELM_DRIVER", "sql").exits(2).says("sql");
-        let other_helms = if trial.helm == Helm::V3 { "--server-side=false" } else { "--recreate-pods" };
-        trial.check("upgrade -i demo .").arg(other_helms).exits(2).says(other_helms.trim_end_matches("=false"));
+        trial
+            .check("install demo .")
+            .env("HELM_DRIVER", "sql")
+            .exits(2)
+            .says("sql");
+        let other_helms = if trial.helm == Helm::V3 {
+            "--server-side=false"
+        } else {
+            "--recreate-pods"
+        };
+        trial
+            .check("upgrade -i demo .")
+            .arg(other_helms)
+            .exits(2)
+            .says(other_helms.trim_end_matches("=false"));
     });
 }
 
 #[test]
 fn a_chart_that_does_not_render_never_passes() {
-    under_both_helms(r#"{{ required "set the colour" .Values.colour }}"#, |trial| {
-        trial.may_do_anything_to("secrets");
-        let run = trial.check("install demo .").run().says("set the colour");
-        assert!(run.code == 1 || run.code == 2, "{run}");
-    });
+    under_both_helms(
+        r#"{{ required "set the colour" .Values.colour }}"#,
+        |trial| {
+            trial.may_do_anything_to("secrets");
+            let run = trial.check("install demo .").run().says("set the colour");
+            assert!(run.code == 1 || run.code == 2, "{run}");
+        },
+    );
 }

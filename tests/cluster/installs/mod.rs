@@ -25,8 +25,9 @@ fn full_matrix() -> bool {
 
 /// `RBAC_PREFLIGHT_TEST_ONLY=REGEX` keeps the cases, charts and scenarios whose name matches.
 fn selected(name: &str) -> bool {
-    std::env::var("RBAC_PREFLIGHT_TEST_ONLY")
-        .map_or(true, |pattern| regex::Regex::new(&pattern).unwrap().is_match(name))
+    std::env::var("RBAC_PREFLIGHT_TEST_ONLY").map_or(true, |pattern| {
+        regex::Regex::new(&pattern).unwrap().is_match(name)
+    })
 }
 
 /// Judges every job on a few threads, and returns the results in order. A job that panics does not hide the others:
@@ -46,7 +47,9 @@ fn judge_all<Job: Sync, Row: Send>(
                 while let Some((index, job)) = next() {
                     // A thread of its own puts the job's name in the panic message.
                     let thread = std::thread::Builder::new().name(name(job));
-                    let row = std::thread::scope(|own| thread.spawn_scoped(own, || judge(job)).unwrap().join());
+                    let row = std::thread::scope(|own| {
+                        thread.spawn_scoped(own, || judge(job)).unwrap().join()
+                    });
                     let row = row.map_err(|_| name(job));
                     results.lock().unwrap().push((index, row));
                 }
@@ -55,8 +58,16 @@ fn judge_all<Job: Sync, Row: Send>(
     });
     let mut results = results.into_inner().unwrap();
     results.sort_by_key(|(index, _)| *index);
-    let failed: Vec<_> = results.iter().filter_map(|(_, row)| row.as_ref().err()).collect();
-    assert!(failed.is_empty(), "{} of {} failed: {failed:#?}", failed.len(), results.len());
+    let failed: Vec<_> = results
+        .iter()
+        .filter_map(|(_, row)| row.as_ref().err())
+        .collect();
+    assert!(
+        failed.is_empty(),
+        "{} of {} failed: {failed:#?}",
+        failed.len(),
+        results.len()
+    );
     assert!(!results.is_empty(), "nothing was selected");
     results.into_iter().flat_map(|(_, row)| row).collect()
 }

@@ -66,7 +66,13 @@ pub struct Operation<'a> {
 
 impl<'a> Operation<'a> {
     pub fn new(installer: Installer, action: Action, package: &'a Package) -> Self {
-        Self { installer, action, package, flags: "", driver: "secret" }
+        Self {
+            installer,
+            action,
+            package,
+            flags: "",
+            driver: "secret",
+        }
     }
 
     /// The check: `check --manifests`, or the `helm` front where only that takes the flags.
@@ -76,7 +82,10 @@ impl<'a> Operation<'a> {
                 self.helm_arguments(who.preflight("helm").env("HELM_BIN", helm.path()))
             }
             helm => who
-                .preflight(&format!("check --installer {} --action {} {}", self.installer, self.action, self.flags))
+                .preflight(&format!(
+                    "check --installer {} --action {} {}",
+                    self.installer, self.action, self.flags
+                ))
                 .words(if helm.is_some() { "--release demo" } else { "" })
                 .arg("--manifests")
                 .arg(self.package.manifests()),
@@ -85,7 +94,9 @@ impl<'a> Operation<'a> {
     }
 
     pub fn needs_the_front(&self) -> bool {
-        self.flags.split_whitespace().any(|flag| !["--wait", "--no-hooks", "--create-namespace"].contains(&flag))
+        self.flags
+            .split_whitespace()
+            .any(|flag| !["--wait", "--no-hooks", "--create-namespace"].contains(&flag))
     }
 
     /// What `-o fix` prints.
@@ -100,41 +111,82 @@ impl<'a> Operation<'a> {
         let outran_its_definitions = self.installer == Installer::Helm4
             && first.stderr.contains("no matches for kind")
             && self.package.sources.iter().any(Source::in_crds_folder);
-        if outran_its_definitions { self.attempt(cluster, who, seconds) } else { first }
+        if outran_its_definitions {
+            self.attempt(cluster, who, seconds)
+        } else {
+            first
+        }
     }
 
     fn attempt(&self, cluster: &Cluster, who: &Identity, seconds: u64) -> Run {
         let command = match (self.installer.helm(), self.action) {
-            (Some(helm), _) => self.helm_arguments(who.helm(helm, "")).arg(format!("--timeout={seconds}s")),
+            (Some(helm), _) => self
+                .helm_arguments(who.helm(helm, ""))
+                .arg(format!("--timeout={seconds}s")),
             // A CRD takes its resources with it, so one of them may be gone by its turn.
-            (None, Action::Uninstall) => who.kubectl("delete --ignore-not-found -f").arg(self.package.manifests()),
-            (None, _) if self.installer == Installer::Kubectl => who.kubectl("apply -f").arg(self.package.manifests()),
-            (None, _) => who.kubectl("apply --server-side -f").arg(self.package.manifests()),
+            (None, Action::Uninstall) => who
+                .kubectl("delete --ignore-not-found -f")
+                .arg(self.package.manifests()),
+            (None, _) if self.installer == Installer::Kubectl => {
+                who.kubectl("apply -f").arg(self.package.manifests())
+            }
+            (None, _) => who
+                .kubectl("apply --server-side -f")
+                .arg(self.package.manifests()),
         };
-        stand_in::during(cluster, &who.namespace, self.package, || command.env("HELM_DRIVER", self.driver).run())
+        stand_in::during(cluster, &who.namespace, self.package, || {
+            command.env("HELM_DRIVER", self.driver).run()
+        })
     }
 
     fn helm_arguments(&self, command: Cmd) -> Cmd {
         let command = command.words(&format!("{} demo {}", self.action, self.flags));
-        if self.action == Action::Uninstall { command } else { command.arg(self.package.chart()) }
+        if self.action == Action::Uninstall {
+            command
+        } else {
+            command.arg(self.package.chart())
+        }
     }
 
     /// Helm's records, oldest first, as `REVISION:STATUS`.
     pub fn revisions(&self, cluster: &Cluster, namespace: &str) -> Vec<String> {
-        let path = format!("/api/v1/namespaces/{namespace}/{}s?labelSelector=owner%3Dhelm", self.driver);
-        let label = |record: &Value, name: &str| text(&record["metadata"]["labels"][name]).to_owned();
-        cluster.list(&path).iter().map(|r| format!("{}:{}", label(r, "version"), label(r, "status"))).collect()
+        let path = format!(
+            "/api/v1/namespaces/{namespace}/{}s?labelSelector=owner%3Dhelm",
+            self.driver
+        );
+        let label =
+            |record: &Value, name: &str| text(&record["metadata"]["labels"][name]).to_owned();
+        cluster
+            .list(&path)
+            .iter()
+            .map(|r| format!("{}:{}", label(r, "version"), label(r, "status")))
+            .collect()
     }
 }
 
 /// Where the server keeps an object, if it serves its kind.
 pub fn path_of(cluster: &Cluster, object: &Value, default_namespace: &str) -> Option<String> {
     let version = text(&object["apiVersion"]);
-    let root = format!("/{}/{version}", if version == "v1" { "api" } else { "apis" });
+    let root = format!(
+        "/{}/{version}",
+        if version == "v1" { "api" } else { "apis" }
+    );
     let served = cluster.get(&root)?;
-    let is_kind = |resource: &&Value| resource["kind"] == object["kind"] && !text(&resource["name"]).contains('/');
+    let is_kind = |resource: &&Value| {
+        resource["kind"] == object["kind"] && !text(&resource["name"]).contains('/')
+    };
     let resource = items(&served["resources"]).iter().find(is_kind)?;
-    let namespace = object["metadata"]["namespace"].as_str().unwrap_or(default_namespace);
-    let scope = if resource["namespaced"] == true { format!("/namespaces/{namespace}") } else { String::new() };
-    Some(format!("{root}{scope}/{}/{}", text(&resource["name"]), text(&object["metadata"]["name"])))
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .unwrap_or(default_namespace);
+    let scope = if resource["namespaced"] == true {
+        format!("/namespaces/{namespace}")
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "{root}{scope}/{}/{}",
+        text(&resource["name"]),
+        text(&object["metadata"]["name"])
+    ))
 }

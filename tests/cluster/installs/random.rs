@@ -13,9 +13,19 @@ pub fn scenario(seed: u64) -> Scenario {
     let installer = rng.usize(..Installer::ALL.len() + 2) % Installer::ALL.len();
     let installers = &Installer::ALL[installer..=installer];
     let helm = installers[0].helm().is_some();
-    let parts: Vec<_> = (0..rng.usize(2..=3)).map(|index| part(rng, &format!("part-{index}"), helm)).collect();
+    let parts: Vec<_> = (0..rng.usize(2..=3))
+        .map(|index| part(rng, &format!("part-{index}"), helm))
+        .collect();
 
-    let mut scenario = match pick(rng, &[Action::Install, Action::Install, Action::Upgrade, Action::Uninstall]) {
+    let mut scenario = match pick(
+        rng,
+        &[
+            Action::Install,
+            Action::Install,
+            Action::Upgrade,
+            Action::Uninstall,
+        ],
+    ) {
         Action::Install => Scenario::install(&name, &parts.concat()),
         Action::Uninstall => Scenario::uninstall(&name, &parts.concat()),
         Action::Upgrade => {
@@ -59,7 +69,10 @@ fn versions(rng: &mut Rng, parts: Vec<Vec<Value>>) -> (Vec<Value>, Vec<Value>) {
 fn part(rng: &mut Rng, name: &str, helm: bool) -> Vec<Value> {
     let someone = subject("User", "someone");
     let rules = [some_rule(rng)];
-    let (local, wide) = (role(name, &rules), cluster_role(&format!("{OWN}-{name}"), &rules));
+    let (local, wide) = (
+        role(name, &rules),
+        cluster_role(&format!("{OWN}-{name}"), &rules),
+    );
     let choices = [
         vec![config_map(name)],
         vec![secret(name)],
@@ -69,14 +82,32 @@ fn part(rng: &mut Rng, name: &str, helm: bool) -> Vec<Value> {
         vec![job(name)],
         vec![local.clone(), role_binding(name, &local, &someone)],
         vec![wide.clone(), role_binding(name, &wide, &someone)],
-        vec![wide.clone(), cluster_role_binding(&format!("{OWN}-{name}"), &wide, &someone)],
+        vec![
+            wide.clone(),
+            cluster_role_binding(&format!("{OWN}-{name}"), &wide, &someone),
+        ],
     ];
     let objects = pick(rng, &choices);
     match rng.u8(..6) {
         0 | 1 if helm => {
-            let events = pick(rng, &["pre-install,pre-upgrade,pre-delete", "post-install,post-upgrade,post-delete"]);
-            let policy = pick(rng, &["before-hook-creation", "hook-succeeded", "before-hook-creation,hook-succeeded"]);
-            let hook = |(object, weight): (Value, i32)| object.hook(events).deleted_on(policy).weight(weight);
+            let events = pick(
+                rng,
+                &[
+                    "pre-install,pre-upgrade,pre-delete",
+                    "post-install,post-upgrade,post-delete",
+                ],
+            );
+            let policy = pick(
+                rng,
+                &[
+                    "before-hook-creation",
+                    "hook-succeeded",
+                    "before-hook-creation,hook-succeeded",
+                ],
+            );
+            let hook = |(object, weight): (Value, i32)| {
+                object.hook(events).deleted_on(policy).weight(weight)
+            };
             objects.into_iter().zip(0..).map(hook).collect()
         }
         2 => objects.into_iter().map(Edit::kept).collect(),
@@ -85,8 +116,24 @@ fn part(rng: &mut Rng, name: &str, helm: bool) -> Vec<Value> {
 }
 
 fn some_rule(rng: &mut Rng) -> Value {
-    let (group, resource) =
-        pick(rng, &[("", "pods"), ("", "pods/log"), ("", "configmaps"), ("apps", "*"), ("apps", "*/scale")]);
-    let rule = rule(pick(rng, &["get", "get patch", "delete", "*"]), group, resource);
-    if rng.u8(..4) == 0 { named(rule, "one") } else { rule }
+    let (group, resource) = pick(
+        rng,
+        &[
+            ("", "pods"),
+            ("", "pods/log"),
+            ("", "configmaps"),
+            ("apps", "*"),
+            ("apps", "*/scale"),
+        ],
+    );
+    let rule = rule(
+        pick(rng, &["get", "get patch", "delete", "*"]),
+        group,
+        resource,
+    );
+    if rng.u8(..4) == 0 {
+        named(rule, "one")
+    } else {
+        rule
+    }
 }

@@ -8,8 +8,13 @@ use crate::support::{Cluster, Request, file};
 fn chart(group: &str) -> Package {
     let reader = role("reader", &[rule("get", "", "pods")]);
     let binding = role_binding("reader", &reader, &subject("User", "someone"));
-    let templates =
-        [config_map("a"), secret("a"), reader, binding, job("a").hook("pre-install,pre-upgrade,pre-delete")];
+    let templates = [
+        config_map("a"),
+        secret("a"),
+        reader,
+        binding,
+        job("a").hook("pre-install,pre-upgrade,pre-delete"),
+    ];
     Package::of(&[kettle_definition(group)], &templates)
 }
 
@@ -26,24 +31,50 @@ fn the_audit_log_holds_only_reviews_and_reads() {
             let operation = Operation::new(installer, action, &package);
             operation.check(&account).succeeds();
             if installer.helm().is_some() {
-                Operation { flags: "--timeout=1m", ..operation }.check(&account).succeeds();
+                Operation {
+                    flags: "--timeout=1m",
+                    ..operation
+                }
+                .check(&account)
+                .succeeds();
             }
         }
     };
     check_with_each(Action::Install);
-    Operation::new(Installer::Helm3, Action::Install, &package).run(cluster, &admin, PATIENT).exits(0);
+    Operation::new(Installer::Helm3, Action::Install, &package)
+        .run(cluster, &admin, PATIENT)
+        .exits(0);
     check_with_each(Action::Upgrade);
     check_with_each(Action::Uninstall);
-    let template = file("needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [create]}]}]");
-    account.preflight("check --template").arg(template.path()).arg("--pending").arg(package.manifests()).succeeds();
+    let template = file(
+        "needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [create]}]}]",
+    );
+    account
+        .preflight("check --template")
+        .arg(template.path())
+        .arg("--pending")
+        .arg(package.manifests())
+        .succeeds();
 
     let requests = cluster.requests_by(&account.username);
-    let reviews = ["selfsubjectreviews", "selfsubjectaccessreviews", "selfsubjectrulesreviews"];
-    let is_review = |request: &Request| request.verb == "create" && reviews.contains(&request.resource.as_str());
+    let reviews = [
+        "selfsubjectreviews",
+        "selfsubjectaccessreviews",
+        "selfsubjectrulesreviews",
+    ];
+    let is_review = |request: &Request| {
+        request.verb == "create" && reviews.contains(&request.resource.as_str())
+    };
     let is_read = |request: &Request| request.verb == "get" || request.verb == "list";
-    let others: Vec<_> = requests.iter().filter(|request| !is_review(request) && !is_read(request)).collect();
+    let others: Vec<_> = requests
+        .iter()
+        .filter(|request| !is_review(request) && !is_read(request))
+        .collect();
     assert!(others.is_empty(), "{others:#?}");
-    assert!(requests.iter().any(is_review) && requests.iter().any(|request| request.resource == "secrets"));
+    assert!(
+        requests.iter().any(is_review)
+            && requests.iter().any(|request| request.resource == "secrets")
+    );
 }
 
 #[test]
@@ -52,13 +83,33 @@ fn needs_prints_rbac_for_a_whole_life_without_any_rights() {
     for &installer in Installer::ALL {
         let account = cluster.new_account("needs");
         let package = chart(&format!("{}.example.com", account.namespace));
-        let release = if installer.helm().is_some() { "--release demo" } else { "" };
-        let words = format!("needs -o rbac --installer {installer} --action install,upgrade,uninstall {release}");
-        let rbac = account.preflight(&words).arg("--manifests").arg(package.manifests()).succeeds();
-        cluster.apply(&rbac.never_says("'*'").never_says("\"*\"").never_says("- escalate").stdout);
+        let release = if installer.helm().is_some() {
+            "--release demo"
+        } else {
+            ""
+        };
+        let words = format!(
+            "needs -o rbac --installer {installer} --action install,upgrade,uninstall {release}"
+        );
+        let rbac = account
+            .preflight(&words)
+            .arg("--manifests")
+            .arg(package.manifests())
+            .succeeds();
+        cluster.apply(
+            &rbac
+                .never_says("'*'")
+                .never_says("\"*\"")
+                .never_says("- escalate")
+                .stdout,
+        );
 
         let next = package.bumped();
-        for (action, package) in [(Action::Install, &package), (Action::Upgrade, &next), (Action::Uninstall, &next)] {
+        for (action, package) in [
+            (Action::Install, &package),
+            (Action::Upgrade, &next),
+            (Action::Uninstall, &next),
+        ] {
             let operation = Operation::new(installer, action, package);
             operation.check(&account).succeeds();
             operation.run(cluster, &account, PATIENT).exits(0);
@@ -73,11 +124,15 @@ fn without_an_installer_the_fix_serves_all_four() {
         let account = cluster.new_account("any");
         let package = chart(&format!("{}.example.com", account.namespace));
         let check = |format| {
-            account.preflight(&format!("check --release demo -o {format} --manifests")).arg(package.manifests())
+            account
+                .preflight(&format!("check --release demo -o {format} --manifests"))
+                .arg(package.manifests())
         };
         cluster.apply(&check("fix").exits(1).stdout);
         check("text").succeeds();
-        Operation::new(installer, Action::Install, &package).run(cluster, &account, PATIENT).exits(0);
+        Operation::new(installer, Action::Install, &package)
+            .run(cluster, &account, PATIENT)
+            .exits(0);
     }
 }
 
@@ -89,7 +144,11 @@ fn a_passing_install_says_when_its_uninstall_would_not() {
     let install = Operation::new(Installer::Helm3, Action::Install, &package);
     cluster.apply(&install.fix(&account).exits(1).stdout);
     let notes = |code| install.check(&account).report(code)["notes"].to_string();
-    assert!(notes(0).contains("upgrade") && notes(0).contains("uninstall"), "{}", notes(0));
+    assert!(
+        notes(0).contains("upgrade") && notes(0).contains("uninstall"),
+        "{}",
+        notes(0)
+    );
     cluster.bind(&account, "admin", Some(&account.namespace));
     assert!(!notes(0).contains("uninstall"), "{}", notes(0));
 }

@@ -57,11 +57,18 @@ impl Scenario {
     }
 
     pub fn upgrade(name: &str, from: &[Value], to: &[Value]) -> Self {
-        Self { action: Action::Upgrade, history: vec![from.to_vec()], ..Self::install(name, to) }
+        Self {
+            action: Action::Upgrade,
+            history: vec![from.to_vec()],
+            ..Self::install(name, to)
+        }
     }
 
     pub fn uninstall(name: &str, templates: &[Value]) -> Self {
-        Self { action: Action::Uninstall, ..Self::upgrade(name, templates, templates) }
+        Self {
+            action: Action::Uninstall,
+            ..Self::upgrade(name, templates, templates)
+        }
     }
 
     pub fn by(self, installers: &'static [Installer]) -> Self {
@@ -70,11 +77,17 @@ impl Scenario {
 
     /// By both Helms, with these flags.
     pub fn helm(self, flags: &'static str) -> Self {
-        Self { flags, ..self.by(Installer::HELMS) }
+        Self {
+            flags,
+            ..self.by(Installer::HELMS)
+        }
     }
 
     pub fn beside(self, live: &[Value]) -> Self {
-        Self { live: live.to_vec(), ..self }
+        Self {
+            live: live.to_vec(),
+            ..self
+        }
     }
 
     /// Rules that the installer holds in a namespace, or everywhere if that is empty.
@@ -85,14 +98,24 @@ impl Scenario {
 
     /// Whether the command deletes something that the manifests given to the check do not show.
     pub fn rests_on_the_stored_release(&self, operation: &Operation) -> bool {
-        let is_same = |a: &Value, b: &Value| a["kind"] == b["kind"] && a["metadata"]["name"] == b["metadata"]["name"];
-        let removes = self.history.concat().iter().any(|old| !self.templates.iter().any(|new| is_same(old, new)));
+        let is_same = |a: &Value, b: &Value| {
+            a["kind"] == b["kind"] && a["metadata"]["name"] == b["metadata"]["name"]
+        };
+        let removes = self
+            .history
+            .concat()
+            .iter()
+            .any(|old| !self.templates.iter().any(|new| is_same(old, new)));
         let prunes = self.flags.contains("--history-max");
         removes || prunes || (self.action == Action::Uninstall && operation.needs_the_front())
     }
 
     pub fn stage<'a>(&'a self, cluster: &'a Cluster, installer: Installer) -> Stage<'a> {
-        let name = if self.namespace_exists { cluster.namespace("stage") } else { unique("stage") };
+        let name = if self.namespace_exists {
+            cluster.namespace("stage")
+        } else {
+            unique("stage")
+        };
         let own = |objects: &[Value]| -> Vec<Value> {
             serde_json::from_str(&json!(objects).to_string().replace(OWN, &name)).unwrap()
         };
@@ -106,16 +129,32 @@ impl Scenario {
         let admin = cluster.in_namespace(&cluster.admin, &name);
         for (revision, templates) in self.history.iter().enumerate() {
             let package = Package::of(&own(&self.crds), &own(templates));
-            let action = if revision == 0 { Action::Install } else { Action::Upgrade };
-            let operation = Operation::new(self.installed_by.unwrap_or(installer), action, &package);
-            Operation { driver: self.driver, ..operation }.run(cluster, &admin, PATIENT).exits(0);
+            let action = if revision == 0 {
+                Action::Install
+            } else {
+                Action::Upgrade
+            };
+            let operation =
+                Operation::new(self.installed_by.unwrap_or(installer), action, &package);
+            Operation {
+                driver: self.driver,
+                ..operation
+            }
+            .run(cluster, &admin, PATIENT)
+            .exits(0);
         }
         Stage {
             cluster,
             scenario: self,
             installer,
             package: Package::of(&own(&self.crds), &own(&self.templates)),
-            objects: own(&[&self.crds[..], &self.templates, &self.history.concat(), &self.live].concat()),
+            objects: own(&[
+                &self.crds[..],
+                &self.templates,
+                &self.history.concat(),
+                &self.live,
+            ]
+            .concat()),
             account: cluster.in_namespace(&cluster.account("default", &name), &name),
             name,
         }
@@ -136,15 +175,33 @@ pub struct Stage<'a> {
 
 impl Stage<'_> {
     pub fn operation(&self) -> Operation<'_> {
-        let Scenario { action, flags, driver, .. } = *self.scenario;
-        Operation { installer: self.installer, action, package: &self.package, flags, driver }
+        let Scenario {
+            action,
+            flags,
+            driver,
+            ..
+        } = *self.scenario;
+        Operation {
+            installer: self.installer,
+            action,
+            package: &self.package,
+            flags,
+            driver,
+        }
     }
 
     pub fn give<'g>(&self, permissions: impl IntoIterator<Item = &'g grant::Permission>) {
-        let permissions: Vec<_> = permissions.into_iter().map(|it| it.renamed(OWN, &self.name)).collect();
+        let permissions: Vec<_> = permissions
+            .into_iter()
+            .map(|it| it.renamed(OWN, &self.name))
+            .collect();
         // As in a fix, a Role brings its namespace.
-        if !self.scenario.namespace_exists && permissions.iter().any(|it| it.namespace == self.name) {
-            self.cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": self.name}}));
+        if !self.scenario.namespace_exists && permissions.iter().any(|it| it.namespace == self.name)
+        {
+            self.cluster.create(
+                "/api/v1/namespaces",
+                &json!({"metadata": {"name": self.name}}),
+            );
         }
         grant::give(self.cluster, &self.account, permissions);
     }
@@ -154,8 +211,14 @@ impl Stage<'_> {
     pub fn state(&self) -> Vec<String> {
         let describe = |object: &Value| {
             let path = path_of(self.cluster, object, &self.name)?;
-            let live = self.cluster.get(&path).filter(|live| live["metadata"]["deletionTimestamp"].is_null())?;
-            Some(format!("{path} {}", text(&live["metadata"]["labels"]["version"])).replace(&self.name, OWN))
+            let live = self
+                .cluster
+                .get(&path)
+                .filter(|live| live["metadata"]["deletionTimestamp"].is_null())?;
+            Some(
+                format!("{path} {}", text(&live["metadata"]["labels"]["version"]))
+                    .replace(&self.name, OWN),
+            )
         };
         let mut state = self.operation().revisions(self.cluster, &self.name);
         state.extend(self.objects.iter().filter_map(describe));
@@ -166,9 +229,15 @@ impl Stage<'_> {
 /// Every CRD makes discovery and OpenAPI slower for all later commands.
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        for definition in self.objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
+        for definition in self
+            .objects
+            .iter()
+            .filter(|object| object["kind"] == "CustomResourceDefinition")
+        {
             let name = text(&definition["metadata"]["name"]);
-            self.cluster.remove(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"));
+            self.cluster.remove(&format!(
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
+            ));
         }
     }
 }

@@ -24,7 +24,10 @@ fn on_small_charts() {
 #[test]
 fn on_random_charts() {
     let seeds = if full_matrix() { 0..40 } else { 0..16 };
-    agree("Random charts", &seeds.map(random::scenario).collect::<Vec<_>>());
+    agree(
+        "Random charts",
+        &seeds.map(random::scenario).collect::<Vec<_>>(),
+    );
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,10 +45,15 @@ enum Outcome {
 }
 
 fn agree(title: &str, scenarios: &[Scenario]) {
-    let jobs: Vec<_> =
-        scenarios.iter().flat_map(|s| s.installers.iter().map(move |&installer| (s, installer))).collect();
-    let name = |(scenario, installer): &(&Scenario, Installer)| format!("{} / {installer}", scenario.name);
-    let rows = judge_all(&jobs, 4, name, |&(scenario, installer)| (installer, Trials::run(scenario, installer)));
+    let jobs: Vec<_> = scenarios
+        .iter()
+        .flat_map(|s| s.installers.iter().map(move |&installer| (s, installer)))
+        .collect();
+    let name =
+        |(scenario, installer): &(&Scenario, Installer)| format!("{} / {installer}", scenario.name);
+    let rows = judge_all(&jobs, 4, name, |&(scenario, installer)| {
+        (installer, Trials::run(scenario, installer))
+    });
 
     println!(
         "\n| {title} | Commands | Runs | Both pass | Both fail | Damage, caught | Unknown | Watch race | Unread role |"
@@ -62,8 +70,18 @@ fn agree(title: &str, scenarios: &[Scenario]) {
             Outcome::Race,
             Outcome::TakenAsChanged,
         ];
-        let counts = columns.map(|column| runs.iter().filter(|outcome| ***outcome == column).count().to_string());
-        println!("| `{installer}` | {} | {} | {} |", commands.len(), runs.len(), counts.join(" | "));
+        let counts = columns.map(|column| {
+            runs.iter()
+                .filter(|outcome| ***outcome == column)
+                .count()
+                .to_string()
+        });
+        println!(
+            "| `{installer}` | {} | {} | {} |",
+            commands.len(),
+            runs.len(),
+            counts.join(" | ")
+        );
     }
 }
 
@@ -77,10 +95,23 @@ struct Trials<'a> {
 impl<'a> Trials<'a> {
     fn run(scenario: &'a Scenario, installer: Installer) -> Vec<Outcome> {
         let stage = scenario.stage(&CLUSTER, installer);
-        stage.operation().run(&CLUSTER, &CLUSTER.in_namespace(&CLUSTER.admin, &stage.name), PATIENT).exits(0);
-        let trials = Self { scenario, installer, intended: stage.state() };
+        stage
+            .operation()
+            .run(
+                &CLUSTER,
+                &CLUSTER.in_namespace(&CLUSTER.admin, &stage.name),
+                PATIENT,
+            )
+            .exits(0);
+        let trials = Self {
+            scenario,
+            installer,
+            intended: stage.state(),
+        };
 
-        let fix = trials.despite_races(|| trials.fix_that_works()).unwrap_or_else(|fault| panic!("{fault}"));
+        let fix = trials
+            .despite_races(|| trials.fix_that_works())
+            .unwrap_or_else(|fault| panic!("{fault}"));
         let whole: Grant = fix.union(&scenario.held).cloned().collect();
         let mut outcomes = vec![Outcome::BothPass];
         let mut faults = Vec::new();
@@ -102,8 +133,14 @@ impl<'a> Trials<'a> {
     /// The authorizer learns of a binding a moment after it is written or deleted, so a command that changes its own
     /// rights races with it. A wrong verdict there is one that stays wrong on fresh stages.
     fn despite_races<T>(&self, trial: impl Fn() -> Result<T, String>) -> Result<T, String> {
-        let objects = self.scenario.templates.iter().chain(self.scenario.history.iter().flatten());
-        let is_racy = objects.flat_map(|object| items(&object["subjects"])).any(|subject| *subject == the_installer());
+        let objects = self
+            .scenario
+            .templates
+            .iter()
+            .chain(self.scenario.history.iter().flatten());
+        let is_racy = objects
+            .flat_map(|object| items(&object["subjects"]))
+            .any(|subject| *subject == the_installer());
         (0..if is_racy { 7 } else { 0 }).fold(trial(), |result, _| result.or_else(|_| trial()))
     }
 
@@ -113,7 +150,11 @@ impl<'a> Trials<'a> {
         stage.give(&self.scenario.held);
         let operation = stage.operation();
         // Only the first fix lets the stored release be read.
-        let rounds = if self.scenario.rests_on_the_stored_release(&operation) { 2 } else { 1 };
+        let rounds = if self.scenario.rests_on_the_stored_release(&operation) {
+            2
+        } else {
+            1
+        };
         let mut fixes = String::new();
         for _ in 0..rounds {
             let fix = operation.fix(&stage.account);
@@ -124,13 +165,23 @@ impl<'a> Trials<'a> {
             }
         }
         let check = operation.check(&stage.account).run();
-        assert!(check.code == 0, "the check does not pass after\n{fixes}\n{check}");
+        assert!(
+            check.code == 0,
+            "the check does not pass after\n{fixes}\n{check}"
+        );
         let real = operation.run(&CLUSTER, &stage.account, PATIENT);
         if real.code != 0 {
             return Err(format!("FALSE PASS after\n{fixes}\n{real}"));
         }
-        assert_eq!(stage.state(), self.intended, "FALSE PASS: damage after\n{fixes}\n{real}");
-        Ok(grant::in_fix(&fixes).iter().map(|permission| permission.renamed(&stage.name, OWN)).collect())
+        assert_eq!(
+            stage.state(),
+            self.intended,
+            "FALSE PASS: damage after\n{fixes}\n{real}"
+        );
+        Ok(grant::in_fix(&fixes)
+            .iter()
+            .map(|permission| permission.renamed(&stage.name, OWN))
+            .collect())
     }
 
     /// Whether the check may be left unable to read something that the answer rests on.
@@ -169,13 +220,24 @@ impl<'a> Trials<'a> {
             stage = staged();
             real = run(&stage, PATIENT);
         }
-        match (check.code == 0, real.code == 0, stage.state() == self.intended) {
+        match (
+            check.code == 0,
+            real.code == 0,
+            stage.state() == self.intended,
+        ) {
             (true, true, true) => Ok(Outcome::BothPass),
-            (true, ..) => Err(format!("FALSE PASS, leaving {:?}\n{check}\n{real}", stage.state())),
+            (true, ..) => Err(format!(
+                "FALSE PASS, leaving {:?}\n{check}\n{real}",
+                stage.state()
+            )),
             (false, false, _) => Ok(Outcome::BothFail),
             (false, true, false) => Ok(Outcome::Damage),
-            (false, true, true) if self.installer == Installer::Helm4 && taken.verb == "watch" => Ok(Outcome::Race),
-            (false, true, true) if self.applies_blindly() && taken.verb == "get" && taken.group == RBAC => {
+            (false, true, true) if self.installer == Installer::Helm4 && taken.verb == "watch" => {
+                Ok(Outcome::Race)
+            }
+            (false, true, true)
+                if self.applies_blindly() && taken.verb == "get" && taken.group == RBAC =>
+            {
                 Ok(Outcome::TakenAsChanged)
             }
             (false, true, true) => Err(format!("FALSE FAIL from {check}")),
@@ -187,7 +249,9 @@ fn was_refused(stage: &Stage, taken: &Permission, real: &Run) -> bool {
     let taken = taken.renamed(OWN, &stage.name);
     let refused_in_log = || {
         let requests = CLUSTER.requests_by(&stage.account.username);
-        requests.iter().any(|request| request.status == 403 && taken.serves(request))
+        requests
+            .iter()
+            .any(|request| request.status == 403 && taken.serves(request))
     };
     real.stderr.contains("is forbidden") || refused_in_log()
 }

@@ -12,17 +12,36 @@ fn hints(namespace: &str, words: &[&str], make: impl Fn(&Identity, Value) -> Vec
     let cluster = Cluster::shared();
     for live in [false, true] {
         let account = cluster.new_account("hints");
-        let mut rbac = make(&account, cluster_role(&account.namespace, &[rule("watch", "", "pods")]));
+        let mut rbac = make(
+            &account,
+            cluster_role(&account.namespace, &[rule("watch", "", "pods")]),
+        );
         if live {
             cluster.apply_in(&account.namespace, &yaml_stream(&std::mem::take(&mut rbac)));
         }
-        let needs =
-            [need(if namespace.is_empty() { &account.namespace } else { namespace }, rule("watch", "", "pods"))];
-        let check = cluster.admin.preflight(&format!("check --as {} -n {}", account.username, account.namespace));
+        let needs = [need(
+            if namespace.is_empty() {
+                &account.namespace
+            } else {
+                namespace
+            },
+            rule("watch", "", "pods"),
+        )];
+        let check = cluster.admin.preflight(&format!(
+            "check --as {} -n {}",
+            account.username, account.namespace
+        ));
         let report = with_inputs(check, &Folder::new(), &needs, &rbac).report(1);
         let finding = report.finding("missing-permission");
-        let said: String = items(&finding["because"]).iter().chain([&finding["hint"]]).map(text).collect();
-        assert!(words.iter().all(|word| said.contains(word)), "live: {live}; expected {words:?} in {report}");
+        let said: String = items(&finding["because"])
+            .iter()
+            .chain([&finding["hint"]])
+            .map(text)
+            .collect();
+        assert!(
+            words.iter().all(|word| said.contains(word)),
+            "live: {live}; expected {words:?} in {report}"
+        );
     }
 }
 
@@ -32,9 +51,11 @@ fn itself(account: &Identity) -> Value {
 
 #[test]
 fn a_role_binding_under_a_cluster_wide_watch() {
-    hints("*", &["nearly-right", "ClusterRoleBinding"], |account, role| {
-        vec![role_binding("nearly-right", &role, &itself(account)), role]
-    });
+    hints(
+        "*",
+        &["nearly-right", "ClusterRoleBinding"],
+        |account, role| vec![role_binding("nearly-right", &role, &itself(account)), role],
+    );
 }
 
 #[test]
@@ -47,7 +68,14 @@ fn a_binding_in_another_namespace() {
 #[test]
 fn a_subject_in_the_wrong_namespace() {
     hints("", &["nearly-right", "kube-public"], |account, role| {
-        vec![role_binding("nearly-right", &role, &account_subject("kube-public", &account.name)), role]
+        vec![
+            role_binding(
+                "nearly-right",
+                &role,
+                &account_subject("kube-public", &account.name),
+            ),
+            role,
+        ]
     });
 }
 

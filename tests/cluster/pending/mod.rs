@@ -10,13 +10,20 @@ use serde_json::{Value, json};
 use crate::support::{Cmd, yaml_stream};
 
 /// Adds a template with these needs, and these pending objects. The files live as long as the folder.
-fn with_inputs(command: Cmd, folder: &crate::support::Folder, needs: &[Value], pending: &[Value]) -> Cmd {
+fn with_inputs(
+    command: Cmd,
+    folder: &crate::support::Folder,
+    needs: &[Value],
+    pending: &[Value],
+) -> Cmd {
     let template = folder.write("template.yaml", yaml_stream([&json!({"needs": needs})]));
     let command = command.arg("--template").arg(template);
     if pending.is_empty() {
         return command;
     }
-    command.arg("--pending").arg(folder.write("pending.yaml", yaml_stream(pending)))
+    command
+        .arg("--pending")
+        .arg(folder.write("pending.yaml", yaml_stream(pending)))
 }
 
 /// A need for one rule in a namespace, or cluster-wide for `*`.

@@ -11,8 +11,13 @@ use crate::support::{Cluster, Cmd, Folder, Identity, preflight, unique, yaml_str
 
 const SEEDS: u64 = 25;
 const VERBS: [&str; 3] = ["get", "update", "delete"];
-const RESOURCES: [(&str, &str); 5] =
-    [("", "pods"), ("", "pods/status"), ("", "nodes"), ("apps", "deployments"), ("apps", "deployments/status")];
+const RESOURCES: [(&str, &str); 5] = [
+    ("", "pods"),
+    ("", "pods/status"),
+    ("", "nodes"),
+    ("apps", "deployments"),
+    ("apps", "deployments/status"),
+];
 
 #[test]
 fn pending_and_offline_agree_with_the_server() {
@@ -23,8 +28,12 @@ fn pending_and_offline_agree_with_the_server() {
     for seed in 0..SEEDS {
         let account = cluster.new_account("pending");
         let namespaces = [account.namespace.clone(), cluster.namespace("second")];
-        let mut world =
-            World { rng: Rng::with_seed(seed), account: &account, namespaces: &namespaces, label: unique("gather") };
+        let mut world = World {
+            rng: Rng::with_seed(seed),
+            account: &account,
+            namespaces: &namespaces,
+            label: unique("gather"),
+        };
         // Some objects are live and stay; some are live and are replaced; the rest are new.
         let (staying, replaced, replacements, new) = world.objects();
         cluster.apply(&yaml_stream(staying.iter().chain(&replaced)));
@@ -32,12 +41,23 @@ fn pending_and_offline_agree_with_the_server() {
         let everything = [&staying[..], &pending].concat();
 
         let questions = questions(&namespaces);
-        let needs: Vec<_> = questions.iter().map(|question| question.need.clone()).collect();
+        let needs: Vec<_> = questions
+            .iter()
+            .map(|question| question.need.clone())
+            .collect();
         let judge = |command: Cmd, pending: &[Value]| -> BTreeSet<String> {
             let folder = Folder::new();
-            let command = command.words(&format!("-o json --as {} -n {}", account.username, account.namespace));
-            let report = with_inputs(command, &folder, &needs, pending).run().report();
-            assert!(report.permissions("unverified-permission").is_empty(), "seed {seed}: {report}");
+            let command = command.words(&format!(
+                "-o json --as {} -n {}",
+                account.username, account.namespace
+            ));
+            let report = with_inputs(command, &folder, &needs, pending)
+                .run()
+                .report();
+            assert!(
+                report.permissions("unverified-permission").is_empty(),
+                "seed {seed}: {report}"
+            );
             report.missing().into_iter().collect()
         };
         let online = judge(cluster.admin.preflight("check"), &pending);
@@ -47,7 +67,11 @@ fn pending_and_offline_agree_with_the_server() {
         cluster.delete(&yaml_stream(&replaced));
         cluster.apply(&yaml_stream(&pending));
         let is_refused = |question: &&Question| !cluster.allows(&question.review(&account));
-        let truth: BTreeSet<_> = questions.iter().filter(is_refused).map(|q| q.spelled.clone()).collect();
+        let truth: BTreeSet<_> = questions
+            .iter()
+            .filter(is_refused)
+            .map(|q| q.spelled.clone())
+            .collect();
         for (mode, answer) in [("--pending", online), ("--offline", offline)] {
             let wrong: Vec<_> = answer.symmetric_difference(&truth).collect();
             assert!(
@@ -60,8 +84,13 @@ fn pending_and_offline_agree_with_the_server() {
         allowed += questions.len() - truth.len();
         cluster.delete(&yaml_stream(&everything));
     }
-    println!("{SEEDS} sets of RBAC: {allowed} permissions allowed and {refused} refused, all as predicted");
-    assert!(allowed * 10 > refused && refused * 10 > allowed, "the random RBAC is too lopsided to test much");
+    println!(
+        "{SEEDS} sets of RBAC: {allowed} permissions allowed and {refused} refused, all as predicted"
+    );
+    assert!(
+        allowed * 10 > refused && refused * 10 > allowed,
+        "the random RBAC is too lopsided to test much"
+    );
 }
 
 struct Question {
@@ -90,12 +119,24 @@ fn questions(namespaces: &[String; 2]) -> Vec<Question> {
     }
     for (group, path) in RESOURCES {
         let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-        let places = if resource == "nodes" { &[""][..] } else { &[namespaces[0].as_str(), &namespaces[1]] };
+        let places = if resource == "nodes" {
+            &[""][..]
+        } else {
+            &[namespaces[0].as_str(), &namespaces[1]]
+        };
         // Each verb is asked one way only, since a report folds a gap into a wider one that contains it.
-        for (verb, name, places) in [("get", "", places), ("update", "one", places), ("delete", "", &[""])] {
+        for (verb, name, places) in [
+            ("get", "", places),
+            ("update", "one", places),
+            ("delete", "", &[""]),
+        ] {
             for namespace in places {
                 let rule = rule(verb, group, path);
-                let rule = if name.is_empty() { rule } else { named(rule, name) };
+                let rule = if name.is_empty() {
+                    rule
+                } else {
+                    named(rule, name)
+                };
                 let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name, "namespace": namespace});
                 questions.push(Question {
                     need: need(if namespace.is_empty() { "*" } else { namespace }, rule),
@@ -122,7 +163,8 @@ impl World<'_> {
     }
 
     fn objects(&mut self) -> (Vec<Value>, Vec<Value>, Vec<Value>, Vec<Value>) {
-        let (mut staying, mut replaced, mut replacements, mut new) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut staying, mut replaced, mut replacements, mut new) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for slot in 0..16 {
             let object = self.object(slot);
             match if slot == 0 { 1 } else { self.rng.u8(..3) } {
@@ -147,7 +189,11 @@ impl World<'_> {
                 let label = self.pick(&[&inner, &outer, "unrelated"]).to_owned();
                 let role = cluster_role(&name, &self.rules(true)).labelled(&label, "yes");
                 let joins_view = self.rng.u8(..4) == 0;
-                if joins_view { role.labelled("rbac.authorization.k8s.io/aggregate-to-view", "true") } else { role }
+                if joins_view {
+                    role.labelled("rbac.authorization.k8s.io/aggregate-to-view", "true")
+                } else {
+                    role
+                }
             }
             3 => aggregated_role(&name, &inner).labelled(&outer, "yes"),
             4 => aggregated_role(&name, &outer),
@@ -155,7 +201,11 @@ impl World<'_> {
             5 => cluster_role(&name, &[rule("watch", "", "events")]).labelled(&inner, "yes"),
             6 | 7 => role("local", &self.rules(false)).within(namespace),
             8..=13 => {
-                let role = if self.rng.u8(..3) == 0 { role("local", &[]) } else { self.some_cluster_role() };
+                let role = if self.rng.u8(..3) == 0 {
+                    role("local", &[])
+                } else {
+                    self.some_cluster_role()
+                };
                 role_binding(&name, &role, &self.subject(true)).within(namespace)
             }
             _ => cluster_role_binding(&name, &self.some_cluster_role(), &self.subject(false)),
@@ -165,12 +215,20 @@ impl World<'_> {
     fn some_cluster_role(&mut self) -> Value {
         match self.rng.usize(..8) {
             slot @ 0..=4 => cluster_role(&format!("{}-{slot}", self.label), &[]),
-            _ => cluster_role(self.pick(&["view", "edit", "system:monitoring", "absent"]), &[]),
+            _ => cluster_role(
+                self.pick(&["view", "edit", "system:monitoring", "absent"]),
+                &[],
+            ),
         }
     }
 
     fn subject(&mut self, in_namespace: bool) -> Value {
-        let Identity { name, namespace, username, .. } = self.account;
+        let Identity {
+            name,
+            namespace,
+            username,
+            ..
+        } = self.account;
         let mut choices = vec![
             account_subject(namespace, name),
             account_subject(&self.namespaces[1], name),
@@ -179,7 +237,10 @@ impl World<'_> {
             subject("Group", "system:authenticated"),
             subject("Group", "system:serviceaccounts"),
             subject("Group", &format!("system:serviceaccounts:{namespace}")),
-            subject("Group", &format!("system:serviceaccounts:{}", self.namespaces[1])),
+            subject(
+                "Group",
+                &format!("system:serviceaccounts:{}", self.namespaces[1]),
+            ),
         ];
         if in_namespace {
             choices.push(json!({"kind": "ServiceAccount", "name": name}));
@@ -188,7 +249,9 @@ impl World<'_> {
     }
 
     fn rules(&mut self, with_urls: bool) -> Vec<Value> {
-        (0..self.rng.usize(1..=4)).map(|_| self.rule(with_urls)).collect()
+        (0..self.rng.usize(1..=4))
+            .map(|_| self.rule(with_urls))
+            .collect()
     }
 
     fn rule(&mut self, with_urls: bool) -> Value {
@@ -198,7 +261,15 @@ impl World<'_> {
         let (group, resource) = self.pick(&RESOURCES);
         let verbs = [self.pick(&VERBS), self.pick(&["get", "update", "*"])].join(" ");
         let group = self.pick(&[group, group, "*"]);
-        let rule = rule(&verbs, group, self.pick(&[resource, resource, "*", "*/status", "pods/*"]));
-        if self.rng.u8(..4) == 0 { named(rule, self.pick(&["one", "two", "*"])) } else { rule }
+        let rule = rule(
+            &verbs,
+            group,
+            self.pick(&[resource, resource, "*", "*/status", "pods/*"]),
+        );
+        if self.rng.u8(..4) == 0 {
+            named(rule, self.pick(&["one", "two", "*"]))
+        } else {
+            rule
+        }
     }
 }

@@ -20,15 +20,29 @@ impl Installed {
         let role = role("operator", &[rule("list watch", "", "pods")]);
         let binding = role_binding("operator", &role, &account_subject(namespace, "operator"));
         let of_release = |object: &Value| {
-            let object = object.clone().labelled("app.kubernetes.io/managed-by", "Helm");
-            object.annotated("meta.helm.sh/release-name", "demo").annotated("meta.helm.sh/release-namespace", namespace)
+            let object = object
+                .clone()
+                .labelled("app.kubernetes.io/managed-by", "Helm");
+            object
+                .annotated("meta.helm.sh/release-name", "demo")
+                .annotated("meta.helm.sh/release-namespace", namespace)
         };
-        Cluster::shared().apply_in(namespace, &yaml_stream(&[of_release(&role), of_release(&binding)]));
-        Self { operator, role, binding }
+        Cluster::shared().apply_in(
+            namespace,
+            &yaml_stream(&[of_release(&role), of_release(&binding)]),
+        );
+        Self {
+            operator,
+            role,
+            binding,
+        }
     }
 
     fn asked_by(&self, caller: &Identity) -> Cmd {
-        caller.preflight(&format!("check --as {} -n {}", self.operator.username, self.operator.namespace))
+        caller.preflight(&format!(
+            "check --as {} -n {}",
+            self.operator.username, self.operator.namespace
+        ))
     }
 
     fn by_admin(&self) -> Cmd {
@@ -37,7 +51,10 @@ impl Installed {
 
     #[track_caller]
     fn judge(&self, command: Cmd, pending: &[Value], code: i32) -> Report {
-        let needs = [need(&self.operator.namespace, rule("list watch", "", "pods"))];
+        let needs = [need(
+            &self.operator.namespace,
+            rule("list watch", "", "pods"),
+        )];
         with_inputs(command, &Folder::new(), &needs, pending).report(code)
     }
 }
@@ -52,14 +69,25 @@ fn a_narrowed_role_fails_though_the_live_one_allows() {
     it.judge(it.by_admin(), &[it.role.clone(), it.binding.clone()], 0);
     for pending in [&[narrowed(), it.binding.clone()][..], &[narrowed()]] {
         let report = it.judge(it.by_admin(), pending, 1);
-        assert_eq!(report.missing(), [format!("watch pods in {}", it.operator.namespace)]);
+        assert_eq!(
+            report.missing(),
+            [format!("watch pods in {}", it.operator.namespace)]
+        );
     }
 }
 
 #[test]
 fn a_binding_that_drops_the_account_fails() {
     let it = Installed::new();
-    let report = it.judge(it.by_admin(), &[role_binding("operator", &it.role, &subject("User", "other"))], 1);
+    let report = it.judge(
+        it.by_admin(),
+        &[role_binding(
+            "operator",
+            &it.role,
+            &subject("User", "other"),
+        )],
+        1,
+    );
     assert_eq!(report.missing().len(), 2);
 }
 
@@ -67,7 +95,11 @@ fn a_binding_that_drops_the_account_fails() {
 fn a_grant_from_elsewhere_survives_the_narrowing() {
     let it = Installed::new();
     Cluster::shared().bind(&it.operator, "view", Some(&it.operator.namespace));
-    it.judge(it.by_admin().words("--release demo"), &[narrowed(), it.binding.clone()], 0);
+    it.judge(
+        it.by_admin().words("--release demo"),
+        &[narrowed(), it.binding.clone()],
+        0,
+    );
 }
 
 #[test]
@@ -76,7 +108,12 @@ fn a_binding_that_the_release_drops_counts_as_removed() {
     let pending = std::slice::from_ref(&it.role);
     it.judge(it.by_admin(), pending, 0);
     it.judge(it.by_admin().words("--release other"), pending, 0);
-    assert_eq!(it.judge(it.by_admin().words("--release demo"), pending, 1).missing().len(), 2);
+    assert_eq!(
+        it.judge(it.by_admin().words("--release demo"), pending, 1)
+            .missing()
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -90,20 +127,35 @@ fn a_caller_that_cannot_read_rbac_never_passes_a_narrowing() {
     );
     for caller in [it.asked_by(&hook), it.operator.preflight("check")] {
         let needs = [need(&it.operator.namespace, rule("watch", "", "pods"))];
-        let run = with_inputs(caller, &Folder::new(), &needs, &[narrowed(), it.binding.clone()]).run();
+        let run = with_inputs(
+            caller,
+            &Folder::new(),
+            &needs,
+            &[narrowed(), it.binding.clone()],
+        )
+        .run();
         assert!(run.code == 1 || run.code == 3, "{run}");
     }
     // What the pending objects grant by themselves needs no read.
-    it.judge(it.asked_by(&hook).words("--release demo"), &[it.role.clone(), it.binding.clone()], 0);
+    it.judge(
+        it.asked_by(&hook).words("--release demo"),
+        &[it.role.clone(), it.binding.clone()],
+        0,
+    );
 }
 
 #[test]
 fn a_pending_definition_counts_as_served() {
     let it = Installed::new();
     let group = format!("{}.example.com", it.operator.namespace);
-    let needs = [need(&it.operator.namespace, rule("list", &group, "kettles"))];
+    let needs = [need(
+        &it.operator.namespace,
+        rule("list", &group, "kettles"),
+    )];
     let mut pending = vec![role("operator", &[rule("list", &group, "kettles")])];
-    with_inputs(it.by_admin(), &Folder::new(), &needs, &pending).report(1).finding("api-not-served");
+    with_inputs(it.by_admin(), &Folder::new(), &needs, &pending)
+        .report(1)
+        .finding("api-not-served");
     pending.push(kettle_definition(&group));
     with_inputs(it.by_admin(), &Folder::new(), &needs, &pending).succeeds();
 }

@@ -18,11 +18,23 @@ fn a_gap_names_its_permission_scope_identity_and_the_line_of_its_value() {
 {% endif %}",
     );
     let values = file("replicas: 2\ningress:\n  enabled: yes\n");
-    let run = account.preflight("check --template").arg(template.path()).arg("-f").arg(values.path()).exits(1);
+    let run = account
+        .preflight("check --template")
+        .arg(template.path())
+        .arg("-f")
+        .arg(values.path())
+        .exits(1);
     let line = format!("{}:3", values.path().display());
     let scope = format!("in {}", account.namespace);
-    let expected =
-        [&account.username, "ingress.enabled is true", &line, "create", "ingresses", &scope, "switch it off"];
+    let expected = [
+        &account.username,
+        "ingress.enabled is true",
+        &line,
+        "create",
+        "ingresses",
+        &scope,
+        "switch it off",
+    ];
     expected.into_iter().fold(run, |run, words| run.says(words));
 }
 
@@ -35,8 +47,18 @@ fn scope_comes_from_discovery_and_each_permission_is_reported_once() {
   - {because: two, rules: [{apiGroups: [''], resources: [pods], verbs: [list, list]}]}",
     );
     let report = check(&account, template.path(), "{}").report(1);
-    assert_eq!(report.missing(), ["list nodes".to_owned(), format!("list pods in {}", account.namespace)]);
-    let pods = report.findings().iter().find(|finding| finding["permission"]["resource"] == "pods").unwrap();
+    assert_eq!(
+        report.missing(),
+        [
+            "list nodes".to_owned(),
+            format!("list pods in {}", account.namespace)
+        ]
+    );
+    let pods = report
+        .findings()
+        .iter()
+        .find(|finding| finding["permission"]["resource"] == "pods")
+        .unwrap();
     assert_eq!(pods["because"], json!(["one", "two"]));
 }
 
@@ -51,9 +73,24 @@ fn an_admin_fails_on_a_version_in_a_group_and_on_an_api_that_is_not_served() {
     );
     let run = |values| check(admin, template.path(), values);
     run("{group: rbac.authorization.k8s.io, required: true}").succeeds();
-    assert_eq!(run("{group: rbac.authorization.k8s.io/v1, required: true}").report(1).codes(), ["version-in-group"]);
-    assert_eq!(run("{group: rbac.authorization.k8s.io/v1, required: false}").report(1).codes(), ["version-in-group"]);
-    assert_eq!(run("{group: absent.example.com, required: true}").report(1).codes(), ["api-not-served"]);
+    assert_eq!(
+        run("{group: rbac.authorization.k8s.io/v1, required: true}")
+            .report(1)
+            .codes(),
+        ["version-in-group"]
+    );
+    assert_eq!(
+        run("{group: rbac.authorization.k8s.io/v1, required: false}")
+            .report(1)
+            .codes(),
+        ["version-in-group"]
+    );
+    assert_eq!(
+        run("{group: absent.example.com, required: true}")
+            .report(1)
+            .codes(),
+        ["api-not-served"]
+    );
     run("{group: absent.example.com, required: false}").succeeds();
 }
 
@@ -68,12 +105,21 @@ fn a_role_among_the_objects_gets_the_servers_verdict_before_and_after_the_fix() 
     let binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader}, \
                    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, \
                    subjects: [{kind: User, name: someone}]}";
-    let template = file(format!("needs: [{{because: a test, objects: [{role}, {binding}]}}]"));
-    let create = || account.kubectl("create -f -").stdin(format!("---\n{role}\n---\n{binding}"));
+    let template = file(format!(
+        "needs: [{{because: a test, objects: [{role}, {binding}]}}]"
+    ));
+    let create = || {
+        account
+            .kubectl("create -f -")
+            .stdin(format!("---\n{role}\n---\n{binding}"))
+    };
 
     create().exits(1).says("not currently held");
     let fix = fix_until_it_passes(cluster, || check(&account, template.path(), "{}"));
-    assert!(!fix.contains("escalate") && !fix.contains("- bind"), "{fix}");
+    assert!(
+        !fix.contains("escalate") && !fix.contains("- bind"),
+        "{fix}"
+    );
     create().succeeds();
 }
 
@@ -92,10 +138,18 @@ fn one_fix_closes_gaps_of_every_scope() {
       - {nonResourceURLs: [/metrics], verbs: [get]}
   - {because: a watch, clusterWide: true, rules: [{apiGroups: [apps], resources: [deployments], verbs: [watch]}]}",
     );
-    fix_until_it_passes(cluster, || check(&account, template.path(), &format!("other: {other}")));
-    account.kubectl("auth can-i get configmaps/settings").succeeds();
-    account.kubectl("auth can-i get configmaps/another").exits(1);
-    account.kubectl("auth can-i get configmaps/settings -n default").exits(1);
+    fix_until_it_passes(cluster, || {
+        check(&account, template.path(), &format!("other: {other}"))
+    });
+    account
+        .kubectl("auth can-i get configmaps/settings")
+        .succeeds();
+    account
+        .kubectl("auth can-i get configmaps/another")
+        .exits(1);
+    account
+        .kubectl("auth can-i get configmaps/settings -n default")
+        .exits(1);
 }
 
 #[test]
@@ -103,9 +157,14 @@ fn a_person_who_runs_an_operators_template_is_told_which_account_to_ask_as() {
     let cluster = Cluster::shared();
     let account = cluster.new_account("guard");
     let run = || cluster.admin.preflight("check --template kiali");
-    run().exits(2).says("--as system:serviceaccount:kiali-operator:kiali-operator");
+    run()
+        .exits(2)
+        .says("--as system:serviceaccount:kiali-operator:kiali-operator");
     run().arg("--self").succeeds();
-    assert_eq!(run().args(["--as", &account.username]).report(1)["identity"]["username"], *account.username);
+    assert_eq!(
+        run().args(["--as", &account.username]).report(1)["identity"]["username"],
+        *account.username
+    );
     account.preflight("check --template kiali").exits(1);
 }
 
@@ -115,7 +174,10 @@ fn namespaces_are_found_by_selector_and_regex_and_are_unknown_if_they_cannot_be_
     let account = cluster.new_account("finder");
     let (team, prefix) = (unique("team"), unique("matched"));
     let (labelled, matched) = (cluster.namespace("labelled"), cluster.namespace(&prefix));
-    cluster.admin.kubectl(&format!("label namespace {labelled} team={team}")).succeeds();
+    cluster
+        .admin
+        .kubectl(&format!("label namespace {labelled} team={team}"))
+        .succeeds();
     let template = file(
         r#"needs:
   - because: a selector
@@ -125,32 +187,59 @@ fn namespaces_are_found_by_selector_and_regex_and_are_unknown_if_they_cannot_be_
     namespaces: {{ cluster.namespaces(regex="^" ~ values.prefix) }}
     rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]"#,
     );
-    let run = || check(&account, template.path(), &format!("{{team: {team}, prefix: {prefix}}}"));
+    let run = || {
+        check(
+            &account,
+            template.path(),
+            &format!("{{team: {team}, prefix: {prefix}}}"),
+        )
+    };
     assert_eq!(run().report(3).codes(), ["unverified-permission"]);
 
-    cluster.grant_cluster_wide(&account, "[{apiGroups: [''], resources: [namespaces], verbs: [list]}]");
-    assert_eq!(run().report(1).missing(), [format!("get pods in {labelled}"), format!("list pods in {matched}")]);
+    cluster.grant_cluster_wide(
+        &account,
+        "[{apiGroups: [''], resources: [namespaces], verbs: [list]}]",
+    );
+    assert_eq!(
+        run().report(1).missing(),
+        [
+            format!("get pods in {labelled}"),
+            format!("list pods in {matched}")
+        ]
+    );
 }
 
 #[test]
 fn a_template_reads_live_objects_but_never_a_secret() {
     let cluster = Cluster::shared();
     let account = cluster.new_account("lookup");
-    cluster
-        .apply_in(&account.namespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: here}, data: {verb: watch}}");
+    cluster.apply_in(
+        &account.namespace,
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: here}, data: {verb: watch}}",
+    );
     let template = file(
         r#"{% set found = cluster.get("v1", values.of, values.name) %}
 needs:
   - because: {{ found.data.verb if found is mapping else "absent" if found is none else "unreadable" }}
     rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"#,
     );
-    let cause =
-        |values| check(&account, template.path(), values).report(1).finding("missing-permission")["because"][0].clone();
+    let cause = |values| {
+        check(&account, template.path(), values)
+            .report(1)
+            .finding("missing-permission")["because"][0]
+            .clone()
+    };
     assert_eq!(cause("{of: ConfigMap, name: here}"), "unreadable");
-    cluster.grant(&account, &account.namespace, "[{apiGroups: [''], resources: [configmaps, secrets], verbs: [get]}]");
+    cluster.grant(
+        &account,
+        &account.namespace,
+        "[{apiGroups: [''], resources: [configmaps, secrets], verbs: [get]}]",
+    );
     assert_eq!(cause("{of: ConfigMap, name: here}"), "watch");
     assert_eq!(cause("{of: ConfigMap, name: gone}"), "absent");
-    check(&account, template.path(), "{of: Secret, name: here}").exits(2).says("Secret");
+    check(&account, template.path(), "{of: Secret, name: here}")
+        .exits(2)
+        .says("Secret");
 }
 
 #[test]

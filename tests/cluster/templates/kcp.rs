@@ -9,13 +9,25 @@ use crate::support::{Cluster, Identity, file, text, unique};
 const WORKSPACE: &str = "/clusters/root:team";
 
 /// The identity behind a proxy that serves `prefix` alone, and answers self-reviews with `refusal` if there is one.
-fn behind(who: &Identity, prefix: &'static str, refusal: Option<fn() -> Action>) -> (Identity, Proxy) {
-    let proxy = Proxy::start(&who.kubeconfig, move |call| match (call.strip_prefix(prefix), refusal) {
-        (false, _) => Action::status(404),
-        (true, Some(refuse)) if call.path.contains("/selfsubject") => refuse(),
-        (true, _) => Action::Forward,
+fn behind(
+    who: &Identity,
+    prefix: &'static str,
+    refusal: Option<fn() -> Action>,
+) -> (Identity, Proxy) {
+    let proxy = Proxy::start(&who.kubeconfig, move |call| {
+        match (call.strip_prefix(prefix), refusal) {
+            (false, _) => Action::status(404),
+            (true, Some(refuse)) if call.path.contains("/selfsubject") => refuse(),
+            (true, _) => Action::Forward,
+        }
     });
-    (Identity { kubeconfig: proxy.kubeconfig_with_prefix(prefix), ..who.clone() }, proxy)
+    (
+        Identity {
+            kubeconfig: proxy.kubeconfig_with_prefix(prefix),
+            ..who.clone()
+        },
+        proxy,
+    )
 }
 
 fn binding(version: &str, claims: &str) -> String {
@@ -48,31 +60,54 @@ spec: {{reference: {{workspace: {{path: root, exportName: shop}}}}, acceptedPerm
     for values in &spellings {
         let report = check(&user, "kcp", values).report(1);
         let message = text(&report.finding("api-not-served")["message"]);
-        assert!(message.contains("needs its own binding to the export with identity hash 5fdf7c"), "{report}");
+        assert!(
+            message.contains("needs its own binding to the export with identity hash 5fdf7c"),
+            "{report}"
+        );
     }
     cluster.apply(&definition(&group, "Till", "tills", "Namespaced"));
     for values in &spellings {
-        assert_eq!(check(&user, "kcp", values).report(0)["features"], json!({format!("tills.{group}"): true}));
+        assert_eq!(
+            check(&user, "kcp", values).report(0)["features"],
+            json!({format!("tills.{group}"): true})
+        );
     }
-    assert!(proxy.calls().iter().all(|call| call.path.starts_with(WORKSPACE)));
+    assert!(
+        proxy
+            .calls()
+            .iter()
+            .all(|call| call.path.starts_with(WORKSPACE))
+    );
 }
 
 #[test]
 fn a_claim_on_a_self_review_is_an_error_and_one_on_other_reviews_is_not() {
     let user = Cluster::shared().new_account("kcp");
-    let claims =
-        |group: &str, resource: &str| format!("[{{group: {group}.k8s.io, resource: {resource}, state: Accepted}}]");
+    let claims = |group: &str, resource: &str| {
+        format!("[{{group: {group}.k8s.io, resource: {resource}, state: Accepted}}]")
+    };
     for claims in [
         claims("authorization", "selfsubjectaccessreviews"),
         claims("authorization", "selfsubjectrulesreviews"),
         claims("authentication", "selfsubjectreviews"),
     ] {
-        for values in [binding("v1alpha1", &claims), binding("v1alpha1", "[]") + &export(&claims)] {
+        for values in [
+            binding("v1alpha1", &claims),
+            binding("v1alpha1", "[]") + &export(&claims),
+        ] {
             let report = check(&user, "kcp", &values).report(1);
-            assert_eq!((report.codes(), report.findings().len()), (vec!["claim-unclaimable"], 1));
+            assert_eq!(
+                (report.codes(), report.findings().len()),
+                (vec!["claim-unclaimable"], 1)
+            );
         }
     }
-    check(&user, "kcp", &binding("v1alpha1", &claims("authorization", "subjectaccessreviews"))).succeeds();
+    check(
+        &user,
+        "kcp",
+        &binding("v1alpha1", &claims("authorization", "subjectaccessreviews")),
+    )
+    .succeeds();
 }
 
 #[test]
@@ -97,7 +132,10 @@ fn a_claim_that_is_not_accepted_in_full_turns_its_feature_off() {
             "secrets": false, "pods": false, "services": false, "nodes": false, "deployments.apps": false,
         });
         assert_eq!(report["features"], features);
-        assert_eq!(report.codes(), ["claim-narrowed", "claim-not-accepted", "claim-unexpected"]);
+        assert_eq!(
+            report.codes(),
+            ["claim-narrowed", "claim-not-accepted", "claim-unexpected"]
+        );
         report.mentions("the claim on secrets is accepted without list");
     }
     check(&user, "kcp", &binding("v1alpha2", "[]")).succeeds();
@@ -107,25 +145,58 @@ fn a_claim_that_is_not_accepted_in_full_turns_its_feature_off() {
 fn an_export_alone_asks_whether_its_provider_may_use_the_virtual_workspace() {
     let cluster = Cluster::shared();
     let provider = cluster.new_account("provider");
-    let run = || check(&provider, "kcp", &export("[{resource: secrets, verbs: [get]}]"));
-    assert!(run().report(1).missing().contains(&"get apiexports.apis.kcp.io/content shop".to_owned()));
+    let run = || {
+        check(
+            &provider,
+            "kcp",
+            &export("[{resource: secrets, verbs: [get]}]"),
+        )
+    };
+    assert!(
+        run()
+            .report(1)
+            .missing()
+            .contains(&"get apiexports.apis.kcp.io/content shop".to_owned())
+    );
     fix_until_it_passes(cluster, run);
 }
 
 #[test]
 fn a_virtual_workspace_that_refuses_self_reviews_gives_unknown_and_says_where_to_ask() {
     let account = Cluster::shared().new_account("kcp");
-    let rules = file("needs: [{because: a test, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}]");
-    let served = binding("v1alpha1", "[{resource: secrets, all: true, state: Accepted}]");
+    let rules = file(
+        "needs: [{because: a test, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}]",
+    );
+    let served = binding(
+        "v1alpha1",
+        "[{resource: secrets, all: true, state: Accepted}]",
+    );
     let not_served = served.replace("secrets", "tills");
-    let refusals: [fn() -> Action; 3] =
-        [|| Action::status(403), || Action::status(404), || Action::reply(404, "text/plain", "404 page not found")];
+    let refusals: [fn() -> Action; 3] = [
+        || Action::status(403),
+        || Action::status(404),
+        || Action::reply(404, "text/plain", "404 page not found"),
+    ];
     for refusal in refusals {
-        let (user, _proxy) = behind(&account, "/services/apiexport/1a2b/shop/clusters/3c4d", Some(refusal));
-        for run in [check(&user, rules.path(), "{}"), check(&user, "kcp", &served), check(&user, "kcp", &not_served)] {
+        let (user, _proxy) = behind(
+            &account,
+            "/services/apiexport/1a2b/shop/clusters/3c4d",
+            Some(refusal),
+        );
+        for run in [
+            check(&user, rules.path(), "{}"),
+            check(&user, "kcp", &served),
+            check(&user, "kcp", &not_served),
+        ] {
             let report = run.report(3);
             report.mentions("virtual workspace").mentions("/clusters/");
-            assert!(report.findings().iter().all(|finding| finding["severity"] == "unknown"), "{report}");
+            assert!(
+                report
+                    .findings()
+                    .iter()
+                    .all(|finding| finding["severity"] == "unknown"),
+                "{report}"
+            );
         }
     }
 }
@@ -141,7 +212,9 @@ mod corpus {
     fn a_live_binding_whose_conditions_are_all_true_fails_until_the_right_export_is_bound() {
         let cluster = Cluster::private().start();
         for name in ["apibindings", "apiexports"] {
-            cluster.apply(&std::fs::read_to_string(corpus(&format!("kcp/apis.kcp.io_{name}.yaml"))).unwrap());
+            cluster.apply(
+                &std::fs::read_to_string(corpus(&format!("kcp/apis.kcp.io_{name}.yaml"))).unwrap(),
+            );
         }
         let set_status = |name: &str, status| {
             let path = format!("/apis/apis.kcp.io/v1alpha2/apibindings/{name}/status");
@@ -149,15 +222,24 @@ mod corpus {
             assert_eq!(code, 200, "{body}");
         };
         let claim = json!({"group": "example.com", "resource": "tills", "identityHash": "abc", "verbs": ["get"]});
-        let accepted = claim.to_string().replace('}', r#", "state": "Accepted", "selector": {"matchAll": true}}"#);
+        let accepted = claim.to_string().replace(
+            '}',
+            r#", "state": "Accepted", "selector": {"matchAll": true}}"#,
+        );
         cluster.apply(&binding("v1alpha2", &format!("[{accepted}]")));
         let conditions = ["Ready", "PermissionClaimsValid", "PermissionClaimsApplied"]
             .map(|name| json!({"type": name, "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}));
         let asked = json!([claim, {"resource": "secrets", "verbs": ["get"]}]);
-        set_status("shop", json!({"phase": "Bound", "conditions": conditions, "exportPermissionClaims": asked}));
+        set_status(
+            "shop",
+            json!({"phase": "Bound", "conditions": conditions, "exportPermissionClaims": asked}),
+        );
         let (user, _proxy) = behind(&cluster.admin, WORKSPACE, None);
         let run = || user.preflight("check --template kcp --values-from apibinding/shop");
-        assert_eq!(run().report(1).codes(), ["api-not-served", "claim-not-accepted"]);
+        assert_eq!(
+            run().report(1).codes(),
+            ["api-not-served", "claim-not-accepted"]
+        );
 
         cluster.apply(&definition("example.com", "Till", "tills", "Namespaced"));
         cluster.apply(&binding("v1alpha2", "[]").replace("shop", "tills"));
@@ -169,8 +251,14 @@ mod corpus {
             );
         };
         bind("another");
-        assert_eq!(run().report(1).codes(), ["claim-identity-differs", "claim-not-accepted"]);
+        assert_eq!(
+            run().report(1).codes(),
+            ["claim-identity-differs", "claim-not-accepted"]
+        );
         bind("abc");
-        assert_eq!(run().report(0)["features"], json!({"secrets": false, "tills.example.com": true}));
+        assert_eq!(
+            run().report(0)["features"],
+            json!({"secrets": false, "tills.example.com": true})
+        );
     }
 }

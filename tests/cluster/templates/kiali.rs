@@ -10,7 +10,10 @@ const LIST_NAMESPACES: &str = "[{apiGroups: [''], resources: [namespaces], verbs
 /// The namespaces in which the operator would make a Role and cannot.
 fn role_namespaces(report: &Report) -> Vec<String> {
     let refused = missing_with(report, "create roles.");
-    refused.iter().map(|permission| permission.rsplit(' ').next().unwrap().to_owned()).collect()
+    refused
+        .iter()
+        .map(|permission| permission.rsplit(' ').next().unwrap().to_owned())
+        .collect()
 }
 
 fn operator_that_lists_namespaces(cluster: &Cluster) -> Identity {
@@ -34,7 +37,10 @@ fn discovery_selectors_are_ored_and_the_terms_of_one_are_anded() {
     let key = unique("mesh");
     let [both, one, other] = ["m-both", "m-one", "m-other"].map(|prefix| cluster.namespace(prefix));
     for (namespace, labels) in [(&both, "=a tier=web"), (&one, "=a"), (&other, "=b")] {
-        cluster.admin.kubectl(&format!("label namespace {namespace} {key}{labels}")).succeeds();
+        cluster
+            .admin
+            .kubectl(&format!("label namespace {namespace} {key}{labels}"))
+            .succeeds();
     }
     let values = format!(
         "deployment:
@@ -46,14 +52,28 @@ fn discovery_selectors_are_ored_and_the_terms_of_one_are_anded() {
     );
     let run = || check(&operator, "kiali", &values);
     let report = run().report(1);
-    assert_eq!(role_namespaces(&report), [&*operator.namespace, &both, &other]);
+    assert_eq!(
+        role_namespaces(&report),
+        [&*operator.namespace, &both, &other]
+    );
     assert_eq!(missing_with(&report, "patch namespaces").len(), 3);
     assert_eq!(missing_with(&report, "clusterrole"), [""; 0]);
-    assert_eq!(role_namespaces(&run().words("--set deployment.cluster_wide_access=true").report(1)), [""; 0]);
+    assert_eq!(
+        role_namespaces(
+            &run()
+                .words("--set deployment.cluster_wide_access=true")
+                .report(1)
+        ),
+        [""; 0]
+    );
 
     fix_until_it_passes(cluster, run);
-    operator.kubectl(&format!("label namespace {both} kiali.io/kiali.home=here")).succeeds();
-    operator.kubectl(&format!("label namespace {one} kiali.io/kiali.home=here")).exits(1);
+    operator
+        .kubectl(&format!("label namespace {both} kiali.io/kiali.home=here"))
+        .succeeds();
+    operator
+        .kubectl(&format!("label namespace {one} kiali.io/kiali.home=here"))
+        .exits(1);
 }
 
 #[test]
@@ -67,8 +87,14 @@ fn accessible_namespaces_are_anchored_regexes_under_v1_73() {
         "{{version: v1.73, istio_namespace: {istio}, deployment: {{accessible_namespaces: ['{prefix}-.*', {prefix}, kube]}}}}"
     );
     let report = check(&operator, "kiali", &values).report(1);
-    assert_eq!(role_namespaces(&report), [&*operator.namespace, &istio, &matched]);
-    assert_eq!(missing_with(&report, "get secrets cacerts"), [format!("get secrets cacerts in {istio}")]);
+    assert_eq!(
+        role_namespaces(&report),
+        [&*operator.namespace, &istio, &matched]
+    );
+    assert_eq!(
+        missing_with(&report, "get secrets cacerts"),
+        [format!("get secrets cacerts in {istio}")]
+    );
     assert_eq!(missing_with(&report, "clusterrole"), [""; 0]);
 }
 
@@ -76,12 +102,20 @@ fn accessible_namespaces_are_anchored_regexes_under_v1_73() {
 fn leaving_cluster_wide_access_needs_the_old_cluster_role_removed() {
     let cluster = Cluster::shared();
     let operator = operator_that_lists_namespaces(cluster);
-    let run = || check(&operator, "kiali", "deployment: {cluster_wide_access: false}");
+    let run = || {
+        check(
+            &operator,
+            "kiali",
+            "deployment: {cluster_wide_access: false}",
+        )
+    };
     fix_until_it_passes(cluster, run);
 
-    let config =
-        json!({"metadata": {"name": "kiali"}, "data": {"config.yaml": "deployment:\n  cluster_wide_access: true\n"}});
-    cluster.create(&format!("/api/v1/namespaces/{}/configmaps", operator.namespace), &config);
+    let config = json!({"metadata": {"name": "kiali"}, "data": {"config.yaml": "deployment:\n  cluster_wide_access: true\n"}});
+    cluster.create(
+        &format!("/api/v1/namespaces/{}/configmaps", operator.namespace),
+        &config,
+    );
     assert_eq!(missing_with(&run().report(1), "delete cluster").len(), 3);
 }
 
@@ -96,14 +130,29 @@ fn openshift_adds_its_own_kinds_and_a_cluster_role_without_cluster_wide_access()
         ("route", "Route", "Namespaced"),
     ];
     let definitions = kinds.map(|(group, kind, scope)| {
-        definition(&format!("{group}.openshift.io"), kind, &format!("{}s", kind.to_lowercase()), scope)
+        definition(
+            &format!("{group}.openshift.io"),
+            kind,
+            &format!("{}s", kind.to_lowercase()),
+            scope,
+        )
     });
     cluster.apply(&definitions.concat());
-    cluster.apply("{apiVersion: operator.openshift.io/v1, kind: Console, metadata: {name: cluster}}");
-    let operator = operator_that_lists_namespaces(&cluster);
     cluster
-        .grant_cluster_wide(&operator, "[{apiGroups: [operator.openshift.io], resources: [consoles], verbs: [get]}]");
-    let run = |set: &str| check(&operator, "kiali", "deployment: {cluster_wide_access: false}").words(set);
+        .apply("{apiVersion: operator.openshift.io/v1, kind: Console, metadata: {name: cluster}}");
+    let operator = operator_that_lists_namespaces(&cluster);
+    cluster.grant_cluster_wide(
+        &operator,
+        "[{apiGroups: [operator.openshift.io], resources: [consoles], verbs: [get]}]",
+    );
+    let run = |set: &str| {
+        check(
+            &operator,
+            "kiali",
+            "deployment: {cluster_wide_access: false}",
+        )
+        .words(set)
+    };
     let count = |set: &str, words: &str| missing_with(&run(set).report(1), words).len();
 
     let report = run("").report(1);
@@ -117,23 +166,53 @@ fn openshift_adds_its_own_kinds_and_a_cluster_role_without_cluster_wide_access()
         "list deploymentconfigs",
         "patch configmaps kiali-cabundle-openshift",
     ] {
-        assert_eq!(missing_with(&report, permission).len(), 1, "{permission} in {report}");
+        assert_eq!(
+            missing_with(&report, permission).len(),
+            1,
+            "{permission} in {report}"
+        );
     }
     assert_eq!(missing_with(&report, "ingresses"), [""; 0]);
     assert_eq!(count("--set auth.strategy=token", "create clusterroles"), 1);
-    assert_eq!(count("--set auth.strategy=token,deployment.tls_config.source=config", "create clusterroles"), 0);
-    assert_eq!(count("--set auth.strategy=token,deployment.tls_config.source=config", "get clusterroles"), 1);
     assert_eq!(
         count(
-            "--set version=v2.17",
-            &format!("delete clusterroles.rbac.authorization.k8s.io kiali-{}-oauth", operator.namespace)
+            "--set auth.strategy=token,deployment.tls_config.source=config",
+            "create clusterroles"
+        ),
+        0
+    );
+    assert_eq!(
+        count(
+            "--set auth.strategy=token,deployment.tls_config.source=config",
+            "get clusterroles"
         ),
         1
     );
-    assert_eq!(count("--set version=v1.73,deployment.accessible_namespaces={none}", "clusterroles"), 0);
+    assert_eq!(
+        count(
+            "--set version=v2.17",
+            &format!(
+                "delete clusterroles.rbac.authorization.k8s.io kiali-{}-oauth",
+                operator.namespace
+            )
+        ),
+        1
+    );
+    assert_eq!(
+        count(
+            "--set version=v1.73,deployment.accessible_namespaces={none}",
+            "clusterroles"
+        ),
+        0
+    );
 
     fix_until_it_passes(&cluster, || run(""));
-    assert_eq!(run("--set deployment.ingress.enabled=false").report(1).codes(), ["operator-refuses"]);
+    assert_eq!(
+        run("--set deployment.ingress.enabled=false")
+            .report(1)
+            .codes(),
+        ["operator-refuses"]
+    );
 }
 
 mod corpus {
@@ -147,11 +226,14 @@ mod corpus {
 
     /// The (group, resource, verb) triples that the server's refusal of a role lists.
     fn not_held(refusal: &str) -> BTreeSet<[String; 3]> {
-        let rule = Regex::new(r#"APIGroups:\["(.*?)"\], Resources:\["(.*?)"\], Verbs:\["(.*?)"\]"#).unwrap();
+        let rule = Regex::new(r#"APIGroups:\["(.*?)"\], Resources:\["(.*?)"\], Verbs:\["(.*?)"\]"#)
+            .unwrap();
         let rules = rule.captures_iter(refusal).map(|found| found.extract().1);
         rules
             .flat_map(|[group, resource, verbs]| {
-                verbs.split("\" \"").map(move |verb| [group, resource, verb].map(String::from))
+                verbs
+                    .split("\" \"")
+                    .map(move |verb| [group, resource, verb].map(String::from))
             })
             .collect()
     }
@@ -159,9 +241,13 @@ mod corpus {
     #[test]
     #[ignore = "needs RBAC_PREFLIGHT_CORPUS"]
     fn the_real_operator_rbac_gets_the_servers_verdict_on_every_real_role() {
-        let read = |name: &str| std::fs::read_to_string(corpus(&format!("kiali/{name}.yaml"))).unwrap();
+        let read =
+            |name: &str| std::fs::read_to_string(corpus(&format!("kiali/{name}.yaml"))).unwrap();
         let cluster = Cluster::private().start();
-        cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": "kiali-operator"}}));
+        cluster.create(
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": "kiali-operator"}}),
+        );
         let operator = cluster.account("kiali-operator", "kiali-operator");
         let mut passes = Vec::new();
 
@@ -176,7 +262,10 @@ mod corpus {
                 }
                 for kind in ["ClusterRole", "Role"] {
                     role["kind"] = kind.into();
-                    let server = operator.kubectl("create --dry-run=server -f -").stdin(role.to_string()).run();
+                    let server = operator
+                        .kubectl("create --dry-run=server -f -")
+                        .stdin(role.to_string())
+                        .run();
                     let cluster_wide = kind == "ClusterRole";
                     let mut spec = json!({
                         "version": version,
@@ -184,24 +273,39 @@ mod corpus {
                         "deployment": {"cluster_wide_access": cluster_wide},
                     });
                     if version == "v1.73" {
-                        spec["deployment"]["accessible_namespaces"] = json!([if cluster_wide { "**" } else { "none" }]);
+                        spec["deployment"]["accessible_namespaces"] =
+                            json!([if cluster_wide { "**" } else { "none" }]);
                         // That role is another request than the one compared here.
                         spec["kiali_feature_flags"] =
                             json!({"certificates_information_indicators": {"enabled": false}});
                     }
                     let report = check(&operator, "kiali", &spec.to_string()).report(server.code);
-                    let named: BTreeSet<_> = (report.findings().iter().map(|finding| &finding["permission"]))
-                        .map(|p| {
-                            let resource = format!("{}/{}", text(&p["resource"]), text(&p["subresource"]));
-                            [text(&p["group"]), resource.trim_end_matches('/'), text(&p["verb"])].map(String::from)
-                        })
-                        .collect();
+                    let named: BTreeSet<_> = (report
+                        .findings()
+                        .iter()
+                        .map(|finding| &finding["permission"]))
+                    .map(|p| {
+                        let resource =
+                            format!("{}/{}", text(&p["resource"]), text(&p["subresource"]));
+                        [
+                            text(&p["group"]),
+                            resource.trim_end_matches('/'),
+                            text(&p["verb"]),
+                        ]
+                        .map(String::from)
+                    })
+                    .collect();
                     if server.code == 0 || server.stderr.contains("not currently held") {
                         assert_eq!(named, not_held(&server.stderr), "{grant} {name} {kind}");
                     } else {
                         server.says("cannot create resource \"clusterroles\"");
-                        for (verb, resource) in [("create", "clusterroles"), ("delete", "clusterrolebindings")] {
-                            assert!(named.contains(&["rbac.authorization.k8s.io", resource, verb].map(String::from)));
+                        for (verb, resource) in [
+                            ("create", "clusterroles"),
+                            ("delete", "clusterrolebindings"),
+                        ] {
+                            assert!(named.contains(
+                                &["rbac.authorization.k8s.io", resource, verb].map(String::from)
+                            ));
                         }
                     }
                     if report["verdict"] == "pass" {

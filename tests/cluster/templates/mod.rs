@@ -14,7 +14,9 @@ use crate::support::{Cluster, Cmd, Identity, Report};
 
 /// `check --template TEMPLATE`, with `values` on standard input.
 fn check(who: &Identity, template: impl AsRef<std::ffi::OsStr>, values: &str) -> Cmd {
-    who.preflight("check --values - --template").arg(template).stdin(values)
+    who.preflight("check --values - --template")
+        .arg(template)
+        .stdin(values)
 }
 
 /// Applies the fix that a failing command prints, and shows that the command then passes.
@@ -28,7 +30,11 @@ fn fix_until_it_passes(cluster: &Cluster, command: impl Fn() -> Cmd) -> String {
 
 /// The refused permissions that hold `words`.
 fn missing_with(report: &Report, words: &str) -> Vec<String> {
-    report.missing().into_iter().filter(|permission| permission.contains(words)).collect()
+    report
+        .missing()
+        .into_iter()
+        .filter(|permission| permission.contains(words))
+        .collect()
 }
 
 /// A CRD that accepts any content.

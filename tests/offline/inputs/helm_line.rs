@@ -70,11 +70,23 @@ fn any_helm_command_line_is_checked_or_refused() {
     let mut checked = 0;
     for seed in 0..400 {
         let random = &mut Rng::with_seed(seed);
-        let command =
-            random.choice(["install demo ./chart", "upgrade demo ./chart", "install", "uninstall", ""]).unwrap();
-        let line = preflight("--offline --as nobody helm").words(command).args(draw(random, WORDS, 4));
+        let command = random
+            .choice([
+                "install demo ./chart",
+                "upgrade demo ./chart",
+                "install",
+                "uninstall",
+                "",
+            ])
+            .unwrap();
+        let line = preflight("--offline --as nobody helm")
+            .words(command)
+            .args(draw(random, WORDS, 4));
         let run = line.env("HELM_BIN", &helm).current_dir(folder.path()).run();
-        assert!(matches!(run.code, 1..=3) && !run.stderr.contains("panicked"), "seed {seed}: {run}");
+        assert!(
+            matches!(run.code, 1..=3) && !run.stderr.contains("panicked"),
+            "seed {seed}: {run}"
+        );
         checked += usize::from(run.code == 1);
     }
     assert!(checked >= 20, "only {checked} lines got past the parser");

@@ -10,8 +10,17 @@ const MARKER: &str = "hunter2-MARKER";
 #[track_caller]
 fn is_refused_discreetly(check: Cmd) {
     let termination_log = file("");
-    check.arg("--verbose").arg("--termination-log").arg(termination_log.path()).exits(2).never_says(MARKER);
-    assert!(!std::fs::read_to_string(termination_log.path()).unwrap().contains(MARKER));
+    check
+        .arg("--verbose")
+        .arg("--termination-log")
+        .arg(termination_log.path())
+        .exits(2)
+        .never_says(MARKER);
+    assert!(
+        !std::fs::read_to_string(termination_log.path())
+            .unwrap()
+            .contains(MARKER)
+    );
 }
 
 /// Ways to get a line wrong that holds a secret, or is next to one.
@@ -40,10 +49,22 @@ fn a_syntax_error_quotes_nothing() {
 fn a_value_of_the_wrong_shape_is_not_quoted() {
     let template = file("needs: []");
     is_refused_discreetly(check_manifests(MARKER));
-    is_refused_discreetly(check_manifests(format!("{{apiVersion: v1, kind: Secret, metadata: {MARKER}}}")));
+    is_refused_discreetly(check_manifests(format!(
+        "{{apiVersion: v1, kind: Secret, metadata: {MARKER}}}"
+    )));
     is_refused_discreetly(check("-f - --template").arg(template.path()).stdin(MARKER));
-    for set in ["password=SECRET,oops", "password=a,SECRET", "list[x]=SECRET", "list={SECRET"] {
-        is_refused_discreetly(check("--template").arg(template.path()).arg("--set").arg(set.replace("SECRET", MARKER)));
+    for set in [
+        "password=SECRET,oops",
+        "password=a,SECRET",
+        "list[x]=SECRET",
+        "list={SECRET",
+    ] {
+        is_refused_discreetly(
+            check("--template")
+                .arg(template.path())
+                .arg("--set")
+                .arg(set.replace("SECRET", MARKER)),
+        );
     }
 }
 
@@ -67,7 +88,8 @@ fn control_characters_never_reach_the_terminal() {
         "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": name},
         "rules": [{"apiGroups": [name], "resources": [name], "verbs": [name], "resourceNames": [name]}],
     });
-    let unserved = json!({"apiVersion": name, "kind": name, "metadata": {"name": name, "namespace": name}});
+    let unserved =
+        json!({"apiVersion": name, "kind": name, "metadata": {"name": name, "namespace": name}});
     let rule = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": [name]});
     let template = json!({
         "needs": [{"because": name, "hint": name, "rules": [rule]}],
@@ -75,27 +97,57 @@ fn control_characters_never_reach_the_terminal() {
     });
     let folder = Folder::new();
     let escaped = |text: String| text.replace('\u{9b}', "\\u009b");
-    let manifests = folder.write(&format!("{name}.yaml"), escaped(format!("{role}\n---\n{unserved}")));
+    let manifests = folder.write(
+        &format!("{name}.yaml"),
+        escaped(format!("{role}\n---\n{unserved}")),
+    );
     let template = folder.write("template", escaped(format!("{template:#}")));
-    let inputs = |command: Cmd| command.arg("--manifests").arg(&manifests).arg("--template").arg(&template);
+    let inputs = |command: Cmd| {
+        command
+            .arg("--manifests")
+            .arg(&manifests)
+            .arg("--template")
+            .arg(&template)
+    };
 
-    let formats = ["text", "sentences", "json", "fix", "junit", "sarif", "conditions"];
+    let formats = [
+        "text",
+        "sentences",
+        "json",
+        "fix",
+        "junit",
+        "sarif",
+        "conditions",
+    ];
     let checks = formats.map(|format| inputs(check("--verbose -o").arg(format)).exits(1));
-    let needs = ["text", "json", "rbac"].map(|format| inputs(preflight("needs --offline --as x -o").arg(format)).run());
+    let needs = ["text", "json", "rbac"]
+        .map(|format| inputs(preflight("needs --offline --as x -o").arg(format)).run());
     let error = check("--manifests").arg(folder.write(name, "[")).exits(2);
     for run in checks.iter().chain(&needs).chain([&error]) {
         let written = [run.stdout.as_str(), &run.stderr].concat();
-        assert!(!written.contains(|c: char| c != '\n' && (c.is_control() || c == '\u{202e}')), "{written:?}");
-        assert!(!written.contains("\nPASS"), "a name forged a line: {written:?}");
+        assert!(
+            !written.contains(|c: char| c != '\n' && (c.is_control() || c == '\u{202e}')),
+            "{written:?}"
+        );
+        assert!(
+            !written.contains("\nPASS"),
+            "a name forged a line: {written:?}"
+        );
     }
 }
 
 #[test]
 fn a_fix_that_amounts_to_cluster_admin_says_so_at_its_top() {
     let top_of_fix = |rule: &str| {
-        let fix =
-            check_template(format!("needs: [{{because: x, clusterWide: true, rules: [{rule}]}}]")).words("-o fix");
-        fix.exits(1).stdout.lines().take_while(|line| line.starts_with('#')).collect::<String>()
+        let fix = check_template(format!(
+            "needs: [{{because: x, clusterWide: true, rules: [{rule}]}}]"
+        ))
+        .words("-o fix");
+        fix.exits(1)
+            .stdout
+            .lines()
+            .take_while(|line| line.starts_with('#'))
+            .collect::<String>()
     };
     for rule in [
         "{apiGroups: ['*'], resources: ['*'], verbs: ['*']}",
@@ -105,5 +157,8 @@ fn a_fix_that_amounts_to_cluster_admin_says_so_at_its_top() {
     ] {
         assert!(top_of_fix(rule).contains("cluster admin"), "{rule}");
     }
-    assert!(!top_of_fix("{apiGroups: [''], resources: [pods], verbs: [list]}").contains("cluster admin"));
+    assert!(
+        !top_of_fix("{apiGroups: [''], resources: [pods], verbs: [list]}")
+            .contains("cluster admin")
+    );
 }

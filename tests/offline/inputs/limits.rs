@@ -6,15 +6,27 @@ use crate::support::{file, oversized, preflight};
 #[test]
 fn input_past_a_limit_is_refused() {
     let is_refused = |(name, flag, content): oversized::Oversized| {
-        let run = check("--timeout 10m").words(flag).arg(file(content()).path()).run();
-        (run.code != 2 || !run.stderr.contains("limit")).then(|| format!("{name}: {} {:.300}", run.code, run.stderr))
+        let run = check("--timeout 10m")
+            .words(flag)
+            .arg(file(content()).path())
+            .run();
+        (run.code != 2 || !run.stderr.contains("limit"))
+            .then(|| format!("{name}: {} {:.300}", run.code, run.stderr))
     };
-    assert_eq!(oversized::ALL.into_iter().filter_map(is_refused).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        oversized::ALL
+            .into_iter()
+            .filter_map(is_refused)
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
 fn input_that_never_ends_is_refused() {
-    check("--template kiali -f /dev/zero").exits(2).says("limit");
+    check("--template kiali -f /dev/zero")
+        .exits(2)
+        .says("limit");
 }
 
 #[test]
@@ -28,23 +40,41 @@ fn input_that_never_comes_is_unknown_at_the_deadline() {
 #[test]
 fn a_huge_index_or_depth_in_set_is_refused() {
     for set in ["a[99999999]=1".to_owned(), "a.".repeat(10_000) + "a=1"] {
-        check("--template kiali --set").arg(set).exits(2).says("limit");
+        check("--template kiali --set")
+            .arg(set)
+            .exits(2)
+            .says("limit");
     }
 }
 
 #[test]
 fn fifty_megabytes_of_manifests_are_checked() {
     let data = format!("  key: {}\n", "x".repeat(500_000));
-    let object = |name| format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata:\n{data}");
+    let object = |name| {
+        format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata:\n{data}")
+    };
     let manifests: String = oversized::names(100).into_iter().map(object).collect();
-    assert_eq!(check_manifests(manifests).words("--timeout 10m").report(1).missing().len(), 101);
+    assert_eq!(
+        check_manifests(manifests)
+            .words("--timeout 10m")
+            .report(1)
+            .missing()
+            .len(),
+        101
+    );
 }
 
 #[test]
 fn five_thousand_namespaces_are_checked_and_fit_a_screen() {
     let rule = "{apiGroups: [''], resources: [pods, secrets], verbs: [get, list]}";
-    let template = format!("needs: [{{because: x, namespaces: {:?}, rules: [{rule}]}}]", oversized::names(5000));
-    let run = check_template(template).words("--timeout 10m").exits(1).says("20000");
+    let template = format!(
+        "needs: [{{because: x, namespaces: {:?}, rules: [{rule}]}}]",
+        oversized::names(5000)
+    );
+    let run = check_template(template)
+        .words("--timeout 10m")
+        .exits(1)
+        .says("20000");
     assert!(run.stdout.len() < 2000, "{run}");
 }
 
@@ -54,6 +84,11 @@ fn a_role_in_each_of_five_thousand_namespaces_is_within_the_limits() {
     let values = format!(
         "{{version: v1.73, auth: {{strategy: anonymous}}, deployment: {{accessible_namespaces: {namespaces:?}}}}}"
     );
-    let admin = preflight("check --offline --as admin --as-group system:masters --timeout 10m --template kiali -f");
-    admin.arg(file(values).path()).exits(0).says("550157 permissions");
+    let admin = preflight(
+        "check --offline --as admin --as-group system:masters --timeout 10m --template kiali -f",
+    );
+    admin
+        .arg(file(values).path())
+        .exits(0)
+        .says("550157 permissions");
 }

@@ -42,5 +42,7 @@ fn values_of(content: impl AsRef<[u8]>) -> Value {
 
 /// Up to `at_most` of `parts`, drawn with replacement.
 fn draw<'a>(random: &mut fastrand::Rng, parts: &[&'a str], at_most: usize) -> Vec<&'a str> {
-    (0..random.usize(1..=at_most)).map(|_| *random.choice(parts).unwrap()).collect()
+    (0..random.usize(1..=at_most))
+        .map(|_| *random.choice(parts).unwrap())
+        .collect()
 }

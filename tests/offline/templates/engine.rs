@@ -7,7 +7,11 @@ use crate::support::{Folder, Run, documents, file, preflight, repository};
 
 fn render(template: &str, values: &str, flags: &str) -> Run {
     let template = file(template);
-    preflight("render --offline -f - --template").arg(template.path()).words(flags).stdin(values).run()
+    preflight("render --offline -f - --template")
+        .arg(template.path())
+        .words(flags)
+        .stdin(values)
+        .run()
 }
 
 /// What an expression gives. An object's content is the one place in a template's output that takes any value.
@@ -29,7 +33,12 @@ fn value_of(header: &str, expression: &str, values: &str, flags: &str) -> Value 
 fn values_are_typed_as_helm_types_them() {
     let values = "{a: no, b: 'no', c: on, d: 123, e: '123', f: 1.5, g: y}";
     assert_eq!(
-        value_of("", "{{ values }}", values, "--set h=false,i=7,j=no,k={x,2} --set-string l=false"),
+        value_of(
+            "",
+            "{{ values }}",
+            values,
+            "--set h=false,i=7,j=no,k={x,2} --set-string l=false"
+        ),
         json!({"a": false, "b": "no", "c": true, "d": 123, "e": "123", "f": 1.5, "g": true,
                "h": false, "i": 7, "j": "no", "k": ["x", 2], "l": "false"})
     );
@@ -40,13 +49,25 @@ fn maps_join_lists_replace_and_null_removes() {
     let header = "{#---\ndefaults: {map: {kept: 1, changed: 1, removed: 1}, list: [1, 2]}\n---#}\n";
     let values = "{map: {changed: 2, removed: null, set: 2}, list: [3]}";
     let merged = json!({"map": {"kept": 1, "changed": 2, "set": 3}, "list": [3]});
-    assert_eq!(value_of(header, "{{ values }}", values, "--set map.set=3"), merged);
+    assert_eq!(
+        value_of(header, "{{ values }}", values, "--set map.set=3"),
+        merged
+    );
 }
 
 #[test]
 fn a_custom_resource_gives_its_spec_and_can_be_seen_whole() {
-    let resource = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: one}, spec: {size: 2}}";
-    assert_eq!(value_of("", "[{{ values }}, {{ object.metadata.name }}]", resource, ""), json!([{"size": 2}, "one"]));
+    let resource =
+        "{apiVersion: example.com/v1, kind: Widget, metadata: {name: one}, spec: {size: 2}}";
+    assert_eq!(
+        value_of(
+            "",
+            "[{{ values }}, {{ object.metadata.name }}]",
+            resource,
+            ""
+        ),
+        json!([{"size": 2}, "one"])
+    );
 }
 
 #[test]
@@ -90,7 +111,10 @@ fn a_value_never_changes_the_structure_or_its_own_type() {
             "plain": it, "joined": format!("{it}-viewer"), "quoted": it, "single": format!("<{it}>"),
             "flow": [it, "last"], "key": {it: 1}, "json": [it, format!("<{it}>"), [it]], "macro": [it],
         });
-        assert_eq!(value_of(macros, expression, &json!({"it": it}).to_string(), ""), expected);
+        assert_eq!(
+            value_of(macros, expression, &json!({"it": it}).to_string(), ""),
+            expected
+        );
     }
 }
 
@@ -105,15 +129,28 @@ fn namespaces_called_no_and_123_are_asked_by_those_names() {
 {% endfor %}",
     );
     let report = check(template.path(), "names: ['no', '123']").report(1);
-    assert_eq!(report.missing(), ["get pods 123-viewer in 123", "get pods no-viewer in no"]);
+    assert_eq!(
+        report.missing(),
+        ["get pods 123-viewer in 123", "get pods no-viewer in no"]
+    );
 }
 
 #[test]
 fn an_undefined_value_names_its_expression_and_line() {
-    for usage in ["{% if values.ingress.enabeld %}{% endif %}", "  - because: {{ values.ingress.enabeld }}"] {
+    for usage in [
+        "{% if values.ingress.enabeld %}{% endif %}",
+        "  - because: {{ values.ingress.enabeld }}",
+    ] {
         let template = format!("{{#---\ndescription: a test\n---#}}\nneeds:\n{usage}");
-        let run = render(&template, "{ingress: {enabled: true}, password: hunter2}", "");
-        run.exits(2).says("values.ingress.enabeld").says(":5").never_says("hunter2");
+        let run = render(
+            &template,
+            "{ingress: {enabled: true}, password: hunter2}",
+            "",
+        );
+        run.exits(2)
+            .says("values.ingress.enabeld")
+            .says(":5")
+            .never_says("hunter2");
     }
 }
 
@@ -121,9 +158,18 @@ fn an_undefined_value_names_its_expression_and_line() {
 fn a_misspelled_key_or_an_empty_result_is_an_error() {
     for (template, words) in [
         ("needs: [{because: a, rule: []}]", "rule"),
-        ("needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verb: [get]}]}]", "verb"),
-        ("needs: [{because: a, rules: [{resources: [pods], verbs: [get]}]}]", "apiGroups"),
-        ("needs: [{rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]", "because"),
+        (
+            "needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verb: [get]}]}]",
+            "verb",
+        ),
+        (
+            "needs: [{because: a, rules: [{resources: [pods], verbs: [get]}]}]",
+            "apiGroups",
+        ),
+        (
+            "needs: [{rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]",
+            "because",
+        ),
         ("need: []", "need"),
         ("{#---\noperater: true\n---#}\nneeds: []", "operater"),
         ("needs: []", "nothing to check"),
@@ -136,12 +182,24 @@ fn a_misspelled_key_or_an_empty_result_is_an_error() {
 #[test]
 fn the_added_filters_work_as_documented() {
     for (expression, expected) in [
-        (r#"{"a": {"b": 1, "c": 2}} | merge({"a": {"c": none, "d": 3}})"#, json!({"a": {"b": 1, "d": 3}})),
-        (r#"[values | dig("a.b"), values | dig("a.b.c", 2), values | dig("x", 3)]"#, json!([1, 2, 3])),
+        (
+            r#"{"a": {"b": 1, "c": 2}} | merge({"a": {"c": none, "d": 3}})"#,
+            json!({"a": {"b": 1, "d": 3}}),
+        ),
+        (
+            r#"[values | dig("a.b"), values | dig("a.b.c", 2), values | dig("x", 3)]"#,
+            json!([1, 2, 3]),
+        ),
         (r#""a-b" | regex_replace("(.)-(.)", "$2$1")"#, json!("ba")),
         (r#""a1 b2" | regex_findall("[a-z](.)")"#, json!(["1", "2"])),
-        (r#"["abc" is matching("b"), "abc" is matching("^b")]"#, json!([true, false])),
-        (r#"["Yes", "false", 1, 2, none] | map("bool") | list"#, json!([true, false, true, false, false])),
+        (
+            r#"["abc" is matching("b"), "abc" is matching("^b")]"#,
+            json!([true, false]),
+        ),
+        (
+            r#"["Yes", "false", 1, 2, none] | map("bool") | list"#,
+            json!([true, false, true, false, false]),
+        ),
         (
             r#"["${a}", "x-${ b }", "${c}", "${loop}"] | interpolate({"a": [1], "b": "${n}", "n": 2, "loop": "${loop}"})"#,
             json!([[1], "x-2", "${c}", "${loop}"]),
@@ -150,9 +208,16 @@ fn the_added_filters_work_as_documented() {
             r#"[cluster.serves("apps"), cluster.serves("", "pods"), cluster.serves("", "pod")]"#,
             json!([true, true, false]),
         ),
-        (r#"cluster.resource("v1", "Node")"#, json!({"group": "", "resource": "nodes", "namespaced": false})),
+        (
+            r#"cluster.resource("v1", "Node")"#,
+            json!({"group": "", "resource": "nodes", "namespaced": false}),
+        ),
     ] {
-        assert_eq!(value_of("", &format!("{{{{ {expression} }}}}"), "a: {b: 1}", ""), expected, "{expression}");
+        assert_eq!(
+            value_of("", &format!("{{{{ {expression} }}}}"), "a: {b: 1}", ""),
+            expected,
+            "{expression}"
+        );
     }
     assert_eq!(
         value_of("", "{{ account }}", "{}", "--as system:serviceaccount:a:b"),
@@ -168,8 +233,16 @@ fn a_folder_template_includes_its_own_files_and_no_others() {
     let need = "  - {because: a test, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}";
     folder.write("outside.j2", need);
     folder.write("widget/inside.j2", need);
-    folder.write("widget/template.yaml.j2", "needs:\n{% include values.part %}");
-    assert_eq!(check(folder.path().join("widget"), "part: inside.j2").report(1).missing(), ["get pods in home"]);
+    folder.write(
+        "widget/template.yaml.j2",
+        "needs:\n{% include values.part %}",
+    );
+    assert_eq!(
+        check(folder.path().join("widget"), "part: inside.j2")
+            .report(1)
+            .missing(),
+        ["get pods in home"]
+    );
     check(folder.path().join("widget"), "part: ../outside.j2").exits(2);
 }
 
@@ -177,7 +250,9 @@ fn a_folder_template_includes_its_own_files_and_no_others() {
 fn built_in_templates_are_listed_and_print_as_their_source() {
     for name in ["josdk", "kcp", "kiali", "kro"] {
         preflight("templates").succeeds().says(name);
-        let source = std::fs::read_to_string(repository(&format!("templates/{name}/template.yaml.j2"))).unwrap();
+        let source =
+            std::fs::read_to_string(repository(&format!("templates/{name}/template.yaml.j2")))
+                .unwrap();
         assert_eq!(preflight("templates").arg(name).succeeds().stdout, source);
     }
     check("kiaIi", "{}").exits(2).says("kiali");
@@ -185,10 +260,15 @@ fn built_in_templates_are_listed_and_print_as_their_source() {
 
 #[test]
 fn what_a_template_renders_to_is_a_template_with_the_same_needs() {
-    let rendered = preflight("render --offline --as system:serviceaccount:operators:operator -n home --template kiali")
-        .succeeds()
-        .stdout;
-    assert_eq!(check(file(rendered).path(), "{}").report(1).missing(), check("kiali", "{}").report(1).missing());
+    let rendered = preflight(
+        "render --offline --as system:serviceaccount:operators:operator -n home --template kiali",
+    )
+    .succeeds()
+    .stdout;
+    assert_eq!(
+        check(file(rendered).path(), "{}").report(1).missing(),
+        check("kiali", "{}").report(1).missing()
+    );
 }
 
 #[test]
@@ -201,15 +281,26 @@ fn needs_lists_what_is_asked_and_why() {
 
 #[test]
 fn references_that_multiply_are_refused() {
-    let doubling: serde_json::Map<_, _> =
-        (0..40).map(|n| (format!("r{n}"), format!("${{r{0}}}${{r{0}}}", n + 1).into())).collect();
-    render(r#"{{ "${r0}" | interpolate(values) }}"#, &Value::from(doubling).to_string(), "").exits(2).says("limit");
+    let doubling: serde_json::Map<_, _> = (0..40)
+        .map(|n| (format!("r{n}"), format!("${{r{0}}}${{r{0}}}", n + 1).into()))
+        .collect();
+    render(
+        r#"{{ "${r0}" | interpolate(values) }}"#,
+        &Value::from(doubling).to_string(),
+        "",
+    )
+    .exits(2)
+    .says("limit");
 }
 
 #[test]
 fn a_finding_keeps_its_severity_and_turns_its_feature_off_and_notes_are_reported() {
-    let template =
-        file("{findings: [{severity: error, code: broken, message: it is, feature: extra}], notes: [a remark]}");
+    let template = file(
+        "{findings: [{severity: error, code: broken, message: it is, feature: extra}], notes: [a remark]}",
+    );
     let report = check(template.path(), "{}").report(1);
-    assert_eq!((&report["features"], &report["notes"]), (&json!({"extra": false}), &json!(["a remark"])));
+    assert_eq!(
+        (&report["features"], &report["notes"]),
+        (&json!({"extra": false}), &json!(["a remark"]))
+    );
 }

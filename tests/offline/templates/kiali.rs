@@ -9,22 +9,49 @@ fn asked(values: &str, flags: &str) -> Vec<String> {
 }
 
 fn count(permissions: &[String], words: &str) -> usize {
-    permissions.iter().filter(|permission| permission.contains(words)).count()
+    permissions
+        .iter()
+        .filter(|permission| permission.contains(words))
+        .count()
 }
 
 #[test]
 fn a_cr_its_spec_and_the_charts_values_ask_the_same_and_each_takes_set() {
     let spec = "{deployment: {cluster_wide_access: false}}";
-    let resource = format!("{{apiVersion: kiali.io/v1alpha1, kind: Kiali, metadata: {{name: kiali}}, spec: {spec}}}");
+    let resource = format!(
+        "{{apiVersion: kiali.io/v1alpha1, kind: Kiali, metadata: {{name: kiali}}, spec: {spec}}}"
+    );
     let chart = format!("{{replicaCount: 1, cr: {{create: true, spec: {spec}}}}}");
     let (namespaced, default) = (asked(spec, ""), asked("{}", ""));
-    assert_eq!((count(&namespaced, "clusterrole"), count(&default, "create clusterrole")), (0, 2));
+    assert_eq!(
+        (
+            count(&namespaced, "clusterrole"),
+            count(&default, "create clusterrole")
+        ),
+        (0, 2)
+    );
     assert_eq!(count(&default, "delete clusterrole"), 3);
-    for (values, prefix) in [(spec, ""), (&resource, ""), (&resource, "spec."), (&chart, "cr.spec."), (&chart, "")] {
+    for (values, prefix) in [
+        (spec, ""),
+        (&resource, ""),
+        (&resource, "spec."),
+        (&chart, "cr.spec."),
+        (&chart, ""),
+    ] {
         assert_eq!(asked(values, ""), namespaced, "{values}");
-        assert_eq!(asked(values, &format!("--set {prefix}deployment.cluster_wide_access=true")), default, "{values}");
+        assert_eq!(
+            asked(
+                values,
+                &format!("--set {prefix}deployment.cluster_wide_access=true")
+            ),
+            default,
+            "{values}"
+        );
     }
-    assert_eq!(asked(spec, "--set deployment.cluster_wide_access=null"), default);
+    assert_eq!(
+        asked(spec, "--set deployment.cluster_wide_access=null"),
+        default
+    );
     assert_eq!(asked("clusterRoleCreator: false", ""), default);
 }
 
@@ -36,11 +63,16 @@ fn the_report_points_at_the_line_of_the_value_in_each_form() {
             "apiVersion: kiali.io/v1alpha1\nkind: Kiali\nmetadata: {name: a}\nspec:\n  deployment:\n    cluster_wide_access: true",
             6,
         ),
-        ("cr:\n  spec:\n    deployment:\n      cluster_wide_access: true", 4),
+        (
+            "cr:\n  spec:\n    deployment:\n      cluster_wide_access: true",
+            4,
+        ),
     ] {
         let values = file(values);
-        let run = preflight("check --offline --as system:serviceaccount:a:b --template kiali -f").arg(values.path());
-        run.exits(1).says(&format!("{}:{line}", values.path().display()));
+        let run = preflight("check --offline --as system:serviceaccount:a:b --template kiali -f")
+            .arg(values.path());
+        run.exits(1)
+            .says(&format!("{}:{line}", values.path().display()));
     }
 }
 
@@ -49,38 +81,129 @@ fn each_value_adds_or_removes_its_permissions() {
     for (set, permission, by_default, then) in [
         ("deployment.ingress.enabled=true", "create ingresses", 0, 1),
         ("deployment.ingress_enabled=true", "create ingresses", 0, 1),
-        ("deployment.ingress_enabled=true,deployment.ingress.enabled=false", "create ingresses", 0, 0),
-        ("deployment.hpa.spec.maxReplicas=2", "create horizontalpodautoscalers", 0, 1),
-        ("deployment.pod_disruption_budget.spec.minAvailable=1", "create poddisruptionbudgets", 0, 1),
-        ("deployment.network_policy.enabled=false", "create networkpolicies", 1, 0),
-        ("deployment.network_policy.enabled=false", "delete networkpolicies", 1, 1),
-        ("deployment.remote_cluster_resources_only=true", "create deployments", 1, 0),
-        ("deployment.remote_cluster_resources_only=true", "kiali-signing-key", 3, 0),
-        ("deployment.remote_cluster_resources_only=true", "create clusterroles", 1, 1),
-        ("login_token.signing_key=0123456789abcdef", "kiali-signing-key", 3, 0),
+        (
+            "deployment.ingress_enabled=true,deployment.ingress.enabled=false",
+            "create ingresses",
+            0,
+            0,
+        ),
+        (
+            "deployment.hpa.spec.maxReplicas=2",
+            "create horizontalpodautoscalers",
+            0,
+            1,
+        ),
+        (
+            "deployment.pod_disruption_budget.spec.minAvailable=1",
+            "create poddisruptionbudgets",
+            0,
+            1,
+        ),
+        (
+            "deployment.network_policy.enabled=false",
+            "create networkpolicies",
+            1,
+            0,
+        ),
+        (
+            "deployment.network_policy.enabled=false",
+            "delete networkpolicies",
+            1,
+            1,
+        ),
+        (
+            "deployment.remote_cluster_resources_only=true",
+            "create deployments",
+            1,
+            0,
+        ),
+        (
+            "deployment.remote_cluster_resources_only=true",
+            "kiali-signing-key",
+            3,
+            0,
+        ),
+        (
+            "deployment.remote_cluster_resources_only=true",
+            "create clusterroles",
+            1,
+            1,
+        ),
+        (
+            "login_token.signing_key=0123456789abcdef",
+            "kiali-signing-key",
+            3,
+            0,
+        ),
         ("auth.strategy=anonymous", "patch pods", 0, 1),
-        ("auth.strategy=anonymous,deployment.view_only_mode=true", "patch pods", 0, 0),
+        (
+            "auth.strategy=anonymous,deployment.view_only_mode=true",
+            "patch pods",
+            0,
+            0,
+        ),
         ("deployment.view_only_mode=false", "patch pods", 0, 0),
-        ("kiali_feature_flags.disabled_features={logs-tab}", "pods/log", 3, 0),
-        ("deployment.instance_name=mesh", "delete serviceaccounts mesh-service-account in home", 0, 1),
-        ("deployment.namespace=other", "create deployments.apps in other", 0, 1),
+        (
+            "kiali_feature_flags.disabled_features={logs-tab}",
+            "pods/log",
+            3,
+            0,
+        ),
+        (
+            "deployment.instance_name=mesh",
+            "delete serviceaccounts mesh-service-account in home",
+            0,
+            1,
+        ),
+        (
+            "deployment.namespace=other",
+            "create deployments.apps in other",
+            0,
+            1,
+        ),
         ("version=v2.27", "post pods/portforward", 0, 1),
         ("version=v2.22", "poddisruptionbudgets", 2, 0),
         ("version=v2.11", "networkpolicies", 4, 0),
         ("version=v1.73", "create clusterroles", 1, 1),
-        ("version=v1.73,deployment.accessible_namespaces={a,**}", "create clusterroles", 1, 1),
-        ("version=v1.73,deployment.accessible_namespaces={a}", "create clusterroles", 1, 0),
+        (
+            "version=v1.73,deployment.accessible_namespaces={a,**}",
+            "create clusterroles",
+            1,
+            1,
+        ),
+        (
+            "version=v1.73,deployment.accessible_namespaces={a}",
+            "create clusterroles",
+            1,
+            0,
+        ),
         (
             "version=v1.73,deployment.accessible_namespaces={a},deployment.cluster_wide_access=true",
             "create clusterroles",
             1,
             1,
         ),
-        ("cr.spec.version=v1.73,cr.spec.deployment.accessible_namespaces={a}", "create clusterroles", 1, 1),
-        ("watchNamespace=watched", "watch kialis.kiali.io in watched", 0, 1),
-        ("cr.namespace=other", "create deployments.apps in other", 0, 1),
+        (
+            "cr.spec.version=v1.73,cr.spec.deployment.accessible_namespaces={a}",
+            "create clusterroles",
+            1,
+            1,
+        ),
+        (
+            "watchNamespace=watched",
+            "watch kialis.kiali.io in watched",
+            0,
+            1,
+        ),
+        (
+            "cr.namespace=other",
+            "create deployments.apps in other",
+            0,
+            1,
+        ),
     ] {
-        let counts = ["", &format!("--set {set}")].map(|flags| count(&asked("{}", flags), permission));
+        let counts =
+            ["", &format!("--set {set}")].map(|flags| count(&asked("{}", flags), permission));
         assert_eq!(counts, [by_default, then], "{permission} with {set}");
     }
 }
@@ -91,9 +214,12 @@ fn a_key_that_this_version_ignores_warns_and_the_default_applies() {
     assert_eq!(report.finding("ignored-value")["severity"], "warning");
     report.mentions("ignores deployment.accessible_namespaces");
     assert_eq!(report.missing(), asked("{}", ""));
-    check("kiali", "deployment: {view_only_mode: true, cluster_wide_acess: false}")
-        .report(1)
-        .mentions("cluster_wide_acess");
+    check(
+        "kiali",
+        "deployment: {view_only_mode: true, cluster_wide_acess: false}",
+    )
+    .report(1)
+    .mentions("cluster_wide_acess");
 }
 
 #[test]
@@ -102,20 +228,27 @@ fn chart_values_that_make_the_operator_refuse_its_cr_are_errors() {
         "allowAllAccessibleNamespaces: false",
         "{allowAdHocKialiNamespace: false, cr: {spec: {deployment: {namespace: a}}}}",
     ] {
-        assert_eq!(check("kiali", values).report(1).finding("operator-refuses")["severity"], "error");
+        assert_eq!(
+            check("kiali", values).report(1).finding("operator-refuses")["severity"],
+            "error"
+        );
     }
 }
 
 #[test]
 fn the_operator_reads_its_own_pod_unless_the_image_version_is_given() {
-    let counts =
-        ["", "--set deployment.image_version=v2.30"].map(|flags| count(&asked("{}", flags), "get pods in operators"));
+    let counts = ["", "--set deployment.image_version=v2.30"]
+        .map(|flags| count(&asked("{}", flags), "get pods in operators"));
     assert_eq!(counts, [1, 0]);
 }
 
 #[test]
 fn a_thousand_listed_namespaces_stay_within_the_step_limit() {
     let names: Vec<_> = (0..1000).map(|number| format!("team-{number}")).collect();
-    let values = serde_json::json!({"version": "v1.73", "deployment": {"accessible_namespaces": names}});
-    preflight("render --offline --template kiali -f -").stdin(values.to_string()).succeeds().says("team-999");
+    let values =
+        serde_json::json!({"version": "v1.73", "deployment": {"accessible_namespaces": names}});
+    preflight("render --offline --template kiali -f -")
+        .stdin(values.to_string())
+        .succeeds()
+        .says("team-999");
 }

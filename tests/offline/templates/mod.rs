@@ -9,6 +9,8 @@ use crate::support::{Cmd, preflight};
 
 /// Checks an account that has no rights, so the report's missing permissions are all that the template asks for.
 fn check(template: impl AsRef<std::ffi::OsStr>, values: &str) -> Cmd {
-    let command = preflight("check --offline --as system:serviceaccount:operators:operator -n home -f - --template");
+    let command = preflight(
+        "check --offline --as system:serviceaccount:operators:operator -n home -f - --template",
+    );
     command.arg(template).stdin(values)
 }

@@ -2,7 +2,8 @@
 
 use super::check;
 
-const DEPLOYMENT: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 1}}";
+const DEPLOYMENT: &str =
+    "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 1}}";
 
 #[track_caller]
 fn refuses(template: &str, cases: &[(&str, &str)]) {
@@ -18,44 +19,68 @@ fn kiali_refuses_other_files_and_wrong_shapes() {
         &[
             (DEPLOYMENT, "not a Deployment"),
             ("{replicaCount: 1, image: {tag: a}}", "takes a Kiali CR"),
-            ("{server: {port: 80}, ingress: {enabled: true}}", "key ingress"),
+            (
+                "{server: {port: 80}, ingress: {enabled: true}}",
+                "key ingress",
+            ),
             ("deployment: {kind: DaemonSet}", "deployment.kind"),
             ("cluster_wide_access: false", "belongs under deployment"),
-            ("deployment: {clusterWideAccess: false}", "must be spelled deployment.cluster_wide_access"),
-            ("deployment: {cluster_wide_access: 'no'}", "deployment.cluster_wide_access must be true or false"),
+            (
+                "deployment: {clusterWideAccess: false}",
+                "must be spelled deployment.cluster_wide_access",
+            ),
+            (
+                "deployment: {cluster_wide_access: 'no'}",
+                "deployment.cluster_wide_access must be true or false",
+            ),
             ("deployment: [a]", "deployment must be a map"),
-            ("deployment: {ingress: true}", "deployment.ingress must be a map"),
+            (
+                "deployment: {ingress: true}",
+                "deployment.ingress must be a map",
+            ),
             (
                 "cr: {spec: {deployment: {accessible_namespaces: '**'}}}",
                 "cr.spec.deployment.accessible_namespaces must be a list",
             ),
-            ("deployment: {discovery_selectors: {default: [{team: a}]}}", "matchLabels or matchExpressions"),
+            (
+                "deployment: {discovery_selectors: {default: [{team: a}]}}",
+                "matchLabels or matchExpressions",
+            ),
             ("deployment: {namespace: '*'}", "cannot be"),
             ("version: v9", "knows only"),
             ("auth: {strategy: anonymus}", "auth.strategy"),
-            ("{version: v1.73, deployment: {cluster_wide_access: false}}", "holds **"),
-            ("{version: v1.73, deployment: {accessible_namespaces: ['a(']}}", "regex"),
+            (
+                "{version: v1.73, deployment: {cluster_wide_access: false}}",
+                "holds **",
+            ),
+            (
+                "{version: v1.73, deployment: {accessible_namespaces: ['a(']}}",
+                "regex",
+            ),
         ],
     );
 }
 
 #[test]
 fn josdk_refuses_other_files_and_wrong_shapes() {
-    let with = |more: &str| format!("{{primary: {{group: example.com, resource: widgets}}, {more}}}");
+    let with =
+        |more: &str| format!("{{primary: {{group: example.com, resource: widgets}}, {more}}}");
     refuses(
         "josdk",
         &[
             ("{}", "primary needs a group"),
             (DEPLOYMENT, "no value replicas"),
             (&with("dependants: []"), "no value dependants"),
-            (&with("dependents: [deployments]"), "dependents[0] needs a group"),
+            (
+                &with("dependents: [deployments]"),
+                "dependents[0] needs a group",
+            ),
             (&with("namespaces: a"), "namespaces must be a list"),
         ],
     );
 }
 
-const GRAPH: &str =
-    "{apiVersion: kro.run/v1alpha1, kind: ResourceGraphDefinition, metadata: {name: a}, spec: {schema: {kind: Shop}}}";
+const GRAPH: &str = "{apiVersion: kro.run/v1alpha1, kind: ResourceGraphDefinition, metadata: {name: a}, spec: {schema: {kind: Shop}}}";
 
 #[test]
 fn kro_refuses_other_files_and_wrong_shapes() {
@@ -66,15 +91,22 @@ fn kro_refuses_other_files_and_wrong_shapes() {
             (DEPLOYMENT, "not Deployment"),
             (&format!("{GRAPH}\n---\n{DEPLOYMENT}"), "is not its kind"),
             (&format!("{GRAPH}\n---\n{GRAPH}"), "takes one"),
-            ("{schema: {kind: Shop}, resources: [{id: a}]}", "resources[0] needs"),
-            ("{schema: {kind: Shop}, defaultServiceAccounts: [a]}", "defaultServiceAccounts"),
+            (
+                "{schema: {kind: Shop}, resources: [{id: a}]}",
+                "resources[0] needs",
+            ),
+            (
+                "{schema: {kind: Shop}, defaultServiceAccounts: [a]}",
+                "defaultServiceAccounts",
+            ),
         ],
     );
 }
 
 #[test]
 fn kcp_refuses_other_files_and_wrong_shapes() {
-    let export = "{apiVersion: apis.kcp.io/v1alpha2, kind: APIExport, metadata: {name: other}, spec: {}}";
+    let export =
+        "{apiVersion: apis.kcp.io/v1alpha2, kind: APIExport, metadata: {name: other}, spec: {}}";
     let binding = |more: &str| {
         format!(
             "{{apiVersion: apis.kcp.io/v1alpha2, kind: APIBinding, metadata: {{name: a}}, spec: {{reference: {{export: {{name: a}}}}, {more}}}}}"
@@ -85,10 +117,16 @@ fn kcp_refuses_other_files_and_wrong_shapes() {
         &[
             ("{}", "name no export"),
             (DEPLOYMENT, "not a Deployment"),
-            (&format!("{}\n---\n{export}", binding("")), "not the APIExport given"),
+            (
+                &format!("{}\n---\n{export}", binding("")),
+                "not the APIExport given",
+            ),
             (&binding("claims: []"), "no key claims"),
             (&binding("permissionClaims: [secrets]"), "list of claims"),
-            (&binding("permissionClaims: [{resource: secrets}]"), "needs a state"),
+            (
+                &binding("permissionClaims: [{resource: secrets}]"),
+                "needs a state",
+            ),
         ],
     );
 }

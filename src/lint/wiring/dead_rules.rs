@@ -11,20 +11,35 @@ const RETIRED_GROUPS: [&str; 1] = ["extensions"];
 pub fn check(catalog: &Catalog, key: &Key, role: &Role) -> impl Iterator<Item = Finding> {
     let mut findings = Vec::new();
     if role.aggregates.is_some() && !role.rules.is_empty() {
-        let message = format!("{key} has an aggregationRule, so the cluster will overwrite its own rules");
+        let message =
+            format!("{key} has an aggregationRule, so the cluster will overwrite its own rules");
         let hint = "move the rules to a ClusterRole that the aggregationRule selects";
         findings.push(Finding::warning(Code::RulesOverwritten, message).with_hint(hint));
     }
     for rule in &role.rules {
-        let faults = rule.resources.iter().filter_map(|resource| misspelt_resource(catalog, role, rule, resource));
-        for (fault, hint) in faults.chain(misspelt_verbs(rule)).chain(named_create(role, rule)) {
-            findings.push(Finding::warning(Code::RuleMatchesNothing, format!("{key} {fault}")).with_hint(hint));
+        let faults = rule
+            .resources
+            .iter()
+            .filter_map(|resource| misspelt_resource(catalog, role, rule, resource));
+        for (fault, hint) in faults
+            .chain(misspelt_verbs(rule))
+            .chain(named_create(role, rule))
+        {
+            findings.push(
+                Finding::warning(Code::RuleMatchesNothing, format!("{key} {fault}"))
+                    .with_hint(hint),
+            );
         }
     }
     findings.into_iter()
 }
 
-fn misspelt_resource(catalog: &Catalog, role: &Role, rule: &Rule, path: &Text) -> Option<(String, String)> {
+fn misspelt_resource(
+    catalog: &Catalog,
+    role: &Role,
+    rule: &Rule,
+    path: &Text,
+) -> Option<(String, String)> {
     let resource = path.split('/').next().unwrap_or_default();
     let may_match = |group: &Text| {
         group == "*"
@@ -39,22 +54,52 @@ fn misspelt_resource(catalog: &Catalog, role: &Role, rule: &Rule, path: &Text) -
     }
     let respelt = |group: &Text| {
         let group = meant_group(catalog, group);
-        catalog.group(&group).iter().find(|api| resource == "*" || is_spelling_of(resource, api))
+        catalog
+            .group(&group)
+            .iter()
+            .find(|api| resource == "*" || is_spelling_of(resource, api))
     };
     let meant = rule.api_groups.iter().find_map(respelt).or_else(|| {
         // An unknown group may be an optional API that has a resource of this name too.
-        let is_fixed = |group: &Text| stock::is_built_in_group(group) && !RETIRED_GROUPS.contains(&group.as_str());
-        let elsewhere = || stock::CATALOG.all().chain(catalog.all()).find(|api| api.resource == resource);
-        rule.api_groups.iter().all(is_fixed).then(elsewhere).flatten()
+        let is_fixed = |group: &Text| {
+            stock::is_built_in_group(group) && !RETIRED_GROUPS.contains(&group.as_str())
+        };
+        let elsewhere = || {
+            stock::CATALOG
+                .all()
+                .chain(catalog.all())
+                .find(|api| api.resource == resource)
+        };
+        rule.api_groups
+            .iter()
+            .all(is_fixed)
+            .then(elsewhere)
+            .flatten()
     })?;
-    let meant_resource = if resource == "*" { "*" } else { &meant.resource };
+    let meant_resource = if resource == "*" {
+        "*"
+    } else {
+        &meant.resource
+    };
     let also_right = |other: &Rule| {
-        other.api_groups.contains(&meant.group) && other.resources.iter().any(|it| it == meant_resource || it == "*")
+        other.api_groups.contains(&meant.group)
+            && other
+                .resources
+                .iter()
+                .any(|it| it == meant_resource || it == "*")
     };
     (!role.rules.iter().any(also_right)).then(|| {
-        let fault =
-            format!("has a rule for {path} in group \"{}\", which matches nothing", rule.api_groups.join("\", \""));
-        (fault, format!("did you mean {meant_resource} in group \"{}\"?", meant.group))
+        let fault = format!(
+            "has a rule for {path} in group \"{}\", which matches nothing",
+            rule.api_groups.join("\", \"")
+        );
+        (
+            fault,
+            format!(
+                "did you mean {meant_resource} in group \"{}\"?",
+                meant.group
+            ),
+        )
     })
 }
 
@@ -65,9 +110,13 @@ fn meant_group(catalog: &Catalog, group: &str) -> Text {
         return Text::default();
     }
     let is_slip = |served: &Text| {
-        served.strip_suffix(".k8s.io") == Some(&bare) || !served.is_empty() && strsim::osa_distance(served, &bare) == 1
+        served.strip_suffix(".k8s.io") == Some(&bare)
+            || !served.is_empty() && strsim::osa_distance(served, &bare) == 1
     };
-    let slip = catalog.all().map(|api| &api.group).find(|served| catalog.group(&bare).is_empty() && is_slip(served));
+    let slip = catalog
+        .all()
+        .map(|api| &api.group)
+        .find(|served| catalog.group(&bare).is_empty() && is_slip(served));
     slip.cloned().unwrap_or_else(|| bare.into())
 }
 
@@ -76,15 +125,33 @@ fn is_spelling_of(resource: &str, api: &Api) -> bool {
     let ending = resource.strip_prefix(singular.trim_end_matches('y'));
     ending.is_some_and(|ending| ["", "y", "s", "es", "ys", "ies"].contains(&ending))
         || resource == api.resource
-        || stock::is_built_in_group(&api.group) && strsim::osa_distance(&resource, &api.resource) == 1
+        || stock::is_built_in_group(&api.group)
+            && strsim::osa_distance(&resource, &api.resource) == 1
 }
 
 fn misspelt_verbs(rule: &Rule) -> impl Iterator<Item = (String, String)> {
-    const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
-    rule.verbs.iter().filter(|verb| !VERBS.contains(&verb.as_str())).filter_map(|verb| {
-        let meant = VERBS.iter().find(|known| strsim::osa_distance(known, &verb.to_lowercase()) <= 1)?;
-        Some((format!("has the verb {verb}, which matches nothing"), format!("did you mean {meant}?")))
-    })
+    const VERBS: [&str; 8] = [
+        "get",
+        "list",
+        "watch",
+        "create",
+        "update",
+        "patch",
+        "delete",
+        "deletecollection",
+    ];
+    rule.verbs
+        .iter()
+        .filter(|verb| !VERBS.contains(&verb.as_str()))
+        .filter_map(|verb| {
+            let meant = VERBS
+                .iter()
+                .find(|known| strsim::osa_distance(known, &verb.to_lowercase()) <= 1)?;
+            Some((
+                format!("has the verb {verb}, which matches nothing"),
+                format!("did you mean {meant}?"),
+            ))
+        })
 }
 
 fn named_create(role: &Role, rule: &Rule) -> Option<(String, String)> {
@@ -93,8 +160,11 @@ fn named_create(role: &Role, rule: &Rule) -> Option<(String, String)> {
             && access.subresource.is_empty()
             && !any_covers(&role.rules, &access.clone().named(""), Test::Authorizer)
     };
-    let access =
-        Some(rule).filter(|rule| !rule.resource_names.is_empty()).into_iter().flat_map(accesses).find(is_refused)?;
+    let access = Some(rule)
+        .filter(|rule| !rule.resource_names.is_empty())
+        .into_iter()
+        .flat_map(accesses)
+        .find(is_refused)?;
     Some((
         format!("limits create on {} by name, but an ordinary create carries no name", access.resource),
         "grant create in a rule without resourceNames, unless the object is made by server-side apply".into(),
@@ -112,16 +182,27 @@ mod tests {
             verbs: vec!["get".into()],
             ..Rule::default()
         };
-        let role = Role { rules: vec![rule], aggregates: None };
-        check(&stock::CATALOG, &Key::default(), &role).next().and_then(|finding| finding.hint)
+        let role = Role {
+            rules: vec![rule],
+            aggregates: None,
+        };
+        check(&stock::CATALOG, &Key::default(), &role)
+            .next()
+            .and_then(|finding| finding.hint)
     }
 
     #[test]
     fn a_slip_gets_the_meant_spelling() {
-        for (group, resource) in
-            [("", "deployments"), ("apps", "Deployment"), ("apps/v1", "deployments"), ("app", "deployments")]
-        {
-            assert_eq!(hint(group, resource).unwrap(), "did you mean deployments in group \"apps\"?");
+        for (group, resource) in [
+            ("", "deployments"),
+            ("apps", "Deployment"),
+            ("apps/v1", "deployments"),
+            ("app", "deployments"),
+        ] {
+            assert_eq!(
+                hint(group, resource).unwrap(),
+                "did you mean deployments in group \"apps\"?"
+            );
         }
         assert_eq!(
             hint("networking.k8s.io", "networkpolicys").unwrap(),

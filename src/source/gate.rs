@@ -32,7 +32,12 @@ impl Gate {
     pub fn new() -> Self {
         Self {
             slots: Semaphore::new(WIDEST),
-            state: Mutex::new(State { width: WIDEST, owed: 0, round: 0, successes: 0 }),
+            state: Mutex::new(State {
+                width: WIDEST,
+                owed: 0,
+                round: 0,
+                successes: 0,
+            }),
         }
     }
 
@@ -41,9 +46,17 @@ impl Gate {
     }
 
     pub async fn enter(&self) -> Slot<'_> {
-        let permit = self.slots.acquire().await.expect("the semaphore is never closed");
+        let permit = self
+            .slots
+            .acquire()
+            .await
+            .expect("the semaphore is never closed");
         let state = self.state();
-        Slot { permit, round: state.round, is_alone: state.width == 1 }
+        Slot {
+            permit,
+            round: state.round,
+            is_alone: state.width == 1,
+        }
     }
 
     pub fn leave(&self, slot: Slot<'_>, was_pushed_back: bool) {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::model::{Facts, Identity, Object, Objects, Query, Read, Review, Rule, RulesReview, Text, Wanted};
+use crate::facts::{Facts, Wanted};
+use crate::model::{Identity, Object, Objects, Query, Read, Review, Rule, RulesReview, Text};
 use crate::rbac::rules::{Test, any_covers};
 use crate::rbac::{binding, stock};
 
@@ -21,7 +22,10 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
             complete: true,
             error: Text::default(),
         };
-        known.entry((user.clone(), namespace.clone())).or_insert_with(|| Arc::new(review())).clone()
+        known
+            .entry((user.clone(), namespace.clone()))
+            .or_insert_with(|| Arc::new(review()))
+            .clone()
     };
     for (user, namespace) in wanted.rules {
         let rules = rules_of(&user, &namespace);
@@ -34,14 +38,25 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
                 &question.permission,
                 Test::Authorizer,
             );
-        facts.learn_review(question, Read::Found(Review { allowed, denied: false, reason: Some(Text::default()) }));
+        facts.learn_review(
+            question,
+            Read::Found(Review {
+                allowed,
+                denied: false,
+                reason: Some(Text::default()),
+            }),
+        );
     }
 }
 
 fn rules(identity: &Identity, namespace: &str) -> Vec<Rule> {
-    let in_scope = stock::RBAC.iter().filter(|(key, _)| key.namespace.is_empty() || key.namespace == namespace);
+    let in_scope = stock::RBAC
+        .iter()
+        .filter(|(key, _)| key.namespace.is_empty() || key.namespace == namespace);
     let roles = in_scope.filter_map(|(key, object)| {
-        let own = object.binding().filter(|it| binding::names(it, &key.namespace, identity))?;
+        let own = object
+            .binding()
+            .filter(|it| binding::names(it, &key.namespace, identity))?;
         stock::RBAC.get(&own.role(&key.namespace))?.role()
     });
     roles.flat_map(|role| role.rules.clone()).collect()
@@ -60,10 +75,13 @@ fn read(query: &Query) -> Read<Objects> {
         }
         _ => {
             let of_kind = stock::RBAC.iter().filter(|(key, _)| key.kind == query.kind);
-            let asked =
-                of_kind.filter(|(key, _)| matches(&query.namespace, &key.namespace) && matches(&query.name, &key.name));
+            let asked = of_kind.filter(|(key, _)| {
+                matches(&query.namespace, &key.namespace) && matches(&query.name, &key.name)
+            });
             asked.map(|(_, object)| object.clone()).collect()
         }
     };
-    Some(found).filter(|found| query.name.is_empty() || !found.is_empty()).into()
+    Some(found)
+        .filter(|found| query.name.is_empty() || !found.is_empty())
+        .into()
 }

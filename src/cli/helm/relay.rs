@@ -19,8 +19,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::cluster::Source;
-use crate::model::{Catalog, Facts, Query, Read, Reader};
+use crate::facts::Facts;
+use crate::model::{Catalog, Query, Read, Reader};
+use crate::source::Source;
 
 pub struct Relay<'a> {
     source: &'a Source,
@@ -32,7 +33,12 @@ pub struct Relay<'a> {
 
 impl<'a> Relay<'a> {
     pub fn new(source: &'a Source, facts: &'a Facts, catalog: &'a Catalog) -> Self {
-        Self { source, facts, catalog, reads: RefCell::default() }
+        Self {
+            source,
+            facts,
+            catalog,
+            reads: RefCell::default(),
+        }
     }
 
     pub fn into_reads(self) -> Vec<(Query, bool)> {
@@ -44,8 +50,11 @@ impl<'a> Relay<'a> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         // Other users of this machine can reach the port, but not the file that holds this path.
         let mut random = [0; 24];
-        getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("cannot get random bytes: {error}"))?;
-        let prefix: String = std::iter::once("/".into()).chain(random.map(|byte| format!("{byte:02x}"))).collect();
+        getrandom::fill(&mut random)
+            .map_err(|error| anyhow::anyhow!("cannot get random bytes: {error}"))?;
+        let prefix: String = std::iter::once("/".into())
+            .chain(random.map(|byte| format!("{byte:02x}")))
+            .collect();
         let folder = tempfile::tempdir()?;
         let mut kubeconfig = tempfile::NamedTempFile::new_in(&folder)?;
         let settings = json!({
@@ -54,8 +63,9 @@ impl<'a> Relay<'a> {
             "contexts": [{"name": "relay", "context": {"cluster": "relay"}}],
         });
         serde_json::to_writer(&mut kubeconfig, &settings)?;
-        let connections =
-            stream::unfold((), |()| async { listener.accept().await.ok().map(|(stream, _)| (stream, ())) });
+        let connections = stream::unfold((), |()| async {
+            listener.accept().await.ok().map(|(stream, _)| (stream, ()))
+        });
         tokio::select! {
             result = work(kubeconfig.path()) => result,
             () = connections.for_each_concurrent(None, |stream| self.serve(stream, &prefix)) => anyhow::bail!("cannot serve Helm on loopback"),
@@ -65,24 +75,35 @@ impl<'a> Relay<'a> {
     async fn serve(&self, stream: TcpStream, prefix: &str) {
         _ = stream.set_nodelay(true);
         let respond = |request: Request<Incoming>| async move {
-            let path = request.uri().path().strip_prefix(prefix).filter(|_| request.method() == Method::GET);
+            let path = request
+                .uri()
+                .path()
+                .strip_prefix(prefix)
+                .filter(|_| request.method() == Method::GET);
             let answer = match path {
-                Some(path) => self.answer(path, request.uri().query().unwrap_or_default()).await,
+                Some(path) => {
+                    self.answer(path, request.uri().query().unwrap_or_default())
+                        .await
+                }
                 None => Err(StatusCode::METHOD_NOT_ALLOWED),
             };
             let (status, body) = match answer {
                 Ok(body) => (StatusCode::OK, body),
                 Err(status) => {
-                    let reason = status.canonical_reason().unwrap_or_default().replace(' ', "");
+                    let reason = status
+                        .canonical_reason()
+                        .unwrap_or_default()
+                        .replace(' ', "");
                     let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16(), "reason": reason});
                     (status, body.to_string())
                 }
             };
             let mut response = Response::new(Full::new(Bytes::from(body)));
             *response.status_mut() = status;
-            response
-                .headers_mut()
-                .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+            response.headers_mut().insert(
+                http::header::CONTENT_TYPE,
+                http::HeaderValue::from_static("application/json"),
+            );
             Ok::<_, Infallible>(response)
         };
         _ = hyper::server::conn::http1::Builder::new()
@@ -113,19 +134,34 @@ impl<'a> Relay<'a> {
             _ => return Err(StatusCode::NOT_FOUND),
         };
         let (namespace, resource, name) = match *rest {
-            [] => return self.resources(group, version).map(|list| list.to_string()).ok_or(StatusCode::NOT_FOUND),
+            [] => {
+                return self
+                    .resources(group, version)
+                    .map(|list| list.to_string())
+                    .ok_or(StatusCode::NOT_FOUND);
+            }
             [resource] => ("", resource, ""),
             [resource, name] => ("", resource, name),
             ["namespaces", namespace, resource] => (namespace, resource, ""),
             ["namespaces", namespace, resource, name] => (namespace, resource, name),
             _ => return Err(StatusCode::NOT_FOUND),
         };
-        let api = self.catalog.group(group).iter().find(|api| api.version == version && api.resource == resource);
-        let selector = query.split('&').find_map(|pair| pair.strip_prefix("labelSelector=")).unwrap_or_default();
+        let api = self
+            .catalog
+            .group(group)
+            .iter()
+            .find(|api| api.version == version && api.resource == resource);
+        let selector = query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("labelSelector="))
+            .unwrap_or_default();
         let mut query = Query::new(api.ok_or(StatusCode::NOT_FOUND)?, namespace, name);
         // Only Helm's release storage selects by label.
         if !selector.is_empty() {
-            (query.selector, query.reader) = (percent_decode_str(selector).decode_utf8_lossy().into(), Reader::Anyone);
+            (query.selector, query.reader) = (
+                percent_decode_str(selector).decode_utf8_lossy().into(),
+                Reader::Anyone,
+            );
         }
         self.objects(query).await
     }
@@ -133,31 +169,50 @@ impl<'a> Relay<'a> {
     async fn objects(&self, query: Query) -> Result<String, StatusCode> {
         let read = self.source.read(query.clone(), self.facts).await;
         if query.selector.is_empty() {
-            self.reads.borrow_mut().push((query.clone(), matches!(read, Read::Found(_) | Read::Absent)));
+            self.reads
+                .borrow_mut()
+                .push((query.clone(), matches!(read, Read::Found(_) | Read::Absent)));
         }
         let found = read.found().unwrap_or_default();
         if !query.name.is_empty() {
-            return found.first().map(|object| object.json().to_owned()).ok_or(StatusCode::NOT_FOUND);
+            return found
+                .first()
+                .map(|object| object.json().to_owned())
+                .ok_or(StatusCode::NOT_FOUND);
         }
         let items: Vec<Value> = found.iter().map(|object| object.body()).collect();
         Ok(json!({"apiVersion": query.api_version, "kind": format!("{}List", query.kind), "metadata": {}, "items": items}).to_string())
     }
 
     fn groups(&self) -> Value {
-        let names: BTreeSet<&str> =
-            self.catalog.all().map(|api| api.group.as_str()).filter(|group| !group.is_empty()).collect();
+        let names: BTreeSet<&str> = self
+            .catalog
+            .all()
+            .map(|api| api.group.as_str())
+            .filter(|group| !group.is_empty())
+            .collect();
         let group = |name: &str| {
             let mut seen = BTreeSet::new();
-            let distinct = self.catalog.group(name).iter().filter(|api| seen.insert(&api.version));
-            let versions: Vec<Value> =
-                distinct.map(|api| json!({"groupVersion": api.api_version(), "version": api.version})).collect();
+            let distinct = self
+                .catalog
+                .group(name)
+                .iter()
+                .filter(|api| seen.insert(&api.version));
+            let versions: Vec<Value> = distinct
+                .map(|api| json!({"groupVersion": api.api_version(), "version": api.version}))
+                .collect();
             json!({"name": name, "preferredVersion": versions.first(), "versions": versions})
         };
         json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": names.into_iter().map(group).collect::<Vec<_>>()})
     }
 
     fn resources(&self, group: &str, version: &str) -> Option<Value> {
-        let apis: Vec<_> = self.catalog.group(group).iter().filter(|api| api.version == version).collect();
+        let apis: Vec<_> = self
+            .catalog
+            .group(group)
+            .iter()
+            .filter(|api| api.version == version)
+            .collect();
         let describe = |api: &&std::sync::Arc<crate::model::Api>| json!({"name": api.resource, "singularName": "", "kind": api.kind, "namespaced": api.namespaced, "verbs": ["get", "list"]});
         let resources: Vec<Value> = apis.iter().map(describe).collect();
         Some(

@@ -26,21 +26,33 @@ pub async fn settle(config: &mut Config) -> Result<HeaderMap> {
     // kube would run a plugin several times, and could not be stopped at the deadline.
     if let Some(plugin) = user.exec.take().filter(|_| user.token.is_none()) {
         let status = run_plugin(&plugin).await?;
-        let encoded = |field: &str| status[field].as_str().map(|pem| BASE64_STANDARD.encode(pem));
+        let encoded = |field: &str| {
+            status[field]
+                .as_str()
+                .map(|pem| BASE64_STANDARD.encode(pem))
+        };
         user.token = status["token"].as_str().map(Into::into);
-        if let Some((certificate, key)) = encoded("clientCertificateData").zip(encoded("clientKeyData")) {
-            (user.client_certificate_data, user.client_key_data) = (Some(certificate), Some(key.into()));
+        if let Some((certificate, key)) =
+            encoded("clientCertificateData").zip(encoded("clientKeyData"))
+        {
+            (user.client_certificate_data, user.client_key_data) =
+                (Some(certificate), Some(key.into()));
         }
     }
     // kube panics on a token that no header can carry.
-    let token = user.token.as_ref().map(secrecy::ExposeSecret::expose_secret);
+    let token = user
+        .token
+        .as_ref()
+        .map(secrecy::ExposeSecret::expose_secret);
     ensure!(
         token.is_none_or(|token| http::HeaderValue::from_str(token).is_ok()),
         "the token has a character that no header can carry"
     );
 
     let echo = tower::service_fn(|request: Request<String>| {
-        std::future::ready(Ok::<_, Infallible>(Response::new(request.headers().clone())))
+        std::future::ready(Ok::<_, Infallible>(Response::new(
+            request.headers().clone(),
+        )))
     });
     let layered = ServiceBuilder::new()
         .option_layer(config.auth_layer()?)
@@ -55,8 +67,12 @@ pub async fn settle(config: &mut Config) -> Result<HeaderMap> {
 }
 
 async fn run_plugin(plugin: &ExecConfig) -> Result<Value> {
-    let program = plugin.command.as_deref().context("the kubeconfig's exec plugin has no command")?;
-    let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
+    let program = plugin
+        .command
+        .as_deref()
+        .context("the kubeconfig's exec plugin has no command")?;
+    let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never)
+        && std::io::stdin().is_terminal();
     let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
         spec["cluster"] = serde_json::to_value(cluster)?;
@@ -76,8 +92,12 @@ async fn run_plugin(plugin: &ExecConfig) -> Result<Value> {
     let output = child.wait_with_output().await?;
     // Like a token that the server rejects, this is no fault of the input: a login has expired, or a service is down.
     let failure = |how: &str| Failure::new(format!("the kubeconfig's exec plugin {program} {how}"));
-    ensure!(output.status.success(), failure(&format!("failed with {}", output.status)));
-    let status = serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default()["status"].clone();
+    ensure!(
+        output.status.success(),
+        failure(&format!("failed with {}", output.status))
+    );
+    let status =
+        serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default()["status"].clone();
     let has_credential = status["token"].is_string() || status["clientCertificateData"].is_string();
     ensure!(has_credential, failure("printed no credential"));
     Ok(status)

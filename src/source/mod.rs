@@ -20,7 +20,8 @@ use client::{Asker, JSON};
 pub use client::{Client, Failure};
 pub use config::{Connection, Overrides};
 
-use crate::model::{Facts, Identity, Objects, Query, Read, Text, Wanted};
+use crate::facts::{Facts, Wanted};
+use crate::model::{Identity, Objects, Query, Read, Text};
 
 /// Requests that are under way or waiting for their turn, at most.
 const QUEUED: usize = 256;
@@ -42,7 +43,11 @@ impl Source {
         let client = match self {
             Self::Server { client, .. } => client,
             Self::Offline(identity) => {
-                return Ok(Facts::new(identity.clone(), crate::rbac::stock::CATALOG.clone(), true));
+                return Ok(Facts::new(
+                    identity.clone(),
+                    crate::rbac::stock::CATALOG.clone(),
+                    true,
+                ));
             }
         };
         let own = Text::default();
@@ -83,13 +88,25 @@ impl Source {
 
     /// The server's `/version`; none offline.
     pub async fn version(&self) -> Result<Option<serde_json::Value>, Failure> {
-        let Self::Server { client, .. } = self else { return Ok(None) };
-        client.get(Asker::Identity, "/version", JSON).await?.json().map(Some)
+        let Self::Server { client, .. } = self else {
+            return Ok(None);
+        };
+        client
+            .get(Asker::Identity, "/version", JSON)
+            .await?
+            .json()
+            .map(Some)
     }
 
     /// Learns every wanted fact, or that it cannot be had.
     async fn fetch(&self, wanted: Wanted, facts: &Facts) {
-        let Self::Server { client, review_each } = self else { return offline::fetch(wanted, facts) };
+        let Self::Server {
+            client,
+            review_each,
+        } = self
+        else {
+            return offline::fetch(wanted, facts);
+        };
         tracing::debug!(
             reads = wanted.reads.len(),
             rules = wanted.rules.len(),
@@ -101,16 +118,26 @@ impl Source {
             let read = reads::read(client, &query).await;
             facts.learn_read(query, read);
         });
-        let batch = reviews::Batch { client, facts, progress: &progress, review_each: *review_each };
-        tokio::join!(batch.answer(wanted.rules, wanted.reviews, wanted.reasons), reads);
+        let batch = reviews::Batch {
+            client,
+            facts,
+            progress: &progress,
+            review_each: *review_each,
+        };
+        tokio::join!(
+            batch.answer(wanted.rules, wanted.reviews, wanted.reasons),
+            reads
+        );
         progress.finish_and_clear();
     }
 }
 
 /// Draws on a terminal only, and only once there is enough to wait for.
 fn progress_bar() -> ProgressBar {
-    let style = indicatif::ProgressStyle::with_template("asking the API server {wide_bar} {pos}/{len}");
-    let bar = ProgressBar::hidden().with_style(style.unwrap_or_else(|_| indicatif::ProgressStyle::default_bar()));
+    let style =
+        indicatif::ProgressStyle::with_template("asking the API server {wide_bar} {pos}/{len}");
+    let bar = ProgressBar::hidden()
+        .with_style(style.unwrap_or_else(|_| indicatif::ProgressStyle::default_bar()));
     bar.set_length(0);
     bar
 }

@@ -54,7 +54,11 @@ pub enum Asker<'a> {
 
 impl<'a> Asker<'a> {
     pub fn user(user: &'a str) -> Self {
-        if user.is_empty() { Self::Identity } else { Self::Other(user) }
+        if user.is_empty() {
+            Self::Identity
+        } else {
+            Self::Other(user)
+        }
     }
 }
 
@@ -76,7 +80,9 @@ impl Reply {
 
     pub fn failure(&self) -> Failure {
         Failure::new(match (self.status, self.message()) {
-            (StatusCode::UNAUTHORIZED, _) => "the API server does not accept the credentials (401 Unauthorized)".into(),
+            (StatusCode::UNAUTHORIZED, _) => {
+                "the API server does not accept the credentials (401 Unauthorized)".into()
+            }
             (status, _) if status.is_success() => {
                 "the server's answer is not that of a Kubernetes API; it may be a login page".into()
             }
@@ -108,19 +114,41 @@ pub struct Client {
 
 impl Client {
     pub async fn new(connection: Connection, deadline: Instant) -> Result<Self> {
-        let Connection { mut config, user, groups } = connection;
+        let Connection {
+            mut config,
+            user,
+            groups,
+        } = connection;
         let mut caller = credentials::settle(&mut config).await?;
-        caller.insert(USER_AGENT, HeaderValue::from_static(concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"))));
+        caller.insert(
+            USER_AGENT,
+            HeaderValue::from_static(concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"))),
+        );
         let identity = match &user {
-            Some(user) => impersonating(&caller, user, &groups).context("--as or --as-group cannot be sent")?,
+            Some(user) => impersonating(&caller, user, &groups)
+                .context("--as or --as-group cannot be sent")?,
             None => caller.clone(),
         };
-        let configured_groups: Vec<Text> =
-            config.auth_info.impersonate_groups.iter().flatten().map(Into::into).collect();
-        let configured =
-            config.auth_info.impersonate.as_ref().map(|user| Identity::impersonated(user, &configured_groups));
-        let impersonated = user.map(|user| Identity::impersonated(&user, &groups)).or(configured);
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let configured_groups: Vec<Text> = config
+            .auth_info
+            .impersonate_groups
+            .iter()
+            .flatten()
+            .map(Into::into)
+            .collect();
+        let configured = config
+            .auth_info
+            .impersonate
+            .as_ref()
+            .map(|user| Identity::impersonated(user, &configured_groups));
+        let impersonated = user
+            .map(|user| Identity::impersonated(&user, &groups))
+            .or(configured);
+        let server = config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned();
         Ok(Self {
             http: transport::build(&config)?,
             server,
@@ -144,23 +172,33 @@ impl Client {
     /// The server's URL, without any credentials in it.
     pub fn address(&self) -> String {
         match self.server.split_once("://") {
-            Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
+            Some((scheme, rest)) => {
+                format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+            }
             None => self.server.clone(),
         }
     }
 
     pub async fn get(&self, asker: Asker<'_>, path: &str, accept: &str) -> Result<Reply, Failure> {
-        self.send(asker, Method::GET, path, accept, Bytes::new()).await
+        self.send(asker, Method::GET, path, accept, Bytes::new())
+            .await
     }
 
     /// Posts a review, which the server answers and does not store.
-    pub async fn review(&self, asker: Asker<'_>, api_version: &str, kind: &str, spec: Value) -> Result<Reply, Failure> {
+    pub async fn review(
+        &self,
+        asker: Asker<'_>,
+        api_version: &str,
+        kind: &str,
+        spec: Value,
+    ) -> Result<Reply, Failure> {
         let mut body = serde_json::json!({"apiVersion": api_version, "kind": kind});
         if !spec.is_null() {
             body["spec"] = spec;
         }
         let path = format!("/apis/{api_version}/{}s", kind.to_lowercase());
-        self.send(asker, Method::POST, &path, JSON, body.to_string().into()).await
+        self.send(asker, Method::POST, &path, JSON, body.to_string().into())
+            .await
     }
 
     async fn send(
@@ -172,8 +210,10 @@ impl Client {
         body: Bytes,
     ) -> Result<Reply, Failure> {
         let unsendable = |_| Failure::new("a name has a character that no request can carry");
-        let mut request =
-            Request::builder().method(method).uri(format!("{}{path}", self.server)).header(ACCEPT, accept);
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.server))
+            .header(ACCEPT, accept);
         if !body.is_empty() {
             request = request.header(CONTENT_TYPE, JSON);
         }
@@ -183,22 +223,35 @@ impl Client {
             Asker::Caller => self.caller.clone(),
             Asker::Other(user) => impersonating(&self.caller, user, &[]).map_err(unsendable)?,
         });
-        let mut last = Failure::new(format!("the API server at {} did not answer before the timeout", self.address()));
+        let mut last = Failure::new(format!(
+            "the API server at {} did not answer before the timeout",
+            self.address()
+        ));
         if Instant::now() >= self.deadline {
             return Err(last);
         }
-        timeout_at(self.deadline, self.with_retries(&request, &mut last)).await.unwrap_or(Err(last))
+        timeout_at(self.deadline, self.with_retries(&request, &mut last))
+            .await
+            .unwrap_or(Err(last))
     }
 
     /// Being told to slow down is no failure, so only the deadline ends that.
-    async fn with_retries(&self, request: &Request<Full<Bytes>>, last: &mut Failure) -> Result<Reply, Failure> {
+    async fn with_retries(
+        &self,
+        request: &Request<Full<Bytes>>,
+        last: &mut Failure,
+    ) -> Result<Reply, Failure> {
         let (mut failures, mut pause) = (0, FIRST_PAUSE);
         loop {
             let slot = self.gate.enter().await;
             let outcome = self.once(request.clone()).await;
-            let is_throttled = outcome.as_ref().is_ok_and(|reply| reply.status == StatusCode::TOO_MANY_REQUESTS);
+            let is_throttled = outcome
+                .as_ref()
+                .is_ok_and(|reply| reply.status == StatusCode::TOO_MANY_REQUESTS);
             // A connection that closes takes every request on it along. Fewer must share it, and none is to blame.
-            let is_dropped = outcome.as_ref().is_err_and(|error| !is_connect_error(error));
+            let is_dropped = outcome
+                .as_ref()
+                .is_err_and(|error| !is_connect_error(error));
             let is_excused = is_throttled || is_dropped && !slot.is_alone;
             self.gate.leave(slot, is_throttled || is_dropped);
             let retry_after = outcome.as_ref().ok().and_then(|reply| reply.retry_after);
@@ -206,9 +259,15 @@ impl Client {
                 Ok(reply) if is_throttled || reply.status.is_server_error() => reply.failure(),
                 Ok(reply) => return Ok(reply),
                 Err(error) => {
-                    let cause = std::iter::successors(Some(&*error as &dyn Error), |error| (*error).source()).last();
+                    let cause = std::iter::successors(Some(&*error as &dyn Error), |error| {
+                        (*error).source()
+                    })
+                    .last();
                     let cause = cause.map(ToString::to_string).unwrap_or_default();
-                    let failure = Failure::new(format!("cannot reach the API server at {}: {cause}", self.address()));
+                    let failure = Failure::new(format!(
+                        "cannot reach the API server at {}: {cause}",
+                        self.address()
+                    ));
                     if cause.to_lowercase().contains("certificate") {
                         return Err(failure);
                     }
@@ -227,9 +286,16 @@ impl Client {
 
     async fn once(&self, request: Request<Full<Bytes>>) -> Result<Reply, tower::BoxError> {
         let (head, body) = self.http.request(request).await?.into_parts();
-        let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
+        let retry_after = head
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
         let body = Limited::new(body, REPLY_BYTES).collect().await?.to_bytes();
-        let body = if head.status.is_success() { body } else { self.without_credentials(&body) };
+        let body = if head.status.is_success() {
+            body
+        } else {
+            self.without_credentials(&body)
+        };
         Ok(Reply {
             status: head.status,
             body,
@@ -241,24 +307,45 @@ impl Client {
     fn without_credentials(&self, body: &Bytes) -> Bytes {
         // Anything shorter would also be found in ordinary words.
         const SHORTEST: usize = 8;
-        let secret = self.caller.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.rsplit(' ').next());
+        let secret = self
+            .caller
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.rsplit(' ').next());
         match secret.filter(|secret| secret.len() >= SHORTEST) {
-            Some(secret) => String::from_utf8_lossy(body).replace(secret, "(credential)").into(),
+            Some(secret) => String::from_utf8_lossy(body)
+                .replace(secret, "(credential)")
+                .into(),
             None => body.clone(),
         }
     }
 }
 
 fn is_connect_error(error: &tower::BoxError) -> bool {
-    error.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(|error| error.is_connect())
+    error
+        .downcast_ref::<hyper_util::client::legacy::Error>()
+        .is_some_and(|error| error.is_connect())
 }
 
-fn impersonating(caller: &HeaderMap, user: &str, groups: &[Text]) -> Result<HeaderMap, http::Error> {
-    let own = caller.iter().filter(|(name, _)| !name.as_str().starts_with("impersonate-"));
-    let mut headers: HeaderMap = own.map(|(name, value)| (name.clone(), value.clone())).collect();
-    headers.insert("impersonate-user", HeaderValue::from_bytes(user.as_bytes())?);
+fn impersonating(
+    caller: &HeaderMap,
+    user: &str,
+    groups: &[Text],
+) -> Result<HeaderMap, http::Error> {
+    let own = caller
+        .iter()
+        .filter(|(name, _)| !name.as_str().starts_with("impersonate-"));
+    let mut headers: HeaderMap = own
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
+    headers.insert(
+        "impersonate-user",
+        HeaderValue::from_bytes(user.as_bytes())?,
+    );
     for group in groups {
-        headers.append("impersonate-group", HeaderValue::from_bytes(group.as_bytes())?);
+        headers.append(
+            "impersonate-group",
+            HeaderValue::from_bytes(group.as_bytes())?,
+        );
     }
     Ok(headers)
 }

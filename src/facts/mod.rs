@@ -8,100 +8,10 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Api, Catalog, Identity, Key, Object, Permission, Rule, Text};
-
-#[derive(Clone, Debug)]
-pub enum Read<T> {
-    Found(T),
-    Absent,
-    Forbidden,
-    Failed(Text),
-    Pending,
-}
-
-impl<T> Read<T> {
-    pub fn found(self) -> Option<T> {
-        if let Self::Found(found) = self { Some(found) } else { None }
-    }
-
-    pub fn and_then<U>(self, next: impl FnOnce(T) -> Read<U>) -> Read<U> {
-        match self {
-            Self::Found(found) => next(found),
-            Self::Absent => Read::Absent,
-            Self::Forbidden => Read::Forbidden,
-            Self::Failed(cause) => Read::Failed(cause),
-            Self::Pending => Read::Pending,
-        }
-    }
-}
-
-impl<T> From<Option<T>> for Read<T> {
-    fn from(known: Option<T>) -> Self {
-        known.map_or(Self::Absent, Self::Found)
-    }
-}
-
-/// Whose rights a read uses. They differ only under `--as`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Reader {
-    #[default]
-    Identity,
-    /// The kubeconfig's own user, and the checked identity if that is refused.
-    Anyone,
-}
-
-/// A get, or a list if there is no name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Query {
-    pub api_version: Text,
-    pub kind: Text,
-    pub resource: Text,
-    pub namespace: Text,
-    pub name: Text,
-    pub selector: Text,
-    pub metadata_only: bool,
-    pub reader: Reader,
-}
-
-impl Query {
-    pub fn new(api: &Api, namespace: &str, name: &str) -> Self {
-        Self {
-            api_version: api.api_version().into(),
-            kind: api.kind.clone(),
-            resource: api.resource.clone(),
-            namespace: if api.namespaced { namespace.into() } else { Text::default() },
-            name: name.into(),
-            ..Self::default()
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Question {
-    /// Empty for the run's own identity.
-    pub user: Text,
-    pub permission: Permission,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Review {
-    pub allowed: bool,
-    /// An authorizer said no, rather than nothing.
-    pub denied: bool,
-    /// The server's words; none if the answer was shared with a like question.
-    pub reason: Option<Text>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct RulesReview {
-    pub rules: Vec<Rule>,
-    /// False if an authorizer, such as a webhook, cannot list what it allows or denies.
-    pub complete: bool,
-    /// Names the bindings' roles that do not exist.
-    pub error: Text,
-}
-
-pub type Objects = Arc<[Arc<Object>]>;
+use crate::model::{
+    Api, Catalog, Identity, Key, Object, Objects, Permission, Query, Question, Read, Reader,
+    Review, RulesReview, Text,
+};
 
 #[derive(Default)]
 pub struct Wanted {
@@ -135,7 +45,11 @@ pub struct Facts {
     known: Mutex<Known>,
 }
 
-fn recall<K: Eq + Hash, T: Clone>(known: &HashMap<K, Read<T>>, wanted: &mut HashSet<K>, key: K) -> Read<T> {
+fn recall<K: Eq + Hash, T: Clone>(
+    known: &HashMap<K, Read<T>>,
+    wanted: &mut HashSet<K>,
+    key: K,
+) -> Read<T> {
     known.get(&key).cloned().unwrap_or_else(|| {
         wanted.insert(key);
         Read::Pending
@@ -144,7 +58,12 @@ fn recall<K: Eq + Hash, T: Clone>(known: &HashMap<K, Read<T>>, wanted: &mut Hash
 
 impl Facts {
     pub fn new(identity: Identity, catalog: Catalog, offline: bool) -> Self {
-        Self { identity, catalog, offline, known: Mutex::default() }
+        Self {
+            identity,
+            catalog,
+            offline,
+            known: Mutex::default(),
+        }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -152,7 +71,11 @@ impl Facts {
     }
 
     pub fn identity_of(&self, user: &str) -> Identity {
-        if user.is_empty() { self.identity.clone() } else { Identity::impersonated(user, &[]) }
+        if user.is_empty() {
+            self.identity.clone()
+        } else {
+            Identity::impersonated(user, &[])
+        }
     }
 
     pub fn read(&self, query: Query) -> Read<Objects> {
@@ -170,13 +93,19 @@ impl Facts {
 
     /// The live object, at the version of `api`.
     pub fn get_as(&self, api: &Api, key: &Key, reader: Reader) -> Read<Arc<Object>> {
-        self.read(Query { reader, ..Query::new(api, &key.namespace, &key.name) })
-            .and_then(|objects| objects.first().cloned().into())
+        self.read(Query {
+            reader,
+            ..Query::new(api, &key.namespace, &key.name)
+        })
+        .and_then(|objects| objects.first().cloned().into())
     }
 
     pub fn list(&self, group: &str, kind: &str, namespace: &str, reader: Reader) -> Read<Objects> {
         match self.catalog.kind_at_any_version(group, kind) {
-            Some(api) => self.read(Query { reader, ..Query::new(api, namespace, "") }),
+            Some(api) => self.read(Query {
+                reader,
+                ..Query::new(api, namespace, "")
+            }),
             None => Read::Found(Arc::default()),
         }
     }
@@ -184,12 +113,19 @@ impl Facts {
     /// The RBAC rules that hold in the namespace, the cluster-wide ones included.
     pub fn rules(&self, user: &Text, namespace: &str) -> Read<Arc<RulesReview>> {
         let known = &mut *self.known();
-        recall(&known.rules, &mut known.wanted.rules, (user.clone(), namespace.into()))
+        recall(
+            &known.rules,
+            &mut known.wanted.rules,
+            (user.clone(), namespace.into()),
+        )
     }
 
     /// As `rules`, but does not ask for what is missing.
     pub fn rules_at_hand(&self, user: &Text, namespace: &str) -> Option<Read<Arc<RulesReview>>> {
-        self.known().rules.get(&(user.clone(), namespace.into())).cloned()
+        self.known()
+            .rules
+            .get(&(user.clone(), namespace.into()))
+            .cloned()
     }
 
     pub fn review(&self, user: &Text, permission: &Permission) -> Read<Review> {
@@ -197,15 +133,25 @@ impl Facts {
         recall(
             &known.reviews,
             &mut known.wanted.reviews,
-            Question { user: user.clone(), permission: permission.clone() },
+            Question {
+                user: user.clone(),
+                permission: permission.clone(),
+            },
         )
     }
 
     /// The server's reason for its answer, which names the binding that allows a request.
     pub fn reason(&self, user: &Text, permission: &Permission) -> Read<Text> {
         let known = &mut *self.known();
-        let question = Question { user: user.clone(), permission: permission.clone() };
-        let answer = known.reviews.get(&question).cloned().unwrap_or(Read::Pending);
+        let question = Question {
+            user: user.clone(),
+            permission: permission.clone(),
+        };
+        let answer = known
+            .reviews
+            .get(&question)
+            .cloned()
+            .unwrap_or(Read::Pending);
         let reason = answer.and_then(|review| review.reason.map_or(Read::Pending, Read::Found));
         if let Read::Pending = reason {
             known.wanted.reasons.insert(question);
@@ -235,7 +181,13 @@ impl Facts {
 
     /// Why reads failed. Whatever rests on one is not verified.
     pub fn read_failures(&self) -> Vec<Text> {
-        let failed = |read: &Read<Objects>| if let Read::Failed(cause) = read { Some(cause.clone()) } else { None };
+        let failed = |read: &Read<Objects>| {
+            if let Read::Failed(cause) = read {
+                Some(cause.clone())
+            } else {
+                None
+            }
+        };
         self.known().reads.values().filter_map(failed).collect()
     }
 }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::client::{Asker, Client, Failure};
 use super::each;
-use crate::model::{Facts, Question, Read, Review, Rule, RulesReview, Text};
+use crate::facts::Facts;
+use crate::model::{Question, Read, Review, Rule, RulesReview, Text};
 use crate::rbac::rules::{Test, any_covers};
 
 /// No namespace can have this name, so only cluster-wide bindings count in it.
@@ -20,17 +21,31 @@ const CLUSTER_SCOPE: &str = "rbac-preflight:cluster-scope";
 /// Up to this many questions go in one round trip anyway, so each is asked by itself.
 const FEW: usize = 64;
 
-async fn status<T: DeserializeOwned>(client: &Client, user: &str, kind: &str, spec: Value) -> Result<T, Failure> {
-    let reply = client.review(Asker::user(user), "authorization.k8s.io/v1", kind, spec).await?;
-    if client.is_virtual_workspace() && [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&reply.status) {
+async fn status<T: DeserializeOwned>(
+    client: &Client,
+    user: &str,
+    kind: &str,
+    spec: Value,
+) -> Result<T, Failure> {
+    let reply = client
+        .review(Asker::user(user), "authorization.k8s.io/v1", kind, spec)
+        .await?;
+    if client.is_virtual_workspace()
+        && [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&reply.status)
+    {
         return Err(Failure::new(format!(
             "{} is the virtual workspace of an APIExport, which serves no self-reviews; ask in the consumer's or the \
              export's own workspace, at /clusters/<path>",
             client.address()
         )));
     }
-    let status = reply.json::<Value>()?.get_mut("status").map(Value::take).unwrap_or_default();
-    serde_json::from_value(status).map_err(|_| Failure::new(format!("the server's {kind} has no status")))
+    let status = reply
+        .json::<Value>()?
+        .get_mut("status")
+        .map(Value::take)
+        .unwrap_or_default();
+    serde_json::from_value(status)
+        .map_err(|_| Failure::new(format!("the server's {kind} has no status")))
 }
 
 fn settled<T>(result: Result<T, Failure>) -> Read<T> {
@@ -50,14 +65,18 @@ pub async fn rules(client: &Client, user: &str, namespace: &str) -> Read<Arc<Rul
         evaluation_error: Text,
     }
     let spec = json!({"namespace": if namespace.is_empty() { CLUSTER_SCOPE } else { namespace }});
-    settled(status(client, user, "SelfSubjectRulesReview", spec).await.map(|mut status: Status| {
-        status.resource_rules.append(&mut status.non_resource_rules);
-        Arc::new(RulesReview {
-            rules: status.resource_rules,
-            complete: !status.incomplete,
-            error: status.evaluation_error,
-        })
-    }))
+    settled(
+        status(client, user, "SelfSubjectRulesReview", spec)
+            .await
+            .map(|mut status: Status| {
+                status.resource_rules.append(&mut status.non_resource_rules);
+                Arc::new(RulesReview {
+                    rules: status.resource_rules,
+                    complete: !status.incomplete,
+                    error: status.evaluation_error,
+                })
+            }),
+    )
 }
 
 async fn access(client: &Client, Question { user, permission }: &Question) -> Read<Review> {
@@ -76,12 +95,23 @@ async fn access(client: &Client, Question { user, permission }: &Question) -> Re
         "" => json!({"resourceAttributes": permission}),
         path => json!({"nonResourceAttributes": {"path": path, "verb": permission.verb}}),
     };
-    settled(status(client, user, "SelfSubjectAccessReview", spec).await.and_then(|status: Status| {
-        match status.allowed || status.evaluation_error.is_empty() {
-            true => Ok(Review { allowed: status.allowed, denied: status.denied, reason: Some(status.reason) }),
-            false => Err(Failure::new(format!("an authorizer failed: {}", status.evaluation_error))),
-        }
-    }))
+    settled(
+        status(client, user, "SelfSubjectAccessReview", spec)
+            .await
+            .and_then(|status: Status| {
+                match status.allowed || status.evaluation_error.is_empty() {
+                    true => Ok(Review {
+                        allowed: status.allowed,
+                        denied: status.denied,
+                        reason: Some(status.reason),
+                    }),
+                    false => Err(Failure::new(format!(
+                        "an authorizer failed: {}",
+                        status.evaluation_error
+                    ))),
+                }
+            }),
+    )
 }
 
 /// The reviews of one round.
@@ -99,18 +129,30 @@ impl Batch<'_> {
         questions: HashSet<Question>,
         mut alone: HashSet<Question>,
     ) {
-        let mut questions: Vec<Question> = questions.into_iter().filter(|question| !alone.contains(question)).collect();
+        let mut questions: Vec<Question> = questions
+            .into_iter()
+            .filter(|question| !alone.contains(question))
+            .collect();
         if self.review_each || questions.len() <= FEW {
             alone.extend(std::mem::take(&mut questions));
         }
-        rules.extend(questions.iter().map(|question| (question.user.clone(), Text::default())));
+        rules.extend(
+            questions
+                .iter()
+                .map(|question| (question.user.clone(), Text::default())),
+        );
         let (cluster_wide, mut namespaced): (HashSet<_>, HashSet<_>) =
             rules.into_iter().partition(|(_, scope)| scope.is_empty());
         let grouped = async {
             self.learn_rules(cluster_wide).await;
-            let (sure, unsure): (Vec<_>, Vec<_>) =
-                questions.into_iter().partition(|it| self.rules_to_predict(it).is_none());
-            namespaced.extend(unsure.iter().filter_map(|question| self.rules_to_predict(question)));
+            let (sure, unsure): (Vec<_>, Vec<_>) = questions
+                .into_iter()
+                .partition(|it| self.rules_to_predict(it).is_none());
+            namespaced.extend(
+                unsure
+                    .iter()
+                    .filter_map(|question| self.rules_to_predict(question)),
+            );
             let rest = async {
                 self.learn_rules(namespaced).await;
                 self.ask_by_group(unsure).await;
@@ -139,7 +181,11 @@ impl Batch<'_> {
 
     /// What the rules in one scope say; none unless they are all that the server goes by.
     fn predict_in(&self, question: &Question, scope: &str) -> Option<bool> {
-        let known = self.facts.rules_at_hand(&question.user, scope)?.found().filter(|rules| rules.complete)?;
+        let known = self
+            .facts
+            .rules_at_hand(&question.user, scope)?
+            .found()
+            .filter(|rules| rules.complete)?;
         let is_superuser = question.user.is_empty() && self.facts.identity.is_superuser();
         Some(is_superuser || any_covers(&known.rules, &question.permission, Test::Authorizer))
     }
@@ -148,7 +194,10 @@ impl Batch<'_> {
     fn rules_to_predict(&self, question: &Question) -> Option<(Text, Text)> {
         let Question { user, permission } = question;
         let is_wanted = self.predict_in(question, "") == Some(false)
-            && self.facts.rules_at_hand(user, &permission.namespace).is_none();
+            && self
+                .facts
+                .rules_at_hand(user, &permission.namespace)
+                .is_none();
         is_wanted.then(|| (user.clone(), permission.namespace.clone()))
     }
 
@@ -164,26 +213,43 @@ impl Batch<'_> {
             match predicted {
                 Some(allowed) => {
                     let kind = crate::model::Access::clone(&question.permission).named("");
-                    groups.entry((question.user.clone(), kind, allowed)).or_default().push(question);
+                    groups
+                        .entry((question.user.clone(), kind, allowed))
+                        .or_default()
+                        .push(question);
                 }
                 None => alone.push(question),
             }
         }
-        let confirm = each(groups, self.progress, async |((_, _, predicted), mut group)| {
-            let Some(first) = (0..group.len()).min_by_key(|index| &group[*index].permission) else { return };
-            let first = group.swap_remove(first);
-            let review = access(self.client, &first).await;
-            match &review {
-                Read::Found(review) if review.allowed != predicted || review.denied => {
-                    Box::pin(self.ask_each(group)).await
+        let confirm = each(
+            groups,
+            self.progress,
+            async |((_, _, predicted), mut group)| {
+                let Some(first) = (0..group.len()).min_by_key(|index| &group[*index].permission)
+                else {
+                    return;
+                };
+                let first = group.swap_remove(first);
+                let review = access(self.client, &first).await;
+                match &review {
+                    Read::Found(review) if review.allowed != predicted || review.denied => {
+                        Box::pin(self.ask_each(group)).await
+                    }
+                    shared => {
+                        let shared = shared.clone().and_then(|review| {
+                            Read::Found(Review {
+                                reason: None,
+                                ..review
+                            })
+                        });
+                        group
+                            .into_iter()
+                            .for_each(|question| self.facts.learn_review(question, shared.clone()));
+                    }
                 }
-                shared => {
-                    let shared = shared.clone().and_then(|review| Read::Found(Review { reason: None, ..review }));
-                    group.into_iter().for_each(|question| self.facts.learn_review(question, shared.clone()));
-                }
-            }
-            self.facts.learn_review(first, review);
-        });
+                self.facts.learn_review(first, review);
+            },
+        );
         tokio::join!(self.ask_each(alone), confirm);
     }
 }

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use http::Uri;
 use http_body_util::Full;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_rustls::{
+    FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
+};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
@@ -23,14 +25,22 @@ type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpS
 pub type Http = Client<HttpsConnector<Dialer>, Full<Bytes>>;
 
 pub fn build(config: &Config) -> Result<Http> {
-    let tls = config.rustls_client_config().context("cannot use the kubeconfig's certificates")?;
-    let mut connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+    let tls = config
+        .rustls_client_config()
+        .context("cannot use the kubeconfig's certificates")?;
+    let mut connector = HttpsConnectorBuilder::new()
+        .with_tls_config(tls)
+        .https_or_http();
     if let Some(name) = &config.tls_server_name {
         connector = connector.with_server_name_resolver(FixedServerNameResolver::new(
             name.clone().try_into().context("tls-server-name")?,
         ));
     }
-    Ok(Client::builder(TokioExecutor::new()).build(connector.enable_all_versions().wrap_connector(dialer(config)?)))
+    Ok(Client::builder(TokioExecutor::new()).build(
+        connector
+            .enable_all_versions()
+            .wrap_connector(dialer(config)?),
+    ))
 }
 
 fn dialer(config: &Config) -> Result<Dialer> {
@@ -38,7 +48,10 @@ fn dialer(config: &Config) -> Result<Dialer> {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     let Some(proxy) = proxy(config)? else {
-        return Ok(Dialer::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
+        return Ok(Dialer::new(
+            tcp.map_response(MaybeHttpsStream::Http)
+                .map_err(BoxError::from),
+        ));
     };
     match proxy.uri().scheme_str() {
         Some("socks5" | "socks5h") => {
@@ -47,11 +60,20 @@ fn dialer(config: &Config) -> Result<Dialer> {
                 Some((user, password)) => socks.with_auth(user.into(), password.into()),
                 None => socks,
             };
-            Ok(Dialer::new(socks.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)))
+            Ok(Dialer::new(
+                socks
+                    .map_response(MaybeHttpsStream::Http)
+                    .map_err(BoxError::from),
+            ))
         }
         Some("http" | "https") => {
-            let to_proxy = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
-            let tunnel = Tunnel::new(proxy.uri().clone(), to_proxy.enable_http1().wrap_connector(tcp));
+            let to_proxy = HttpsConnectorBuilder::new()
+                .with_tls_config(config.rustls_client_config()?)
+                .https_or_http();
+            let tunnel = Tunnel::new(
+                proxy.uri().clone(),
+                to_proxy.enable_http1().wrap_connector(tcp),
+            );
             let tunnel = match proxy.basic_auth() {
                 Some(credentials) => tunnel.with_auth(credentials.clone()),
                 None => tunnel,
@@ -75,20 +97,46 @@ fn proxy(config: &Config) -> Result<Option<Intercept>> {
     };
     let proxies = match &config.proxy_url {
         Some(url) => Matcher::builder().all(url.to_string()),
-        None if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) => {
+        None if host == "localhost"
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback()) =>
+        {
             return Ok(None);
         }
         None => {
             let exempt = without_own_port(&variable("NO_PROXY"), server);
-            Matcher::builder().https(variable("HTTPS_PROXY")).http(variable("HTTP_PROXY")).no(exempt)
+            Matcher::builder()
+                .https(variable("HTTPS_PROXY"))
+                .http(variable("HTTP_PROXY"))
+                .no(exempt)
         }
     };
-    Ok(proxies.build_strict().ok().context("a proxy must be an http, https or socks5 URL")?.intercept(server))
+    Ok(proxies
+        .build_strict()
+        .ok()
+        .context("a proxy must be an http, https or socks5 URL")?
+        .intercept(server))
 }
 
 /// Go lets an entry of `NO_PROXY` name a port. The matcher knows no ports, so entries for other ports match nothing.
 fn without_own_port(no_proxy: &str, server: &Uri) -> String {
-    let port = format!(":{}", server.port_u16().unwrap_or(if server.scheme_str() == Some("http") { 80 } else { 443 }));
-    let hosts = no_proxy.split(',').map(str::trim).map(|entry| entry.strip_suffix(&port).unwrap_or(entry));
-    hosts.map(|host| host.trim_matches(['[', ']'])).collect::<Vec<_>>().join(",")
+    let port = format!(
+        ":{}",
+        server
+            .port_u16()
+            .unwrap_or(if server.scheme_str() == Some("http") {
+                80
+            } else {
+                443
+            })
+    );
+    let hosts = no_proxy
+        .split(',')
+        .map(str::trim)
+        .map(|entry| entry.strip_suffix(&port).unwrap_or(entry));
+    hosts
+        .map(|host| host.trim_matches(['[', ']']))
+        .collect::<Vec<_>>()
+        .join(",")
 }

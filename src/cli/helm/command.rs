@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::cluster::Overrides;
 use crate::derive::install::{Action, Options, Wait};
 use crate::model::Text;
+use crate::source::Overrides;
 
 pub struct Command {
     pub action: Action,
@@ -41,11 +41,21 @@ struct Flag {
 }
 
 const fn switch(name: &'static str, commands: &'static str, effect: Effect) -> Flag {
-    Flag { name, bare: Some("true"), commands, effect }
+    Flag {
+        name,
+        bare: Some("true"),
+        commands,
+        effect,
+    }
 }
 
 const fn valued(name: &'static str, commands: &'static str, effect: Effect) -> Flag {
-    Flag { name, bare: None, commands, effect }
+    Flag {
+        name,
+        bare: None,
+        commands,
+        effect,
+    }
 }
 
 use Effect::{Harmless, Refused, Render, Reuse, Set, Store, Switch};
@@ -107,11 +117,24 @@ const FLAGS: &[Flag] = &[
     switch("generate-name", "i", UNKNOWN_NAME), valued("name-template", "i", UNKNOWN_NAME),
 ];
 
-const SHORT: [(char, &str); 6] =
-    [('f', "values"), ('n', "namespace"), ('i', "install"), ('g', "generate-name"), ('l', "labels"), ('o', "output")];
+const SHORT: [(char, &str); 6] = [
+    ('f', "values"),
+    ('n', "namespace"),
+    ('i', "install"),
+    ('g', "generate-name"),
+    ('l', "labels"),
+    ('o', "output"),
+];
 
-const ONLY_HELM_4: [&str; 7] =
-    ["rollback-on-failure", "force-replace", "force-conflicts", "server-side", "content-cache", "color", "colour"];
+const ONLY_HELM_4: [&str; 7] = [
+    "rollback-on-failure",
+    "force-replace",
+    "force-conflicts",
+    "server-side",
+    "content-cache",
+    "color",
+    "colour",
+];
 
 /// The variables that stand for flags. Helm also sets them for a plugin, in place of the flags.
 const VARIABLES: [(&str, &str); 10] = [
@@ -123,7 +146,10 @@ const VARIABLES: [(&str, &str); 10] = [
     ("HELM_KUBETOKEN", "kube-token"),
     ("HELM_KUBECAFILE", "kube-ca-file"),
     ("HELM_KUBETLS_SERVER_NAME", "kube-tls-server-name"),
-    ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "kube-insecure-skip-tls-verify"),
+    (
+        "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+        "kube-insecure-skip-tls-verify",
+    ),
     ("HELM_MAX_HISTORY", "history-max"),
 ];
 
@@ -178,22 +204,41 @@ impl Command {
             chart: chart.into(),
             namespace: None,
             installs_if_absent: false,
-            options: Options { release: release.into(), ..Options::default() },
+            options: Options {
+                release: release.into(),
+                ..Options::default()
+            },
             overrides,
             render_flags: Vec::new(),
             reuse_flags: Vec::new(),
             helm4_flag: None,
         };
-        for (variable, name) in VARIABLES.iter().filter(|(_, name)| !flags.iter().any(|(flag, _)| flag.name == *name)) {
-            let Some(flag) = FLAGS.iter().find(|flag| flag.name == *name) else { continue };
-            for value in environment(variable).unwrap_or_default().split(',').filter(|value| !value.is_empty()) {
+        for (variable, name) in VARIABLES
+            .iter()
+            .filter(|(_, name)| !flags.iter().any(|(flag, _)| flag.name == *name))
+        {
+            let Some(flag) = FLAGS.iter().find(|flag| flag.name == *name) else {
+                continue;
+            };
+            for value in environment(variable)
+                .unwrap_or_default()
+                .split(',')
+                .filter(|value| !value.is_empty())
+            {
                 command.apply(flag, value).context(*variable)?;
             }
         }
         for (flag, value) in flags {
             flag.refusal()?;
-            ensure!(flag.commands.contains(initial(action)), "helm {} has no flag --{}", action.name(), flag.name);
-            command.apply(flag, value).with_context(|| format!("--{}", flag.name))?;
+            ensure!(
+                flag.commands.contains(initial(action)),
+                "helm {} has no flag --{}",
+                action.name(),
+                flag.name
+            );
+            command
+                .apply(flag, value)
+                .with_context(|| format!("--{}", flag.name))?;
         }
         Ok(command)
     }
@@ -215,7 +260,10 @@ impl Command {
 
     /// Checks the command against the Helm that would run it.
     pub fn suit(&mut self, version: [u32; 3]) -> Result<()> {
-        ensure!(([3, 13, 0]..[5, 0, 0]).contains(&version), "only Helm 3.13 to 4 is modelled; use check --manifests");
+        ensure!(
+            ([3, 13, 0]..[5, 0, 0]).contains(&version),
+            "only Helm 3.13 to 4 is modelled; use check --manifests"
+        );
         if let Some(flag) = self.helm4_flag.filter(|_| version[0] == 3) {
             bail!("Helm 3 does not take --{flag} as it is given");
         }
@@ -236,7 +284,11 @@ fn initial(action: Action) -> char {
 
 impl Flag {
     fn refusal(&self) -> Result<()> {
-        if let Refused(why) = self.effect { bail!("--{} cannot be checked; {why}", self.name) } else { Ok(()) }
+        if let Refused(why) = self.effect {
+            bail!("--{} cannot be checked; {why}", self.name)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -251,25 +303,39 @@ fn split(arguments: &[String]) -> Result<(Vec<Given<'_>>, Vec<&str>)> {
         let find = |name: &str| {
             let named = FLAGS.iter().filter(|flag| flag.name == name);
             let flag = named.max_by_key(|flag| flag.commands.contains('u') == is_upgrade);
-            flag.with_context(|| format!("the Helm flag --{name} is not known, so what it needs is not known either"))
+            flag.with_context(|| {
+                format!("the Helm flag --{name} is not known, so what it needs is not known either")
+            })
         };
         let mut take = |flag: &'static Flag, attached: Option<_>| -> Result<()> {
             let value = attached.or(flag.bare).or_else(|| rest.next());
-            flags.push((flag, value.with_context(|| format!("--{} needs a value", flag.name))?));
+            flags.push((
+                flag,
+                value.with_context(|| format!("--{} needs a value", flag.name))?,
+            ));
             Ok(())
         };
         if argument == "--" {
             words.extend(rest.by_ref());
         } else if let Some(long) = argument.strip_prefix("--") {
-            let (name, attached) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+            let (name, attached) = long
+                .split_once('=')
+                .map_or((long, None), |(name, value)| (name, Some(value)));
             take(find(name)?, attached)?;
-        } else if let Some(letters) = argument.strip_prefix('-').filter(|letters| !letters.is_empty()) {
+        } else if let Some(letters) = argument
+            .strip_prefix('-')
+            .filter(|letters| !letters.is_empty())
+        {
             for (at, letter) in letters.char_indices() {
                 let name = SHORT.iter().find(|(short, _)| *short == letter);
-                let flag = find(name.with_context(|| format!("the Helm flag -{letter} is not known"))?.1)?;
+                let flag = find(
+                    name.with_context(|| format!("the Helm flag -{letter} is not known"))?
+                        .1,
+                )?;
                 let tail = &letters[at + 1..];
-                let attached =
-                    tail.strip_prefix('=').or(Some(tail).filter(|tail| !tail.is_empty() && flag.bare.is_none()));
+                let attached = tail
+                    .strip_prefix('=')
+                    .or(Some(tail).filter(|tail| !tail.is_empty() && flag.bare.is_none()));
                 take(flag, attached)?;
                 if attached.is_some() {
                     break;
@@ -287,16 +353,28 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Result<Command> {
-        Command::parse(&line.split(' ').map(str::to_owned).collect::<Vec<_>>(), Overrides::default(), &|_| None)
+        Command::parse(
+            &line.split(' ').map(str::to_owned).collect::<Vec<_>>(),
+            Overrides::default(),
+            &|_| None,
+        )
     }
 
     #[test]
     fn flags_may_stand_anywhere_and_short_ones_may_join() {
-        let command =
-            parse("-nteam upgrade web -if v.yaml ./chart --wait=legacy --set a=b --server-side false").unwrap();
-        assert_eq!((command.namespace.as_deref(), command.chart.as_str()), (Some("team"), "./chart"));
+        let command = parse(
+            "-nteam upgrade web -if v.yaml ./chart --wait=legacy --set a=b --server-side false",
+        )
+        .unwrap();
+        assert_eq!(
+            (command.namespace.as_deref(), command.chart.as_str()),
+            (Some("team"), "./chart")
+        );
         assert_eq!(command.render_flags, ["--values=v.yaml", "--set=a=b"]);
-        assert_eq!((command.options.wait, command.options.server_side), (Some(Wait::Legacy), Some(false)));
+        assert_eq!(
+            (command.options.wait, command.options.server_side),
+            (Some(Wait::Legacy), Some(false))
+        );
         assert!(command.installs_if_absent);
     }
 

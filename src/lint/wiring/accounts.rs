@@ -11,17 +11,26 @@ fn account(namespace: &str, name: &str) -> Key {
 }
 
 fn accounts_in(binding: &Binding, namespace: &str) -> BTreeSet<Key> {
-    let subjects = binding.subjects.iter().filter(|subject| subject.kind == "ServiceAccount");
-    let keys = subjects.map(|subject| account(subject_namespace(subject, namespace), &subject.name));
+    let subjects = binding
+        .subjects
+        .iter()
+        .filter(|subject| subject.kind == "ServiceAccount");
+    let keys =
+        subjects.map(|subject| account(subject_namespace(subject, namespace), &subject.name));
     keys.filter(|key| !key.namespace.is_empty()).collect()
 }
 
 pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
-    let made: Vec<&Key> =
-        wiring.inputs.keys().filter(|key| key.group.is_empty() && key.kind == "ServiceAccount").collect();
+    let made: Vec<&Key> = wiring
+        .inputs
+        .keys()
+        .filter(|key| key.group.is_empty() && key.kind == "ServiceAccount")
+        .collect();
     let mut in_use = BTreeSet::new();
     for (key, object) in wiring.inputs {
-        let Detail::Workload(name) = &object.detail else { continue };
+        let Detail::Workload(name) = &object.detail else {
+            continue;
+        };
         let wanted = account(&key.namespace, name);
         in_use.insert(wanted.clone());
         if name.is_empty() || name == "default" {
@@ -29,11 +38,23 @@ pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
         }
         match wiring.find(&wanted) {
             Read::Absent => {
-                let message = format!("{key} runs as {wanted}, which will not exist in namespace {}", key.namespace);
-                let nearest = made.iter().min_by_key(|made| strsim::levenshtein(&made.name, name));
-                let hint =
-                    nearest.map(|made| format!("the input creates {made} in namespace {}", made.namespace).into());
-                plan.findings.push(Finding { hint, ..Finding::error(Code::AccountMissing, message) }.about(object));
+                let message = format!(
+                    "{key} runs as {wanted}, which will not exist in namespace {}",
+                    key.namespace
+                );
+                let nearest = made
+                    .iter()
+                    .min_by_key(|made| strsim::levenshtein(&made.name, name));
+                let hint = nearest.map(|made| {
+                    format!("the input creates {made} in namespace {}", made.namespace).into()
+                });
+                plan.findings.push(
+                    Finding {
+                        hint,
+                        ..Finding::error(Code::AccountMissing, message)
+                    }
+                    .about(object),
+                );
             }
             Read::Forbidden => _ = plan.skipped.insert(format!("{wanted} exists")),
             _ => {}
@@ -45,22 +66,34 @@ pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
 /// A subject outside the input is normal: another chart or an operator may make it. It is a fault only if one of the
 /// input's own accounts was plainly meant.
 fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &mut Plan) {
-    let bound: BTreeSet<Key> = wiring.bindings().flat_map(|(key, _, it)| accounts_in(it, &key.namespace)).collect();
-    let is_neglected = |made: &Key| !bound.contains(made) && (in_use.is_empty() || in_use.contains(made));
-    let (mut by_name, mut by_namespace) = (BTreeMap::<_, Vec<&Key>>::new(), BTreeMap::<_, Vec<&Key>>::new());
+    let bound: BTreeSet<Key> = wiring
+        .bindings()
+        .flat_map(|(key, _, it)| accounts_in(it, &key.namespace))
+        .collect();
+    let is_neglected =
+        |made: &Key| !bound.contains(made) && (in_use.is_empty() || in_use.contains(made));
+    let (mut by_name, mut by_namespace) = (
+        BTreeMap::<_, Vec<&Key>>::new(),
+        BTreeMap::<_, Vec<&Key>>::new(),
+    );
     for made in made {
         by_name.entry(&made.name).or_default().push(made);
         by_namespace.entry(&made.namespace).or_default().push(made);
     }
     for (key, object, binding) in wiring.bindings() {
         let named = accounts_in(binding, &key.namespace);
-        for subject in named.iter().filter(|subject| subject.name != "default" && !wiring.inputs.contains_key(subject))
+        for subject in named
+            .iter()
+            .filter(|subject| subject.name != "default" && !wiring.inputs.contains_key(subject))
         {
             let namesakes = by_name.get(&subject.name).into_iter().flatten();
             let neighbours = by_namespace.get(&subject.namespace).into_iter().flatten();
-            let misnamed =
-                neighbours.filter(|made| is_neglected(made) || strsim::osa_distance(&made.name, &subject.name) == 1);
-            let Some(meant) = namesakes.chain(misnamed).find(|made| !named.contains(made)) else { continue };
+            let misnamed = neighbours.filter(|made| {
+                is_neglected(made) || strsim::osa_distance(&made.name, &subject.name) == 1
+            });
+            let Some(meant) = namesakes.chain(misnamed).find(|made| !named.contains(made)) else {
+                continue;
+            };
             let is_missed = match wiring.find(subject) {
                 Read::Absent => true,
                 Read::Forbidden if meant.name == subject.name && is_neglected(meant) => true,
@@ -75,7 +108,8 @@ fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &m
                     "{key} names {subject} in namespace {}, but the input creates {meant} in namespace {}",
                     subject.namespace, meant.namespace
                 );
-                plan.findings.push(Finding::error(Code::SubjectMismatch, message).about(object));
+                plan.findings
+                    .push(Finding::error(Code::SubjectMismatch, message).about(object));
             }
         }
     }

@@ -78,9 +78,17 @@ pub async fn catalog(client: &Client) -> Result<Catalog, Failure> {
             group: group.clone(),
             version: version.version.clone(),
             resource: found.resource.clone(),
-            kind: found.response_kind.as_ref().map(|it| it.kind.clone()).unwrap_or_default(),
+            kind: found
+                .response_kind
+                .as_ref()
+                .map(|it| it.kind.clone())
+                .unwrap_or_default(),
             namespaced: found.scope == "Namespaced",
-            subresources: found.subresources.iter().map(|it| it.subresource.clone()).collect(),
+            subresources: found
+                .subresources
+                .iter()
+                .map(|it| it.subresource.clone())
+                .collect(),
         };
         catalog.extend(version.resources.iter().map(api).map(Arc::new));
     }
@@ -89,44 +97,98 @@ pub async fn catalog(client: &Client) -> Result<Catalog, Failure> {
 
 /// Each group version under one root, in the aggregated form.
 async fn root(client: &Client, path: &str) -> Result<Vec<(Text, Version)>, Failure> {
-    let group_versions: Vec<Text> = match client.get(Asker::Identity, path, AGGREGATED).await?.json()? {
+    let group_versions: Vec<Text> = match client
+        .get(Asker::Identity, path, AGGREGATED)
+        .await?
+        .json()?
+    {
         Root::Aggregated { items } => {
-            let versions = |group: Group| group.versions.into_iter().map(move |it| (group.metadata.name.clone(), it));
+            let versions = |group: Group| {
+                group
+                    .versions
+                    .into_iter()
+                    .map(move |it| (group.metadata.name.clone(), it))
+            };
             return Ok(items.into_iter().flat_map(versions).collect());
         }
-        Root::Groups { groups } => {
-            groups.into_iter().flat_map(|group| group.versions).map(|it| it.group_version).collect()
-        }
+        Root::Groups { groups } => groups
+            .into_iter()
+            .flat_map(|group| group.versions)
+            .map(|it| it.group_version)
+            .collect(),
         Root::CoreVersions { versions } => versions,
     };
-    try_join_all(group_versions.iter().map(|group_version| legacy(client, path, group_version))).await
+    try_join_all(
+        group_versions
+            .iter()
+            .map(|group_version| legacy(client, path, group_version)),
+    )
+    .await
 }
 
-async fn legacy(client: &Client, root: &str, group_version: &str) -> Result<(Text, Version), Failure> {
+async fn legacy(
+    client: &Client,
+    root: &str,
+    group_version: &str,
+) -> Result<(Text, Version), Failure> {
     #[derive(Deserialize)]
     struct List {
         #[serde(deserialize_with = "or_default")]
         resources: Vec<Resource>,
     }
     let (group, version) = split_api_version(group_version);
-    let mut found = Version { version: version.into(), ..Version::default() };
+    let mut found = Version {
+        version: version.into(),
+        ..Version::default()
+    };
     // An aggregated API that is down may also hang, and must leave time for the rest of the run.
-    let patience = client.deadline.saturating_duration_since(tokio::time::Instant::now()) / 3;
+    let patience = client
+        .deadline
+        .saturating_duration_since(tokio::time::Instant::now())
+        / 3;
     let path = format!("{root}/{group_version}");
     let reply = tokio::time::timeout(patience, client.get(Asker::Identity, &path, JSON)).await;
     let listed = match reply.ok().map(|reply| reply?.json::<List>()) {
         Some(Ok(list)) => list.resources,
         Some(Err(failure)) if group.is_empty() => return Err(failure),
-        _ => return Ok((group.into(), Version { freshness: "Stale".into(), ..found })),
+        _ => {
+            return Ok((
+                group.into(),
+                Version {
+                    freshness: "Stale".into(),
+                    ..found
+                },
+            ));
+        }
     };
-    for resource in listed.iter().filter(|resource| !resource.name.contains('/')) {
-        let subresources =
-            listed.iter().filter_map(|other| other.name.strip_prefix(resource.name.as_str())?.strip_prefix('/'));
+    for resource in listed
+        .iter()
+        .filter(|resource| !resource.name.contains('/'))
+    {
+        let subresources = listed.iter().filter_map(|other| {
+            other
+                .name
+                .strip_prefix(resource.name.as_str())?
+                .strip_prefix('/')
+        });
         found.resources.push(Resource {
             resource: resource.name.clone(),
-            response_kind: Some(Named { kind: resource.kind.clone(), ..Named::default() }),
-            scope: if resource.namespaced { "Namespaced" } else { "Cluster" }.into(),
-            subresources: subresources.map(|name| Named { subresource: name.into(), ..Named::default() }).collect(),
+            response_kind: Some(Named {
+                kind: resource.kind.clone(),
+                ..Named::default()
+            }),
+            scope: if resource.namespaced {
+                "Namespaced"
+            } else {
+                "Cluster"
+            }
+            .into(),
+            subresources: subresources
+                .map(|name| Named {
+                    subresource: name.into(),
+                    ..Named::default()
+                })
+                .collect(),
             ..Resource::default()
         });
     }

@@ -1,0 +1,3 @@
+//! Faults that need no access review.
+
+pub mod wiring;

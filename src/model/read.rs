@@ -1,0 +1,106 @@
+//! What can be asked of a cluster, and the answers.
+
+use std::sync::Arc;
+
+use super::{Api, Object, Permission, Rule, Text};
+
+#[derive(Clone, Debug)]
+pub enum Read<T> {
+    Found(T),
+    Absent,
+    Forbidden,
+    Failed(Text),
+    Pending,
+}
+
+impl<T> Read<T> {
+    pub fn found(self) -> Option<T> {
+        if let Self::Found(found) = self {
+            Some(found)
+        } else {
+            None
+        }
+    }
+
+    pub fn and_then<U>(self, next: impl FnOnce(T) -> Read<U>) -> Read<U> {
+        match self {
+            Self::Found(found) => next(found),
+            Self::Absent => Read::Absent,
+            Self::Forbidden => Read::Forbidden,
+            Self::Failed(cause) => Read::Failed(cause),
+            Self::Pending => Read::Pending,
+        }
+    }
+}
+
+impl<T> From<Option<T>> for Read<T> {
+    fn from(known: Option<T>) -> Self {
+        known.map_or(Self::Absent, Self::Found)
+    }
+}
+
+/// Whose rights a read uses. They differ only under `--as`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Reader {
+    #[default]
+    Identity,
+    /// The kubeconfig's own user, and the checked identity if that is refused.
+    Anyone,
+}
+
+/// A get, or a list if there is no name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub api_version: Text,
+    pub kind: Text,
+    pub resource: Text,
+    pub namespace: Text,
+    pub name: Text,
+    pub selector: Text,
+    pub metadata_only: bool,
+    pub reader: Reader,
+}
+
+impl Query {
+    pub fn new(api: &Api, namespace: &str, name: &str) -> Self {
+        Self {
+            api_version: api.api_version().into(),
+            kind: api.kind.clone(),
+            resource: api.resource.clone(),
+            namespace: if api.namespaced {
+                namespace.into()
+            } else {
+                Text::default()
+            },
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Question {
+    /// Empty for the run's own identity.
+    pub user: Text,
+    pub permission: Permission,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    pub allowed: bool,
+    /// An authorizer said no, rather than nothing.
+    pub denied: bool,
+    /// The server's words; none if the answer was shared with a like question.
+    pub reason: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RulesReview {
+    pub rules: Vec<Rule>,
+    /// False if an authorizer, such as a webhook, cannot list what it allows or denies.
+    pub complete: bool,
+    /// Names the bindings' roles that do not exist.
+    pub error: Text,
+}
+
+pub type Objects = Arc<[Arc<Object>]>;
