@@ -32,11 +32,10 @@ pub fn render(template: &Template, context: Value) -> Result<serde_json::Value> 
     filters::add_to(&mut environment);
 
     let explain = |error: Error| explain(&error, template);
-    for (name, source) in &template.parts {
-        environment.add_template(name, source).map_err(explain)?;
-    }
+    let files = template.files.clone();
+    environment.set_loader(move |name| Ok(files.jinja(name).map(|file| file.text.clone())));
     let compiled = environment
-        .template_from_named_str(&template.name, &template.source)
+        .template_from_named_str(&template.name, &template.main.text)
         .map_err(explain)?;
     let (text, spans) = compiled.render_with_spans(context).map_err(explain)?;
 
@@ -89,11 +88,7 @@ fn explain(outer: &Error, template: &Template) -> anyhow::Error {
         );
     }
     let name = error.name().unwrap_or(&template.name);
-    let source = template
-        .parts
-        .iter()
-        .find(|(part, _)| part == name)
-        .map_or(&template.source, |(_, source)| source);
+    let source = &template.files.jinja(name).unwrap_or(&template.main).text;
     let line = error.line().unwrap_or(1);
     // The range of a failed lookup covers only its last step, so show where the expression begins too.
     let expression = error.range().and_then(|range| {

@@ -1,112 +1,90 @@
-//! Finds a template's files and reads its header.
+//! A template as it is opened: from a built-in's name, a file, a folder or a string.
 
-use std::fs;
+mod built_in;
+mod files;
+mod header;
+
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use anyhow::{Result, ensure};
 
-use crate::input::{read_text, yaml};
+pub use built_in::BUILT_IN;
+pub use files::{File, Files};
+pub use header::{Header, misplaced_header};
+
 use crate::limits;
 use crate::model::Text;
-use crate::model::lenient::typed;
-
-pub const BUILT_IN: [(&str, &str); 4] = [
-    (
-        "josdk",
-        include_str!("../../../templates/josdk/template.yaml.j2"),
-    ),
-    (
-        "kcp",
-        include_str!("../../../templates/kcp/template.yaml.j2"),
-    ),
-    (
-        "kiali",
-        include_str!("../../../templates/kiali/template.yaml.j2"),
-    ),
-    (
-        "kro",
-        include_str!("../../../templates/kro/template.yaml.j2"),
-    ),
-];
 
 const MAIN_FILE: &str = "template.yaml.j2";
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Header {
-    pub description: String,
-    pub operator: bool,
-    pub account: Option<String>,
-    pub defaults: Value,
-}
 
 #[derive(Clone)]
 pub struct Template {
     pub name: Text,
-    pub source: String,
     pub header: Header,
-    /// The other files of its folder, by name.
-    pub parts: Vec<(String, String)>,
+    pub(super) main: File,
+    pub(super) files: Arc<Files>,
 }
 
 impl Template {
+    /// Opens what `--template` names. A built-in wins over a file of the same name.
     pub fn load(name_or_path: &str) -> Result<Self> {
-        if let Some((name, source)) = BUILT_IN.iter().find(|(name, _)| *name == name_or_path) {
-            return Self::new((*name).into(), (*source).into(), Vec::new());
+        let names = Self::built_in_names();
+        if names.contains(&name_or_path) {
+            return Self::built_in(name_or_path);
         }
         let path = Path::new(name_or_path);
-        let names = BUILT_IN.map(|(name, _)| name).join(", ");
         ensure!(
             path.exists() || path == "-",
-            "{name_or_path} is no file, and no built-in template ({names})"
+            "{name_or_path} is no file, and no built-in template ({})",
+            names.join(", ")
         );
-        if !path.is_dir() {
-            return Self::new(
-                name_or_path.into(),
-                read_text(path, limits::TEXT_BYTES)?,
-                Vec::new(),
-            );
-        }
-        let mut parts = Vec::new();
-        for entry in fs::read_dir(path).with_context(|| format!("cannot read {name_or_path}"))? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if entry.path().is_file() && name != MAIN_FILE && name.ends_with(".j2") {
-                parts.push((name, read_text(&entry.path(), limits::TEXT_BYTES)?));
-            }
-        }
-        let main = path.join(MAIN_FILE);
-        Self::new(
-            main.to_string_lossy().into(),
-            read_text(&main, limits::TEXT_BYTES)?,
-            parts,
-        )
+        Self::from_path(path)
     }
 
-    fn new(name: Text, source: String, parts: Vec<(String, String)>) -> Result<Self> {
-        let mut header = Header::default();
-        if let Some(rest) = source.trim_start().strip_prefix("{#---") {
-            let (text, _) = rest
-                .split_once("---#}")
-                .with_context(|| format!("{name}:1: the header has no ---#}}"))?;
-            let fields: Option<Header> =
-                typed(&yaml::single(text, &name)?).with_context(|| format!("{name}: header"))?;
-            header = fields.unwrap_or_default();
+    pub fn built_in_names() -> Vec<&'static str> {
+        built_in::names()
+    }
+
+    pub fn built_in(name: &str) -> Result<Self> {
+        let folder = built_in::find(name)?;
+        Self::new(File::new(name, folder.main), folder.files())
+    }
+
+    /// A built-in's whole folder as one text, which opens as the same template.
+    pub fn built_in_source(name: &str) -> Result<String> {
+        let folder = built_in::find(name)?;
+        Ok(folder.files().append_to(folder.main))
+    }
+
+    /// Opens a file, or a folder that holds `template.yaml.j2`.
+    pub fn from_path(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            let main = File::read(&path.join(MAIN_FILE))?;
+            return Self::new(main, Files::read(path, MAIN_FILE)?);
         }
-        if header.defaults.is_null() {
-            header.defaults = Map::new().into();
-        }
+        Self::new(File::read(path)?, Files::default())
+    }
+
+    /// Opens the text of a template. Errors call it `name`.
+    pub fn from_source(name: &str, text: &str) -> Result<Self> {
         ensure!(
-            header.defaults.is_object(),
-            "{name}: header: defaults must be a map"
+            text.len() as u64 <= limits::TEXT_BYTES,
+            "{name} is larger than the limit of {} MB",
+            limits::TEXT_BYTES / 1_000_000
         );
+        let text = text.trim_start_matches('\u{feff}');
+        Self::new(File::new(name, text), Files::default())
+    }
+
+    fn new(mut main: File, mut files: Files) -> Result<Self> {
+        files.take_sections_of(&mut main)?;
+        let header = Header::take_from(&mut main)?;
         Ok(Self {
-            name,
-            source,
+            name: main.start.file.clone(),
             header,
-            parts,
+            main,
+            files: Arc::new(files),
         })
     }
 }
