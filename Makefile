@@ -2,31 +2,39 @@
 export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/usr/bin/env bash|^. shellcheck shell=' .ci scripts tests $(wildcard benches))
 
-.PHONY: demo test test-node lint bench tools
+.PHONY: demo test test-full test-node lint lint-format lint-rust lint-shell lint-chart lint-workflows bench tools
 
 demo: tools
 	cargo build --locked
 	scripts/demo
 
+# Many tests mostly wait, for a server or for a deadline, so more of them run at once than a small machine has cores.
 test: tools
-	cargo test --locked --no-fail-fast
-ifdef RBAC_PREFLIGHT_CORPUS
-	cargo test --locked --no-fail-fast -- --ignored corpus::
-endif
-	tests/packaging/run
-ifndef RBAC_PREFLIGHT_CORPUS
-	@echo "Left out: the tests on public charts and operators, because RBAC_PREFLIGHT_CORPUS is not set."
-endif
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-6} cargo test --locked --no-fail-fast
+
+test-full: tools
+	tests/run-full
 
 test-node: tools
 	tests/node/run
 
-lint: tools
+# One target for each linter, so that `make --keep-going lint` shows what all of them find.
+lint: lint-format lint-rust lint-shell lint-chart lint-workflows
+
+lint-format:
 	cargo fmt --check
+
+lint-rust:
 	cargo clippy --locked --all-targets -- -D warnings
+
+lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_SCRIPTS)
+
+lint-chart: tools
 	.tools/helm3/bin/helm lint --strict --quiet chart --set template=kiali,serviceAccountName=kiali-operator
 	.tools/k8s/bin/helm lint --strict --quiet chart --set template=kiali,serviceAccountName=kiali-operator
+
+lint-workflows:
 	actionlint .github/workflows/*.yaml
 
 bench: tools

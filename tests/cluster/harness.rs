@@ -41,10 +41,11 @@ subjects: [{{kind: ServiceAccount, name: harness}}]"
     cluster.apply(&binding);
     account.kubectl("get pods").succeeds();
     cluster.delete(&binding);
-    account.kubectl("get pods").exits(1);
+    account.kubectl("get pods").exits(1).says("forbidden");
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_private_cluster_goes_down_when_dropped() {
     let cluster = Cluster::private().old().start();
     assert_eq!(cluster.get("/version").unwrap()["minor"], "24");
@@ -64,10 +65,12 @@ fn the_proxy_forwards_rewrites_and_injects() {
     use crate::support::proxy::{Action, Proxy};
     let admin = &Cluster::shared().admin;
     let proxy = Proxy::start(&admin.kubeconfig, |call| {
-        match call.strip_prefix("/clusters/root") {
-            true if call.is("version") => Action::edit(|version| version["major"] = "9".into()),
-            true => Action::Forward,
-            false => Action::status(418),
+        if !call.strip_prefix("/clusters/root") {
+            Action::status(418)
+        } else if call.is("version") {
+            Action::edit(|version| version["major"] = "9".into())
+        } else {
+            Action::Forward
         }
     });
     let prefixed = proxy.kubeconfig_with_prefix("/clusters/root");
@@ -79,7 +82,7 @@ fn the_proxy_forwards_rewrites_and_injects() {
         admin
             .kubectl("version -o json")
             .env("KUBECONFIG", &prefixed)
-            .run()
+            .succeeds()
             .json()["serverVersion"]["major"],
         "9"
     );

@@ -76,9 +76,10 @@ impl Cluster {
     /// The objects in a collection.
     #[track_caller]
     pub fn list(&self, path: &str) -> Vec<Value> {
-        self.get(path)
-            .map(|list| items(&list["items"]).to_vec())
-            .unwrap_or_default()
+        match self.get(path) {
+            Some(list) => items(&list["items"]).to_vec(),
+            None => panic!("the server has no collection {path}"),
+        }
     }
 
     /// Posts an object to a collection, and returns what the server made of it.
@@ -103,8 +104,8 @@ impl Cluster {
     }
 
     /// Waits until discovery lists every served version of a CRD.
-    pub fn await_served(&self, definition: &Value) {
-        let spec = &definition["spec"];
+    pub fn await_served(&self, crd: &Value) {
+        let spec = &crd["spec"];
         for version in items(&spec["versions"])
             .iter()
             .filter(|version| version["served"] == true)

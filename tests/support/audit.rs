@@ -1,7 +1,10 @@
 //! What the API server's audit log says that someone asked.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 
+use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::{Cluster, eventually, text, unique};
@@ -18,37 +21,72 @@ pub struct Request {
     pub uri: String,
     pub user_agent: String,
     pub status: u64,
+    /// When it arrived, in a form that sorts by time.
+    pub received: String,
+    /// The authorizer's reason for allowing it, which names a binding and its role. None if it refused.
+    pub allowed_by: Option<String>,
 }
+
+/// A place in the audit log.
+#[derive(Clone, Copy)]
+pub struct AuditMark(u64);
 
 impl Cluster {
     /// Every request so far that was sent by this user, or in its name, oldest first.
     pub fn requests_by(&self, username: &str) -> Vec<Request> {
+        self.requests_since(AuditMark(0), username)
+    }
+
+    /// The present end of the log, which spares [`Self::requests_since`] all that came before.
+    pub fn audit_mark(&self) -> AuditMark {
+        AuditMark(self.file("audit.log").metadata().unwrap().len())
+    }
+
+    /// As [`Self::requests_by`], from `mark` on.
+    pub fn requests_since(&self, mark: AuditMark, username: &str) -> Vec<Request> {
+        let log = self.audit_log_since(mark);
+        let is_users = literal(&format!("\"username\":\"{username}\""));
+        let mut seen = HashSet::new();
+        let mut requests = Vec::new();
+        // A mark, or the end of the log, may fall inside a line that was still being written.
+        let whole_line = Regex::new(r#"(?m-u)^\{"kind":"Event".*\n"#).unwrap();
+        for line in whole_line.find_iter(&log) {
+            if !is_users.is_match(line.as_bytes()) {
+                continue;
+            }
+            let event: Value = serde_json::from_slice(line.as_bytes()).unwrap();
+            // A watch is logged when it starts and again when it ends.
+            if seen.insert(event["auditID"].to_string()) {
+                requests.push(request(&event));
+            }
+        }
+        requests
+    }
+
+    fn audit_log_since(&self, AuditMark(offset): AuditMark) -> Vec<u8> {
         // An event is written just after its response, so wait for one that comes later than all that we want.
         let marker = unique("/audit-marker");
         self.request("GET", &marker, &Value::Null);
-        let mut log = String::new();
+        let marker = literal(&marker);
+        let mut file = File::open(self.file("audit.log")).unwrap();
+        file.seek(SeekFrom::Start(offset)).unwrap();
+        let mut log = Vec::new();
         eventually("the audit log has caught up", || {
-            log = String::from_utf8_lossy(&std::fs::read(self.file("audit.log")).unwrap())
-                .into_owned();
-            log.contains(&marker)
+            file.read_to_end(&mut log).unwrap();
+            marker.is_match(&log)
         });
-
-        let quoted = format!("\"username\":\"{username}\"");
-        let lines = log
-            .split_inclusive('\n')
-            .filter(|line| line.ends_with('\n') && line.contains(&quoted));
-        let events = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
-        // A watch is logged when it starts and again when it ends.
-        let mut seen = HashSet::new();
-        events
-            .filter(|event| seen.insert(event["auditID"].to_string()))
-            .map(|event| request(&event))
-            .collect()
+        log
     }
+}
+
+fn literal(words: &str) -> Regex {
+    Regex::new(&regex::escape(words)).unwrap()
 }
 
 fn request(event: &Value) -> Request {
     let object = |field: &str| text(&event["objectRef"][field]).to_owned();
+    let annotations = &event["annotations"];
+    let is_allowed = annotations["authorization.k8s.io/decision"] == "allow";
     Request {
         verb: text(&event["verb"]).to_owned(),
         group: object("apiGroup"),
@@ -59,5 +97,8 @@ fn request(event: &Value) -> Request {
         uri: text(&event["requestURI"]).to_owned(),
         user_agent: text(&event["userAgent"]).to_owned(),
         status: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+        received: text(&event["requestReceivedTimestamp"]).to_owned(),
+        allowed_by: is_allowed
+            .then(|| text(&annotations["authorization.k8s.io/reason"]).to_owned()),
     }
 }

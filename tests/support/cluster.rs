@@ -70,8 +70,10 @@ impl ClusterOptions {
         let folder = Folder::new().path().to_owned();
         let (watched, tether) = std::io::pipe().unwrap();
         let mut up = control_plane("up", &folder);
-        up.arg("--tethered")
-            .args((!self.unaudited).then_some("--audit"));
+        up.arg("--tethered");
+        if !self.unaudited {
+            up.arg("--audit");
+        }
         up.args(self.options)
             .arg("--")
             .args(self.server_flags)
@@ -148,11 +150,10 @@ impl Cluster {
         let objects = applied["items"]
             .as_array()
             .map_or(std::slice::from_ref(&applied), Vec::as_slice);
-        for definition in objects
-            .iter()
-            .filter(|object| object["kind"] == "CustomResourceDefinition")
-        {
-            self.await_served(definition);
+        for object in objects {
+            if object["kind"] == "CustomResourceDefinition" {
+                self.await_served(object);
+            }
         }
         if yaml.contains("aggregat") {
             self.await_aggregation();

@@ -12,7 +12,9 @@ use super::{Folder, Report, repository};
 
 /// The program under test, with no cluster. `words` is split at white space.
 pub fn preflight(words: &str) -> Cmd {
-    Cmd::new(env!("CARGO_BIN_EXE_rbac-preflight")).words(words)
+    Cmd::new(env!("CARGO_BIN_EXE_rbac-preflight"))
+        .without_go_garbage_collection()
+        .words(words)
 }
 
 /// A program that `scripts/tools` installs, such as `k8s/bin/kubectl`.
@@ -44,7 +46,9 @@ impl Helm {
 
     /// This Helm, with no cluster.
     pub fn command(self, words: &str) -> Cmd {
-        Cmd::new(self.path()).words(words)
+        Cmd::new(self.path())
+            .without_go_garbage_collection()
+            .words(words)
     }
 }
 
@@ -68,6 +72,11 @@ impl Cmd {
             command,
             _home: home,
         }
+    }
+
+    /// Helm and kubectl end so soon that collecting garbage is a third of their CPU time.
+    pub(super) fn without_go_garbage_collection(self) -> Self {
+        self.env("GOGC", "off").env("GOMEMLIMIT", "512MiB")
     }
 
     /// Adds arguments, split at white space.

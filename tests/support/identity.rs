@@ -25,6 +25,7 @@ impl Identity {
 
     pub fn kubectl(&self, words: &str) -> Cmd {
         Cmd::new(tool("k8s/bin/kubectl"))
+            .without_go_garbage_collection()
             .words(words)
             .env("KUBECONFIG", &self.kubeconfig)
     }

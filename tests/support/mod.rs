@@ -25,7 +25,7 @@ mod report;
 
 use std::time::{Duration, Instant};
 
-pub use audit::Request;
+pub use audit::{AuditMark, Request};
 pub use cluster::{Cluster, ClusterOptions, on_old_server};
 pub use command::{Cmd, Helm, Run, preflight, tool};
 pub use files::{Folder, corpus, documents, file, repository, yaml_stream};

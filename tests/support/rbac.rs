@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Identity, documents, eventually, items, unique};
+use super::{Cluster, Identity, documents, eventually, items, text, unique};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
@@ -66,11 +66,17 @@ impl Cluster {
 
     /// The server's answer to a SubjectAccessReview with this `spec`.
     pub fn allows(&self, spec: &Value) -> bool {
+        self.allowed_by(spec).is_some()
+    }
+
+    /// The authorizer's reason, if it allows a SubjectAccessReview with this `spec`.
+    pub fn allowed_by(&self, spec: &Value) -> Option<String> {
         let review = self.create(
             "/apis/authorization.k8s.io/v1/subjectaccessreviews",
             &json!({"spec": spec}),
         );
-        review["status"]["allowed"] == true
+        let status = &review["status"];
+        (status["allowed"] == true).then(|| text(&status["reason"]).to_owned())
     }
 
     /// Waits until every RBAC change made so far is in force. The authorizer follows each of the four kinds in

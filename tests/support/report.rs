@@ -4,14 +4,18 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{items, text};
+use super::text;
 
 /// The JSON report. It indexes as JSON: `report["verdict"]`.
 pub struct Report(pub Value);
 
 impl Report {
+    #[track_caller]
     pub fn findings(&self) -> &[Value] {
-        items(&self.0["findings"])
+        match self.0["findings"].as_array() {
+            Some(findings) => findings,
+            None => panic!("expected a list of findings in {self}"),
+        }
     }
 
     /// The distinct finding codes, sorted.
@@ -50,16 +54,24 @@ impl Report {
         self.permissions("missing-permission")
     }
 
-    /// Asserts that some finding holds `words`, in any field.
+    /// Asserts that some finding holds `words`, in the value of any field.
     #[track_caller]
     pub fn mentions(&self, words: &str) -> &Self {
-        let quoted = Value::from(words).to_string();
-        let escaped = &quoted[1..quoted.len() - 1];
         assert!(
-            self.0["findings"].to_string().contains(escaped),
+            holds(&self.0["findings"], words),
             "expected a finding with {words:?} in {self}"
         );
         self
+    }
+}
+
+/// Keys do not count: "namespace" or "hint" would be found in every report.
+fn holds(value: &Value, words: &str) -> bool {
+    match value {
+        Value::String(string) => string.contains(words),
+        Value::Array(values) => values.iter().any(|value| holds(value, words)),
+        Value::Object(fields) => fields.values().any(|value| holds(value, words)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
 }
 
