@@ -7,6 +7,8 @@ pub const TEXT_BYTES: u64 = 16_000_000;
 /// The objects of one flag together.
 pub const OBJECTS: usize = 100_000;
 pub const NESTING: usize = 128;
+/// A little less, so that serde_json reads a document back.
+pub const DOCUMENT_NESTING: usize = NESTING - 2;
 pub const NODES_PER_DOCUMENT: usize = 2_500_000;
 /// What aliases may add to one file.
 pub const ALIASED_NODES: usize = 250_000;

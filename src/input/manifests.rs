@@ -96,6 +96,7 @@ pub fn parse(text: &str, file: &Text) -> Result<Vec<Arc<Object>>> {
 }
 
 fn append(objects: &mut Vec<Arc<Object>>, text: &str, file: &Text) -> Result<()> {
+    yaml::check_separators(text, file)?;
     // A file in `crds/` may hold many documents under one comment.
     let mut chart_file: Option<Text> = None;
     for document in yaml::documents(text, file) {

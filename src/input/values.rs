@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use serde_saphyr::path_map::PathKey;
 
 use super::file::{display_name, read_text};
 use super::{manifests, set, yaml};
@@ -138,7 +137,7 @@ pub fn coalesce(defaults: &Value, given: &Value) -> Value {
 /// Finds where a value was set, from its dotted path.
 pub struct Origins {
     flags: Value,
-    documents: Vec<(Value, serde_saphyr::path_map::PathMap, Location)>,
+    documents: Vec<(Value, yaml::Keys)>,
 }
 
 impl Values {
@@ -153,11 +152,7 @@ impl Values {
             .iter()
             .flat_map(|(file, text)| yaml::documents(text, file))
             .flatten();
-        let mapped = documents.filter_map(|document| {
-            document
-                .paths()
-                .map(|paths| (document.value, paths, document.start))
-        });
+        let mapped = documents.map(|document| (document.value.clone(), document.keys()));
         Origins {
             flags: self.flags.clone(),
             documents: mapped.collect(),
@@ -182,7 +177,7 @@ impl Origins {
             .trim_start_matches("spec.")
             .split('.')
             .collect();
-        if find(&self.flags, &path, PathKey::new(), 2).is_some() {
+        if find(&self.flags, &path, Vec::new(), 2).is_some() {
             return Some(Location {
                 file: "--set".into(),
                 line: 0,
@@ -191,26 +186,22 @@ impl Origins {
         self.documents
             .iter()
             .rev()
-            .find_map(|(value, paths, start)| {
-                let line = paths
-                    .key_locations_exact(&find(value, &path, PathKey::new(), 2)?)?
-                    .reference_location
-                    .line();
-                Some(Location {
-                    file: start.file.clone(),
-                    line: start.line + (line as usize).saturating_sub(1),
-                })
-            })
+            .find_map(|(value, keys)| keys.location(&find(value, &path, Vec::new(), 2)?))
     }
 }
 
-fn find(value: &Value, path: &[&str], prefix: PathKey, wrappers: usize) -> Option<PathKey> {
+fn find<'a>(
+    value: &'a Value,
+    path: &[&'a str],
+    prefix: Vec<&'a str>,
+    wrappers: usize,
+) -> Option<Vec<&'a str>> {
     if path
         .iter()
         .try_fold(value, |value, step| value.get(step))
         .is_some()
     {
-        return Some(path.iter().fold(prefix, |key, step| key.join_key(*step)));
+        return Some([&prefix, path].concat());
     }
     let wrappers = wrappers.checked_sub(1)?;
     let is_wrapper = |key: &str, inner: &Value| key == "spec" || inner.get("spec").is_some();
@@ -218,7 +209,14 @@ fn find(value: &Value, path: &[&str], prefix: PathKey, wrappers: usize) -> Optio
         .as_object()?
         .iter()
         .filter(|(key, inner)| is_wrapper(key, inner));
-    inner.find_map(|(key, inner)| find(inner, path, prefix.clone().join_key(key), wrappers))
+    inner.find_map(|(key, inner)| {
+        find(
+            inner,
+            path,
+            [&prefix[..], &[key.as_str()]].concat(),
+            wrappers,
+        )
+    })
 }
 
 #[cfg(test)]

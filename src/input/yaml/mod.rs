@@ -1,0 +1,236 @@
+//! YAML and JSON text to documents, read as Helm and kubectl read them.
+//!
+//! Both use go-yaml v2, which descends from libyaml, and convert its result to JSON. Here a port of libyaml reads the
+//! syntax (`tree`), and Go's rules give it meaning (`scalar` and `value`).
+
+mod dialect;
+mod json;
+mod scalar;
+mod split;
+mod tree;
+mod value;
+mod write;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use self::dialect::Dialect;
+pub use self::split::check_separators;
+use self::tree::Tree;
+pub use self::write::write;
+use crate::limits;
+use crate::model::{Location, Text};
+
+pub struct Document<'a> {
+    pub value: Value,
+    pub text: &'a str,
+    /// Where `text` begins.
+    pub start: Location,
+}
+
+impl Document<'_> {
+    /// The blank lines and comments that it begins with.
+    pub fn preamble(&self) -> impl Iterator<Item = &str> {
+        self.text
+            .lines()
+            .take_while(|line| split::is_blank_or_comment(line))
+    }
+
+    /// The first line that is neither blank nor a comment.
+    pub fn location(&self) -> Location {
+        Location {
+            file: self.start.file.clone(),
+            line: self.start.line + self.preamble().count(),
+        }
+    }
+
+    /// Reads the text once more, to find its keys. There are none for JSON that is not YAML too.
+    pub fn keys(&self) -> Keys {
+        Keys {
+            tree: Tree::parse(self.text, Dialect::Installer).unwrap_or_default(),
+            start: self.start.clone(),
+        }
+    }
+}
+
+/// Where the keys of a document are written.
+pub struct Keys {
+    tree: Tree,
+    start: Location,
+}
+
+impl Keys {
+    /// The line of the key that `path` leads to. A step into a list is its index.
+    pub fn location(&self, path: &[&str]) -> Option<Location> {
+        let (key, _) = self.tree.find(path)?;
+        Some(self.at(self.tree.node(key).line))
+    }
+
+    /// Where the text at `path` begins, if it is a `|` block, whose lines are those of the file.
+    pub fn literal_block(&self, path: &[&str]) -> Option<Location> {
+        let (_, value) = self.tree.find(path)?;
+        let node = self.tree.node(value);
+        node.is_literal_block.then(|| self.at(node.line + 1))
+    }
+
+    fn at(&self, line: u32) -> Location {
+        Location {
+            file: self.start.file.clone(),
+            line: self.start.line + line as usize,
+        }
+    }
+}
+
+/// The cause never quotes a value, which may be a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{location}: {cause}")]
+pub struct SyntaxError {
+    pub location: Location,
+    pub cause: String,
+}
+
+/// An error within one document, whose first line is 0.
+struct Fault {
+    line: u32,
+    cause: String,
+}
+
+impl Fault {
+    fn new(line: u32, cause: impl Into<String>) -> Self {
+        Self {
+            line,
+            cause: cause.into(),
+        }
+    }
+
+    fn too_deep(line: u32) -> Self {
+        let limit = limits::DOCUMENT_NESTING;
+        Self::new(
+            line,
+            format!("the document is nested deeper than the limit of {limit}"),
+        )
+    }
+
+    fn too_many_nodes() -> Self {
+        let limit = limits::NODES_PER_DOCUMENT;
+        Self::new(
+            0,
+            format!("the document has more than the limit of {limit} nodes"),
+        )
+    }
+
+    fn too_many_aliases(line: u32) -> Self {
+        let limit = limits::ALIASED_NODES;
+        Self::new(
+            line,
+            format!("aliases add more than the limit of {limit} nodes"),
+        )
+    }
+}
+
+/// Every document of `text`, the empty ones too, one at a time.
+pub fn documents<'a>(
+    text: &'a str,
+    file: &Text,
+) -> impl Iterator<Item = Result<Document<'a>, SyntaxError>> {
+    let file = file.clone();
+    documents_at(text, Location { file, line: 1 })
+}
+
+/// As `documents`, for a text that begins at `start` in a larger one.
+pub fn documents_at(
+    text: &str,
+    start: Location,
+) -> impl Iterator<Item = Result<Document<'_>, SyntaxError>> {
+    read(text, start, Dialect::Installer)
+}
+
+/// A text that holds one document, or none.
+pub fn single(text: &str, file: &Text) -> Result<Value> {
+    only_document(text, file, Dialect::Installer)
+}
+
+/// As `single`, for the text of a template. A duplicate key is an error, and `?` may stand anywhere in a plain word.
+pub fn single_strict(text: &str, file: &Text) -> Result<Value> {
+    only_document(text, file, Dialect::Template)
+}
+
+fn only_document(text: &str, file: &Text, dialect: Dialect) -> Result<Value> {
+    let file = file.clone();
+    let mut found = Value::Null;
+    for document in read(text, Location { file, line: 1 }, dialect) {
+        let document = document?;
+        if found.is_null() {
+            found = document.value;
+        } else if !document.value.is_null() {
+            let (location, cause) = (document.location(), "expected one document".into());
+            return Err(SyntaxError { location, cause }.into());
+        }
+    }
+    Ok(found)
+}
+
+fn read(
+    text: &str,
+    start: Location,
+    dialect: Dialect,
+) -> impl Iterator<Item = Result<Document<'_>, SyntaxError>> {
+    let mut alias_allowance = limits::ALIASED_NODES;
+    split::pieces(text).map(move |piece| {
+        let at = |line: u32| Location {
+            file: start.file.clone(),
+            line: start.line + piece.line + line as usize,
+        };
+        match parse(piece.text, dialect, &mut alias_allowance) {
+            Ok(value) => Ok(Document {
+                value,
+                text: piece.text,
+                start: at(0),
+            }),
+            Err(Fault { line, cause }) => {
+                // The parser stops after the last line, and counts a lone CR as a line break.
+                let last_line = piece.text.lines().count().saturating_sub(1) as u32;
+                let location = at(line.min(last_line));
+                Err(SyntaxError { location, cause })
+            }
+        }
+    })
+}
+
+fn parse(text: &str, dialect: Dialect, alias_allowance: &mut usize) -> Result<Value, Fault> {
+    let is_empty = |line: &str| split::is_blank_or_comment(line) || line == "...";
+    if text.lines().all(is_empty) {
+        return Ok(Value::Null);
+    }
+    if dialect == Dialect::Installer
+        && let Some(value) = json::parse(text)?
+    {
+        return Ok(value);
+    }
+    let tree = Tree::parse(text, dialect)?;
+    // Aliases may add a node for each byte for free, so a large file of modest documents is within the limit.
+    let allowance = limits::ALIASED_NODES.min(*alias_allowance + text.len());
+    let (value, aliased) = value::build(&tree, dialect, allowance)?;
+    *alias_allowance -= aliased.saturating_sub(text.len());
+    Ok(value)
+}
+
+/// The size of a value. A long string counts as the nodes that would fill as much memory.
+pub fn nodes(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => nodes_of_text(text),
+        Value::Array(items) => items.iter().map(nodes).sum(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| nodes_of_text(key) + nodes(value))
+            .sum(),
+        _ => 0,
+    }
+}
+
+fn nodes_of_text(text: &str) -> usize {
+    text.len() / size_of::<Value>()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,109 @@
+//! Cuts a text into documents before it is parsed, as the installers do. That keeps comments with their document.
+
+use serde::de::IgnoredAny;
+
+use super::SyntaxError;
+use crate::model::{Location, Text};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+pub struct Piece<'a> {
+    /// The number of lines before it.
+    pub line: usize,
+    pub text: &'a str,
+}
+
+pub fn is_blank_or_comment(line: &str) -> bool {
+    let content = line.trim_start_matches([' ', '\t', '\r', '\n']);
+    // To the parser, these end a comment too.
+    let goes_on = || {
+        content
+            .trim_end()
+            .contains(['\r', '\u{85}', '\u{2028}', '\u{2029}'])
+    };
+    content.is_empty() || content.starts_with('#') && !goes_on()
+}
+
+pub fn pieces(text: &str) -> impl Iterator<Item = Piece<'_>> {
+    let (mut rest, mut line) = (Some(text), 0);
+    let mut may_be_json = true;
+    std::iter::from_fn(move || {
+        // Files that were joined by `cat` each bring their own mark.
+        let text = rest?.trim_start_matches(BYTE_ORDER_MARK);
+        let json = if may_be_json { json_object(text) } else { None };
+        may_be_json = json.is_some();
+        let (end, next) = match json {
+            Some(end) => (end, Some(end)),
+            None => yaml_document(text),
+        };
+        let piece = Piece {
+            line,
+            text: &text[..end],
+        };
+        rest = next.map(|next| &text[next..]);
+        line += text[..next.unwrap_or(0)].matches('\n').count();
+        Some(piece)
+    })
+}
+
+/// The length of a JSON object that another follows. kubectl reads such a row, but only at the start of a file.
+fn json_object(text: &str) -> Option<usize> {
+    let begins_object = |text: &str| text.trim_start().starts_with('{');
+    if !begins_object(text) {
+        return None;
+    }
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    objects.next()?.ok()?;
+    let end = objects.byte_offset();
+    begins_object(&text[end..]).then_some(end)
+}
+
+/// Where the first document ends, and where the next begins.
+fn yaml_document(text: &str) -> (usize, Option<usize>) {
+    let mut end = 0;
+    // The `---` after a directive such as `%YAML 1.1` belongs to the same document.
+    let (mut has_directive, mut has_content) = (false, false);
+    for line in text.split_inclusive('\n') {
+        let is_directive_end = has_directive && !has_content;
+        match line.strip_prefix("---").filter(|_| !is_directive_end) {
+            Some(after) if is_blank_or_comment(after) => return (end, Some(end + line.len())),
+            Some(after) if after.starts_with([' ', '\t', '\r']) => {
+                let content = after.trim_start();
+                return (end, Some(end + line.len() - content.len()));
+            }
+            _ if line.starts_with('%') => has_directive = true,
+            _ => has_content = has_content || !is_blank_or_comment(line),
+        }
+        end += line.len();
+    }
+    (end, None)
+}
+
+/// Refuses what YAML allows between documents, but the reader of manifests in kubectl and Helm does not.
+pub fn check_separators(text: &str, file: &Text) -> Result<(), SyntaxError> {
+    let mut has_content = false;
+    for (index, line) in text.lines().enumerate() {
+        let cause = match line.strip_prefix("---") {
+            Some(after) if is_blank_or_comment(after) => {
+                has_content = false;
+                continue;
+            }
+            Some(_) => "kubectl and Helm allow only a comment after ---; begin a new line",
+            None if !has_content && line.starts_with('%') => {
+                "kubectl and Helm allow no % directive in a manifest; remove this line"
+            }
+            None => {
+                has_content = has_content || !is_blank_or_comment(line);
+                continue;
+            }
+        };
+        return Err(SyntaxError {
+            location: Location {
+                file: file.clone(),
+                line: index + 1,
+            },
+            cause: cause.into(),
+        });
+    }
+    Ok(())
+}
