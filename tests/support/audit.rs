@@ -27,6 +27,13 @@ pub struct Request {
     pub allowed_by: Option<String>,
 }
 
+impl Request {
+    /// Whether the program under test sent it, and not an installer.
+    pub fn is_the_checks(&self) -> bool {
+        self.user_agent.starts_with("rbac-preflight")
+    }
+}
+
 /// A place in the audit log.
 #[derive(Clone, Copy)]
 pub struct AuditMark(u64);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::grant::{self, Grant, Permission};
-use super::operation::{Action, Installer, Operation, PATIENT, path_of};
+use super::judge_all;
+use super::operation::{Action, Installer, Operation, PATIENT, is_crd, path_of};
 use super::package::{Package, Source};
-use super::{full_matrix, judge_all};
 use crate::support::objects::{self, RBAC};
 use crate::support::{
     Cluster, Identity, Request, corpus, documents, eventually, text, unique, yaml_stream,
@@ -18,6 +18,7 @@ fn charts() -> Vec<PathBuf> {
         .unwrap()
         .map(|file| file.unwrap().path())
         .collect();
+    assert!(!charts.is_empty(), "the corpus has no charts");
     charts.sort();
     charts
 }
@@ -44,57 +45,44 @@ fn every_chart_passes_for_an_admin() {
 #[test]
 #[ignore = "needs RBAC_PREFLIGHT_CORPUS"]
 fn one_fix_is_enough_and_nothing_in_it_is_spare() {
-    // The CRDs of the few largest charts take more time than all the other charts together.
-    let is_taken = |chart: &PathBuf| full_matrix() || chart.metadata().unwrap().len() < 1_000_000;
-    let (charts, left_out): (Vec<_>, Vec<_>) = charts().into_iter().partition(is_taken);
-    left_out
-        .iter()
-        .for_each(|chart| println!("{} runs only with RBAC_PREFLIGHT_TEST_FULL=1", name(chart)));
-    let rows = judge_all(
-        &charts,
-        2,
-        |chart| name(chart),
-        |chart| {
-            // Charts bring APIServices and hundreds of CRD versions, which would slow down or break each other's runs.
-            let cluster = Cluster::private().controllers().start();
-            let namespace = name(chart);
-            cluster.apply(&yaml_stream([&objects::namespace(&namespace)]));
-            let admin = cluster.in_namespace(&cluster.admin, &namespace);
-            let package = Package::from_render(&std::fs::read_to_string(chart).unwrap());
-            let next = package.bumped();
-            let life = |&installer| {
-                Life {
-                    cluster: &cluster,
-                    admin: &admin,
-                    installer,
-                }
-                .live(&package, &next)
-            };
-            format!(
-                "| {namespace} | {} |",
-                Installer::ALL
-                    .iter()
-                    .map(life)
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            )
-        },
-    );
-    println!(
-        "\n| Chart | `helm3` | `helm4` | `kubectl` | `kubectl-ssa` |\n|---|---|---|---|---|\n{}",
-        rows.join("\n")
-    );
+    let rows = judge_all(&charts(), 2, |chart| name(chart), |chart| row(chart));
+    println!("\n| Chart | `helm3` | `helm4` | `kubectl` | `kubectl-ssa` | Repeated: CRD race |");
+    println!("|---|---|---|---|---|--:|\n{}", rows.join("\n"));
+}
+
+fn row(chart: &Path) -> String {
+    // Charts bring APIServices and hundreds of CRD versions, which would slow down or break each other's runs.
+    let cluster = Cluster::private().controllers().start();
+    let namespace = name(chart);
+    cluster.apply(&yaml_stream([&objects::namespace(&namespace)]));
+    let admin = cluster.in_namespace(&cluster.admin, &namespace);
+    let package = Package::from_render(&std::fs::read_to_string(chart).unwrap());
+    let next = package.bumped();
+    let mut cells = Vec::new();
+    let mut crd_races = 0;
+    for &installer in Installer::ALL {
+        let mut life = Life {
+            cluster: &cluster,
+            admin: &admin,
+            installer,
+            crd_races: 0,
+        };
+        cells.push(life.live(&package, &next));
+        crd_races += life.crd_races;
+    }
+    format!("| {namespace} | {} | {crd_races} |", cells.join(" | "))
 }
 
 struct Life<'a> {
     cluster: &'a Cluster,
     admin: &'a Identity,
     installer: Installer,
+    crd_races: usize,
 }
 
 impl Life<'_> {
     /// Installs, upgrades and uninstalls, and returns the size of each fix.
-    fn live(&self, package: &Package, next: &Package) -> String {
+    fn live(&mut self, package: &Package, next: &Package) -> String {
         let install = Operation::new(self.installer, Action::Install, package);
         let check = install
             .check(self.admin)
@@ -109,23 +97,25 @@ impl Life<'_> {
                 self.installer.helm().is_none() && report.missing().is_empty(),
                 "{report}"
             );
-            install.run(self.cluster, self.admin, PATIENT).exits(1);
+            let real = install.run(self.cluster, self.admin, PATIENT).exits(1);
+            let causes = ["no matches for kind", "metadata.annotations: Too long"];
+            assert!(
+                causes.iter().any(|cause| real.stderr.contains(cause)),
+                "{real}"
+            );
             self.remove(package);
-            let definitions = package
-                .objects
-                .iter()
-                .filter(|object| object["kind"] == "CustomResourceDefinition");
-            self.cluster.apply(&yaml_stream(definitions));
+            let crds = package.objects.iter().filter(|object| is_crd(object));
+            self.cluster.apply(&yaml_stream(crds));
             format!(
                 "{} †",
-                self.cycle(&without_definitions(package), &without_definitions(next))
+                self.cycle(&without_crds(package), &without_crds(next))
             )
         };
         self.remove(package);
         cell
     }
 
-    fn cycle(&self, package: &Package, next: &Package) -> String {
+    fn cycle(&mut self, package: &Package, next: &Package) -> String {
         let steps: [(_, _, &[&str]); 3] = [
             (Action::Install, package, &["1:deployed"]),
             (Action::Upgrade, next, &["1:superseded", "2:deployed"]),
@@ -149,7 +139,9 @@ impl Life<'_> {
                 granted.retain(|permission| permission.verb != "create");
                 granted.extend(self.fix_once(operation, &accounts[0]));
             }
-            operation.run(cluster, account, PATIENT).exits(0);
+            let finished = operation.finish(cluster, account, PATIENT);
+            self.crd_races += usize::from(finished.outran_its_crds);
+            finished.run.exits(0);
             if self.installer.helm().is_some() {
                 assert_eq!(
                     operation.revisions(cluster, &self.admin.namespace),
@@ -172,7 +164,7 @@ impl Life<'_> {
 
     fn assert_none_spare(&self, granted: &Grant, operation: Operation, account: &Identity) {
         let mut requests = self.cluster.requests_by(&account.username);
-        requests.retain(|request| !request.user_agent.starts_with("rbac-preflight"));
+        requests.retain(|request| !request.is_the_checks());
         assert!(
             requests
                 .iter()
@@ -287,10 +279,10 @@ fn is_used(permission: &Permission, operation: Operation, requests: &[Request]) 
     })
 }
 
-fn without_definitions(package: &Package) -> Package {
+fn without_crds(package: &Package) -> Package {
     let rest = |source: &Source| {
         let mut objects = documents(&source.yaml);
-        objects.retain(|object| object["kind"] != "CustomResourceDefinition");
+        objects.retain(|object| !is_crd(object));
         Source::new(&source.path, &objects)
     };
     Package::new(package.sources.iter().map(rest).collect())

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::package::{Package, Source};
+use super::package::Package;
 use super::stand_in;
-use crate::support::{Cluster, Cmd, Helm, Identity, Run, items, text};
+use crate::support::{Cluster, Cmd, Helm, Identity, Run, documents, items, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,6 +64,12 @@ pub struct Operation<'a> {
     pub driver: &'a str,
 }
 
+pub struct Finished {
+    pub run: Run,
+    /// Whether `run` is a second one, because the first looked for a kind before its new CRD was served.
+    pub outran_its_crds: bool,
+}
+
 impl<'a> Operation<'a> {
     pub fn new(installer: Installer, action: Action, package: &'a Package) -> Self {
         Self {
@@ -106,16 +112,39 @@ impl<'a> Operation<'a> {
 
     /// The real command. Helm waits for at most `seconds`.
     pub fn run(&self, cluster: &Cluster, who: &Identity, seconds: u64) -> Run {
-        let first = self.attempt(cluster, who, seconds);
-        // Helm 4 may outrun the definitions in `crds/`. It has written nothing else by then.
-        let outran_its_definitions = self.installer == Installer::Helm4
-            && first.stderr.contains("no matches for kind")
-            && self.package.sources.iter().any(Source::in_crds_folder);
-        if outran_its_definitions {
-            self.attempt(cluster, who, seconds)
-        } else {
-            first
+        self.finish(cluster, who, seconds).run
+    }
+
+    /// As [`Self::run`], for a caller that counts races.
+    pub fn finish(&self, cluster: &Cluster, who: &Identity, seconds: u64) -> Finished {
+        let new_crds = self.crds_that_helm_will_not_await(cluster);
+        let mut run = self.attempt(cluster, who, seconds);
+        let outran_its_crds = new_crds
+            .iter()
+            .any(|crd| failed_to_resolve(&run, crd) && crd_exists(cluster, crd));
+        if outran_its_crds {
+            // It has written nothing else by then, so the same command can follow.
+            println!("Helm 4 outran its CRDs in {} and runs again", who.namespace);
+            new_crds.iter().for_each(|crd| cluster.await_served(crd));
+            run = self.attempt(cluster, who, seconds);
         }
+        Finished {
+            run,
+            outran_its_crds,
+        }
+    }
+
+    /// Without `--wait`, Helm 4 creates the CRDs in `crds/` and goes on before the server serves them.
+    fn crds_that_helm_will_not_await(&self, cluster: &Cluster) -> Vec<Value> {
+        if self.installer != Installer::Helm4 || self.flags.contains("--wait") {
+            return Vec::new();
+        }
+        let sources = self.package.sources.iter();
+        sources
+            .filter(|source| source.in_crds_folder())
+            .flat_map(|source| documents(&source.yaml))
+            .filter(|object| is_crd(object) && !crd_exists(cluster, object))
+            .collect()
     }
 
     fn attempt(&self, cluster: &Cluster, who: &Identity, seconds: u64) -> Run {
@@ -162,6 +191,31 @@ impl<'a> Operation<'a> {
             .map(|r| format!("{}:{}", label(r, "version"), label(r, "status")))
             .collect()
     }
+}
+
+pub fn is_crd(object: &Value) -> bool {
+    object["kind"] == "CustomResourceDefinition"
+}
+
+pub fn path_of_crd(crd: &Value) -> String {
+    let name = text(&crd["metadata"]["name"]);
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
+}
+
+fn crd_exists(cluster: &Cluster, crd: &Value) -> bool {
+    cluster.get(&path_of_crd(crd)).is_some()
+}
+
+/// Whether the command failed to find a kind and version that `crd` serves.
+fn failed_to_resolve(run: &Run, crd: &Value) -> bool {
+    let spec = &crd["spec"];
+    let (kind, group) = (text(&spec["names"]["kind"]), text(&spec["group"]));
+    let is_named = |version: &Value| {
+        let name = text(&version["name"]);
+        let error = format!(r#"no matches for kind "{kind}" in version "{group}/{name}""#);
+        version["served"] == true && run.stderr.contains(&error)
+    };
+    run.code != 0 && items(&spec["versions"]).iter().any(is_named)
 }
 
 /// Where the server keeps an object, if it serves its kind.

@@ -1,5 +1,6 @@
 //! The program writes nothing and needs no rights; what it says is needed is enough.
 
+use super::grant;
 use super::operation::{Action, Installer, Operation, PATIENT};
 use super::package::Package;
 use crate::support::objects::*;
@@ -96,13 +97,14 @@ fn needs_prints_rbac_for_a_whole_life_without_any_rights() {
             .arg("--manifests")
             .arg(package.manifests())
             .succeeds();
-        cluster.apply(
-            &rbac
-                .never_says("'*'")
-                .never_says("\"*\"")
-                .never_says("- escalate")
-                .stdout,
-        );
+        let granted = grant::in_fix(&rbac.stdout);
+        assert!(!granted.is_empty(), "{rbac}");
+        for permission in granted {
+            let is_broad = permission.to_string().contains('*')
+                || ["escalate", "bind"].contains(&permission.verb.as_str());
+            assert!(!is_broad, "{permission} in {rbac}");
+        }
+        cluster.apply(&rbac.stdout);
 
         let next = package.bumped();
         for (action, package) in [
@@ -143,12 +145,16 @@ fn a_passing_install_says_when_its_uninstall_would_not() {
     let package = Package::of(&[], &[config_map("a")]);
     let install = Operation::new(Installer::Helm3, Action::Install, &package);
     cluster.apply(&install.fix(&account).exits(1).stdout);
-    let notes = |code| install.check(&account).report(code)["notes"].to_string();
+    let notes = || install.check(&account).report(0)["notes"].to_string();
+    let before = notes();
     assert!(
-        notes(0).contains("upgrade") && notes(0).contains("uninstall"),
-        "{}",
-        notes(0)
+        before.contains("upgrade") && before.contains("uninstall"),
+        "{before}"
     );
     cluster.bind(&account, "admin", Some(&account.namespace));
-    assert!(!notes(0).contains("uninstall"), "{}", notes(0));
+    let after = notes();
+    assert!(
+        !after.contains("upgrade") && !after.contains("uninstall"),
+        "{after}"
+    );
 }

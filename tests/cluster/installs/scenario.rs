@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::grant::{self, Grant};
-use super::operation::{Action, Installer, Operation, PATIENT, path_of};
+use super::operation::{Action, Installer, Operation, PATIENT, is_crd, path_of, path_of_crd};
 use super::package::Package;
 use crate::support::objects::account_subject;
 use crate::support::{Cluster, Identity, text, unique, yaml_stream};
@@ -193,11 +193,11 @@ impl Stage<'_> {
     pub fn give<'g>(&self, permissions: impl IntoIterator<Item = &'g grant::Permission>) {
         let permissions: Vec<_> = permissions
             .into_iter()
-            .map(|it| it.renamed(OWN, &self.name))
+            .map(|permission| permission.renamed(OWN, &self.name))
             .collect();
         // As in a fix, a Role brings its namespace.
-        if !self.scenario.namespace_exists && permissions.iter().any(|it| it.namespace == self.name)
-        {
+        let is_local = |permission: &grant::Permission| permission.namespace == self.name;
+        if !self.scenario.namespace_exists && permissions.iter().any(is_local) {
             self.cluster.create(
                 "/api/v1/namespaces",
                 &json!({"metadata": {"name": self.name}}),
@@ -229,15 +229,8 @@ impl Stage<'_> {
 /// Every CRD makes discovery and OpenAPI slower for all later commands.
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        for definition in self
-            .objects
-            .iter()
-            .filter(|object| object["kind"] == "CustomResourceDefinition")
-        {
-            let name = text(&definition["metadata"]["name"]);
-            self.cluster.remove(&format!(
-                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
-            ));
+        for crd in self.objects.iter().filter(|object| is_crd(object)) {
+            self.cluster.remove(&path_of_crd(crd));
         }
     }
 }
