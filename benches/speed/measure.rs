@@ -8,9 +8,9 @@ use crate::delay::ROUND_TRIP;
 use crate::support::proxy::{Action, Proxy};
 use crate::support::{Cmd, Folder, Helm, Identity, file};
 
-/// A cell takes up to this many runs while this much time lasts.
+/// A cell takes up to this many runs while this much time lasts. The slowest cells are a single run.
 const RUNS: [(usize, Duration); 2] = [
-    (3, Duration::from_secs(10)),
+    (3, Duration::from_secs(4)),
     (15, Duration::from_millis(400)),
 ];
 

@@ -27,22 +27,26 @@ pub fn many(bench: &Bench) {
     });
 
     let mut table = Table::new("30 permissions in many namespaces");
-    for (account, (rights, code)) in [
+    let rights = [
         ("held cluster-wide", 0),
         ("granted in each", 0),
         ("refused", 1),
-    ]
-    .iter()
-    .enumerate()
-    {
-        for count in [100, 1000] {
-            table.row(&format!("{count}, {rights}"), || {
-                let (namespaces, accounts) = &*scene;
-                let needs = json!([{"because": "it manages them", "namespaces": namespaces[..count], "rules": rules}]);
-                let template = file(format!("needs: {needs:#}"));
-                let check = bench.preflight(&format!("check --template {}", template.path().display()));
-                bench.measure(&accounts[account], &check, *code)
-            });
+    ];
+    for (reviews, flag) in [("", ""), (", shared reviews", "--review-each=false")] {
+        for (account, (held, code)) in rights.into_iter().enumerate() {
+            for count in [100, 1000] {
+                // 30,000 single reviews take long, so one account stands for the three.
+                if count == 1000 && flag.is_empty() && account > 0 {
+                    continue;
+                }
+                table.row(&format!("{count}, {held}{reviews}"), || {
+                    let (namespaces, accounts) = &*scene;
+                    let need = json!({"because": "it manages them", "namespaces": namespaces[..count], "rules": rules});
+                    let template = file(format!("{:#}", json!({"needs": [need]})));
+                    let words = format!("check {flag} --template {}", template.path().display());
+                    bench.measure(&accounts[account], &bench.preflight(&words), code)
+                });
+            }
         }
     }
 }
