@@ -78,6 +78,7 @@ helm_the_packaged_chart_guards_a_parent_that_depends_on_it() {
   exits 1 helm install "$NS" ./parent --set rbac-preflight.values.resource=secrets
   says secrets
   exits 1 kubectl get configmap ordinary
+  says NotFound
   exits 0 helm upgrade --install "$NS" ./parent --reset-values
   exits 0 kubectl get configmap ordinary
 }

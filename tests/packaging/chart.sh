@@ -94,6 +94,16 @@ helm_the_hooks_own_account_reads_only_where_the_parent_writes() {
   prints "$at_home" hook_rules
 }
 
+# The node's tests look for what a hook has left behind by these labels, and would find nothing without them.
+# shellcheck disable=SC2016
+helm_every_object_of_the_hook_has_its_labels() {
+  helm dependency build "$PARENT"
+  helm template widgets "$PARENT" --show-only templates/preflight.yaml --set rbac.clusterWide=true |
+    kubectl patch --local --type merge -p '{}' -f - -o go-template='{{ $labels := .metadata.labels }}
+      {{- index $labels "app.kubernetes.io/name" }} {{ index $labels "app.kubernetes.io/instance" }}{{ "\n" }}' >labels
+  prints 'rbac-preflight widgets' sort -u labels
+}
+
 helm_pending_may_be_a_list_of_rendered_files() {
   helm dependency build "$PARENT"
   sed -i 's/"pending" (include.*/"pending" (list "{kind: ClusterRole}" "" "{kind: Role, metadata: {namespace: other}}")/' \

@@ -20,7 +20,8 @@ helm_the_plugin_checks_a_command_and_its_fix_lets_it_through() {
   says bob
   says configmaps
   says "$NS-other"
-  { RBAC_PREFLIGHT_OUTPUT=fix helm preflight "${command[@]}" || true; } | kubectl apply -f -
+  exits 1 bash -c 'RBAC_PREFLIGHT_OUTPUT=fix helm preflight "$@" >fix.yaml' bash "${command[@]}"
+  kubectl apply -f fix.yaml
   exits 0 helm preflight "${command[@]}"
   prints '' helm list --short --namespace "$NS-other"
   exits 0 helm "${command[@]}"

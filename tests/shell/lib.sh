@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A small harness for the tests whose subject is a command line: the chart, the image, the plugins and the recipes.
 # A suite sources this, defines its tests, and ends with `run_tests "$@"`. KUBECONFIG must be a cluster admin's.
+# Each test that runs adds its name to the file TESTS_RUN, if that is set.
 set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")
@@ -90,6 +91,7 @@ run_tests() {
     [[ $(basename "$0")::$name =~ ${1:-} ]] || continue
     if [[ $name == helm_* ]]; then versions=(3 4); else versions=(''); fi
     for HELM in "${versions[@]}"; do
+      echo "$name" >>"${TESTS_RUN:-/dev/null}"
       SCRATCH=$(mktemp -d) started=$SECONDS
       # Not as the condition of an `if`, where bash would ignore `set -e` throughout the test.
       set +e
