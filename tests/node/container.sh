@@ -42,7 +42,7 @@ test_a_missing_exec_plugin_is_named_and_the_recipe_does_without_it() {
   kubectl config set-credentials person --exec-command cloud-login --exec-api-version client.authentication.k8s.io/v1beta1
   kubectl config set-context --current --user person
 
-  exits 3 recipe container.md Run
+  exits 2 recipe container.md Run
   says cloud-login
   exits 0 recipe container.md 'Exec plugins'
   KUBECONFIG=$PWD/token.kubeconfig exits 1 bash -c "$(snippet container.md Run sh | sed 's/--as .*//')"

@@ -244,3 +244,25 @@ pub fn path_of(cluster: &Cluster, object: &Value, default_namespace: &str) -> Op
         text(&object["metadata"]["name"])
     ))
 }
+
+#[test]
+fn only_a_kind_whose_crd_helm_created_counts_as_outrun() {
+    use crate::support::objects::{kettle, kettle_definition};
+
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("outrun");
+    let admin = cluster.in_namespace(&cluster.admin, &namespace);
+    let group = format!("{namespace}.example.com");
+    let crd = kettle_definition(&group);
+    let package = Package::of(std::slice::from_ref(&crd), &[kettle(&group, "a")]);
+    // This gives the error of the race, but the CRD is never created.
+    let skipping = Operation {
+        flags: "--skip-crds",
+        ..Operation::new(Installer::Helm4, Action::Install, &package)
+    };
+    let finished = skipping.finish(cluster, &admin, PATIENT);
+    let run = &finished.run;
+    assert!(failed_to_resolve(run, &crd), "{run}");
+    assert!(!failed_to_resolve(run, &kettle_definition("other.example")));
+    assert!(!finished.outran_its_crds);
+}
