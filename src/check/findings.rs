@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::judge::{Doubt, Gap};
-use crate::model::{Cause, Code, Finding, Identity, Permission, Severity, Text};
+use super::answer::Unmet;
+use super::judge::Gap;
+use crate::model::{Cause, Code, Finding, Identity, Permission, Severity, Stakes, Text, Who};
 
 type Asked = (Option<Permission>, Arc<Cause>);
 
 pub struct Collector<'a> {
     identity: &'a Identity,
-    /// By user and permission.
-    gaps: BTreeMap<(Text, Permission), Finding>,
+    gaps: BTreeMap<(Who, Permission), Finding>,
     /// By code and message.
     others: BTreeMap<(Text, String), Finding>,
     /// One cause of failure is one finding, however many reviews it hit.
@@ -36,44 +36,39 @@ impl<'a> Collector<'a> {
         );
     }
 
-    pub fn add_gap(&mut self, gap: Gap, cause: &Arc<Cause>) {
-        let who = if cause.user.is_empty() {
-            self.identity.label()
-        } else {
-            &cause.user
-        };
-        // What only an optional feature needs is at worst a warning, so a doubt about it is one too.
-        let doubtful = if cause.feature.is_some() {
-            Severity::Warning
-        } else {
-            Severity::Unknown
-        };
-        let finding = match (gap.doubt, &gap.permission) {
-            (Doubt::Failed(why), _) => {
+    pub fn add_gap(&mut self, gap: Gap, cause: &Arc<Cause>, stakes: Stakes) {
+        let who = cause
+            .who
+            .username()
+            .map_or(self.identity.label(), Text::as_str);
+        let finding = match (gap.unmet, stakes) {
+            (Unmet::Refused(hint), _) => {
+                let severity = if stakes == Stakes::Wanted {
+                    Severity::Warning
+                } else {
+                    Severity::Error
+                };
+                let message = match &gap.permission {
+                    Some(permission) => format!("{who} cannot {permission}"),
+                    None => format!("{who} is refused"),
+                };
+                Finding {
+                    hint,
+                    ..Finding::new(severity, Code::MissingPermission, message)
+                }
+            }
+            (Unmet::Failed(why), Stakes::Required | Stakes::Expected | Stakes::Vital) => {
                 return self
                     .failed
                     .entry(why)
                     .or_default()
                     .push((gap.permission, cause.clone()));
             }
-            (Doubt::Refused(hint), Some(permission)) => Finding {
-                hint,
-                ..Finding::error(
-                    Code::MissingPermission,
-                    format!("{who} cannot {permission}"),
-                )
-            },
-            (Doubt::Unverified(why), Some(permission)) => Finding::new(
-                doubtful,
-                Code::UnverifiedPermission,
-                format!("{who} may need to {permission}"),
-            )
-            .with_hint(why),
-            (Doubt::Unverified(why), None) => {
-                Finding::new(doubtful, Code::UnverifiedPermission, why)
+            (Unmet::Unverified(why), Stakes::Required) => {
+                unverified(who, gap.permission.as_ref(), why, cause)
             }
-            (Doubt::Refused(_), None) => {
-                Finding::error(Code::MissingPermission, format!("{who} is refused"))
+            (Unmet::Unverified(why) | Unmet::Failed(why), _) => {
+                return self.add(unchecked(who, &why, stakes).because(cause.clone()));
             }
         };
         let finding = Finding {
@@ -82,33 +77,14 @@ impl<'a> Collector<'a> {
         }
         .because(cause.clone());
         match gap.permission {
-            Some(permission) => merge(&mut self.gaps, (cause.user.clone(), permission), finding),
+            Some(permission) => merge(&mut self.gaps, (cause.who.clone(), permission), finding),
             None => self.add(finding),
         }
     }
 
     pub fn finish(mut self) -> Vec<Finding> {
-        for (why, hit) in std::mem::take(&mut self.failed) {
-            let permissions: HashSet<&Permission> = hit
-                .iter()
-                .filter_map(|(permission, _)| permission.as_ref())
-                .collect();
-            let only = permissions
-                .iter()
-                .next()
-                .filter(|_| permissions.len() == 1)
-                .map(|it| Permission::clone(it));
-            let what = only.as_ref().map_or_else(
-                || format!("{} permissions", permissions.len()),
-                Permission::to_string,
-            );
-            let finding =
-                Finding::unknown(Code::ReviewFailed, format!("could not check {what}: {why}"));
-            self.add(Finding {
-                permission: only,
-                causes: hit.into_iter().map(|(_, cause)| cause).collect(),
-                ..finding
-            });
+        for (why, asked) in std::mem::take(&mut self.failed) {
+            self.add(review_failed(&why, asked));
         }
         let mut findings: Vec<Finding> = self
             .others
@@ -127,19 +103,63 @@ impl<'a> Collector<'a> {
     }
 }
 
+fn unverified(who: &str, permission: Option<&Permission>, why: Text, cause: &Cause) -> Finding {
+    // What only an optional feature needs is at worst a warning, also where it is not known.
+    let severity = if cause.feature.is_some() {
+        Severity::Warning
+    } else {
+        Severity::Unknown
+    };
+    match permission {
+        Some(permission) => Finding::new(
+            severity,
+            Code::UnverifiedPermission,
+            format!("{who} may need to {permission}"),
+        )
+        .with_hint(why),
+        None => Finding::new(severity, Code::UnverifiedPermission, why),
+    }
+}
+
+/// An installer is not stopped by what it cannot see of a workload, unless the user has asked about it.
+fn unchecked(who: &str, why: &str, stakes: Stakes) -> Finding {
+    let severity = if stakes == Stakes::Expected {
+        Severity::Unknown
+    } else {
+        Severity::Warning
+    };
+    Finding::new(severity, Code::WorkloadUnchecked, format!("the rights of {who} were not checked: {why}"))
+        .with_hint("have someone who may impersonate the ServiceAccount, or read roles and bindings, run this check")
+}
+
+fn review_failed(why: &str, asked: Vec<Asked>) -> Finding {
+    let permissions: HashSet<&Permission> = asked
+        .iter()
+        .filter_map(|(permission, _)| permission.as_ref())
+        .collect();
+    let (what, permission) = match Vec::from_iter(permissions).as_slice() {
+        [only] => (only.to_string(), Some(Permission::clone(only))),
+        several => (format!("{} permissions", several.len()), None),
+    };
+    let causes = asked.into_iter().map(|(_, cause)| cause).collect();
+    Finding {
+        permission,
+        causes,
+        ..Finding::unknown(Code::ReviewFailed, format!("could not check {what}: {why}"))
+    }
+}
+
 /// The worse of two findings about one thing stands, with its causes first.
 fn merge<K: Ord>(findings: &mut BTreeMap<K, Finding>, key: K, mut new: Finding) {
-    match findings.get_mut(&key) {
-        None => _ = findings.insert(key, new),
-        Some(known) => {
-            if new.severity < known.severity {
-                std::mem::swap(known, &mut new);
-            }
-            known.causes.extend(new.causes);
-            known.hint = known
-                .hint
-                .take()
-                .or(new.hint.filter(|_| new.code == known.code));
-        }
+    let Some(known) = findings.get_mut(&key) else {
+        findings.insert(key, new);
+        return;
+    };
+    if new.severity < known.severity {
+        std::mem::swap(known, &mut new);
+    }
+    known.causes.extend(new.causes);
+    if known.hint.is_none() && new.code == known.code {
+        known.hint = new.hint;
     }
 }

@@ -4,92 +4,89 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::judge::Choice;
 use crate::facts::Facts;
-use crate::model::{Access, Key, Permission, Plan, Read, Reader, Rule, Text, Unborn};
+use crate::model::{
+    AbsentNamespace, Access, Key, Permission, Plan, Read, Reader, Rule, Scope, Text, Who,
+};
 use crate::rbac::rules::{self, Test};
-
-/// Starts the name of every role and binding of a fix.
-pub const ROLE_PREFIX: &str = "rbac-preflight-";
 
 #[derive(Default)]
 pub struct Fix {
-    /// By user, which is empty for the run's own identity.
-    pub grants: BTreeMap<Text, BTreeSet<Permission>>,
+    pub grants: BTreeMap<Who, BTreeSet<Permission>>,
     /// Namespaces that do not exist yet and that the fix has to deal with.
-    pub unborn: BTreeMap<Text, Unborn>,
+    pub absent_namespaces: BTreeMap<Text, AbsentNamespace>,
     pub labels: BTreeMap<String, String>,
 }
 
 impl Fix {
-    pub(super) fn new(choices: Vec<(Text, Choice)>, plan: &Plan) -> Self {
+    pub(super) fn new(choices: Vec<(Who, Choice)>, plan: &Plan) -> Self {
         let mut fix = Self {
             labels: plan.fix_labels.clone(),
             ..Self::default()
         };
-        let mut by_user: BTreeMap<Text, Grants> = BTreeMap::new();
+        let mut by_user: BTreeMap<Who, Grants> = BTreeMap::new();
         // What is granted in any case may settle a choice, so choices come last.
         let (forced, open): (Vec<_>, Vec<_>) = choices
             .into_iter()
             .partition(|(_, choice)| choice.len() == 1);
-        for (user, choice) in forced.into_iter().chain(open) {
-            let grants = by_user.entry(user).or_default();
-            if !choice
+        for (who, choice) in forced.into_iter().chain(open) {
+            let grants = by_user.entry(who).or_default();
+            if choice
                 .iter()
                 .any(|option| option.iter().all(|permission| grants.covers(permission)))
             {
-                choice[0]
-                    .iter()
-                    .filter_map(|permission| fix.grantable(permission, plan))
-                    .for_each(|it| grants.add(it));
+                continue;
+            }
+            for permission in choice[0]
+                .iter()
+                .filter_map(|permission| fix.grantable(permission, plan))
+            {
+                grants.add(permission);
             }
         }
-        for (user, grants) in by_user {
-            fix.grants.insert(
-                user,
-                grants
-                    .all
-                    .iter()
-                    .filter(|it| !grants.has_wider(it))
-                    .cloned()
-                    .collect(),
-            );
+        for (who, grants) in by_user {
+            let widest = grants
+                .all
+                .iter()
+                .filter(|permission| !grants.has_wider(permission));
+            fix.grants.insert(who, widest.cloned().collect());
         }
         fix
     }
 
-    /// A template may name a namespace that is still to come, which the check itself had no need to look for.
+    /// A need may name a namespace that is still to come, which the check itself had no reason to look for.
     pub fn find_absent_namespaces(&mut self, facts: &Facts) {
-        let namespaces: BTreeSet<&Text> = self
-            .grants
-            .values()
-            .flatten()
-            .map(|it| &it.namespace)
+        let facts = facts.for_hints();
+        let permissions = self.grants.values().flatten();
+        let namespaces: BTreeSet<&Text> = permissions
+            .filter_map(|permission| permission.scope.namespace())
             .collect();
-        for namespace in namespaces.into_iter().filter(|name| !name.is_empty()) {
-            if let Read::Absent =
-                facts.get(&Key::new("", "Namespace", "", namespace), Reader::Anyone)
-            {
-                self.unborn
+        for namespace in namespaces {
+            if let Read::Absent = facts.get(&Key::namespace(namespace), Reader::Anyone) {
+                self.absent_namespaces
                     .entry(namespace.clone())
-                    .or_insert(Unborn::Create);
+                    .or_insert(AbsentNamespace::Create);
             }
         }
     }
 
     /// The permission where a role can hold it; none if the fix makes it needless.
     fn grantable(&mut self, permission: &Permission, plan: &Plan) -> Option<Permission> {
-        let unborn = plan.unborn.get(&permission.namespace).copied();
-        self.unborn
-            .extend(unborn.map(|how| (permission.namespace.clone(), how)));
-        match unborn {
-            _ if !permission.url.is_empty() => Some(permission.moved_to("")),
-            Some(Unborn::GrantClusterWide) => Some(permission.moved_to("")),
-            Some(Unborn::Create)
-                if *permission.access
-                    == Access::new("create", "", "namespaces").named(&permission.namespace) =>
-            {
-                None
-            }
-            _ => Some(permission.clone()),
+        let Scope::Namespace(namespace) = &permission.scope else {
+            return Some(permission.clone());
+        };
+        let absent = plan.absent_namespaces.get(namespace).copied();
+        if let Some(how) = absent {
+            self.absent_namespaces.insert(namespace.clone(), how);
+        }
+        if !permission.url.is_empty() || absent == Some(AbsentNamespace::GrantClusterWide) {
+            return Some(permission.moved_to(&Scope::Cluster));
+        }
+        let creates_it =
+            || *permission.access == Access::new("create", "", "namespaces").named(namespace);
+        if absent == Some(AbsentNamespace::Create) && creates_it() {
+            None
+        } else {
+            Some(permission.clone())
         }
     }
 }
@@ -97,24 +94,15 @@ impl Fix {
 #[derive(Default)]
 struct Grants {
     all: HashSet<Permission>,
-    /// Those with a `*`, by namespace.
-    wildcards: HashMap<Text, Vec<(Permission, Rule)>>,
+    wildcards: HashMap<Scope, Vec<(Permission, Rule)>>,
 }
 
 impl Grants {
     fn add(&mut self, permission: Permission) {
-        let is_wildcard = [
-            &permission.verb,
-            &permission.group,
-            &permission.resource,
-            &permission.url,
-        ]
-        .iter()
-        .any(|it| it.ends_with('*'));
-        if self.all.insert(permission.clone()) && is_wildcard {
+        if self.all.insert(permission.clone()) && permission.has_wildcard() {
             let rule = rules::fold([&*permission.access]).remove(0);
             self.wildcards
-                .entry(permission.namespace.clone())
+                .entry(permission.scope.clone())
                 .or_default()
                 .push((permission, rule));
         }
@@ -130,9 +118,14 @@ impl Grants {
         } else {
             permission.unnamed()
         };
-        let plain = [permission.moved_to(""), unnamed.moved_to(""), unnamed];
-        let mut wildcards = ["", &permission.namespace]
-            .into_iter()
+        let plain = [
+            permission.moved_to(&Scope::Cluster),
+            unnamed.moved_to(&Scope::Cluster),
+            unnamed,
+        ];
+        let mut wildcards = permission
+            .scope
+            .and_above()
             .filter_map(|scope| self.wildcards.get(scope))
             .flatten();
         plain

@@ -1,13 +1,13 @@
-//! Names the binding that nearly grants a refused permission, and what is wrong with it.
+//! Names the binding that nearly grants a refused permission, and what is wrong with it. A read that is refused or
+//! fails here only costs a hint.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use crate::derive::Inputs;
 use crate::facts::Facts;
 use crate::model::{
     Access, Binding, Code, Finding, Identity, Key, Object, Permission, RBAC_GROUP, Read, Reader,
-    Text,
+    Scope, Text, Who,
 };
 use crate::rbac::binding::{self, binding_kind, subject_namespace};
 use crate::rbac::rules::{Test, any_covers};
@@ -16,182 +16,179 @@ use crate::rbac::stock;
 type Rbac = BTreeMap<Key, Arc<Object>>;
 
 enum NearMiss {
-    /// It grants the access in its own namespace only.
+    /// This RoleBinding grants the access in its own namespace only.
     Elsewhere(Key),
-    Other(Text),
+    Other(String),
 }
 
-pub fn add(findings: &mut [Finding], pending: &Rbac, inputs: &Inputs, facts: &Facts) {
-    let namespace = &inputs.namespace;
-    // What is pending replaces what is live, so then the live bindings are beside the point.
-    let is_for_an_operator = inputs.template.is_some() && pending.is_empty();
-    let mut live: HashMap<Text, Rbac> = HashMap::new();
-    let mut known: HashMap<(Text, Arc<Access>), Option<NearMiss>> = HashMap::new();
-    for finding in findings
-        .iter_mut()
-        .filter(|finding| finding.is(Code::MissingPermission) && finding.hint.is_none())
-    {
-        let Some(permission) = &finding.permission else {
-            continue;
-        };
-        let user = finding.user().cloned().unwrap_or_default();
-        let miss = known
-            .entry((user.clone(), permission.access.clone()))
-            .or_insert_with(|| {
-                let identity = facts.identity_of(&user);
-                let nearby = || {
-                    if is_for_an_operator {
-                        live_nearby(&identity, facts)
-                    } else {
-                        Rbac::new()
-                    }
-                };
-                among(pending, &identity, permission, facts)
-                    .or_else(|| {
-                        among(
-                            live.entry(user.clone()).or_insert_with(nearby),
-                            &identity,
-                            permission,
-                            facts,
-                        )
-                    })
-                    .or_else(|| in_cluster(&user, permission, namespace, facts))
-            });
-        finding.hint = match miss {
-            Some(NearMiss::Elsewhere(binding)) if binding.namespace != permission.namespace => {
-                let remedy = match permission.namespace.as_str() {
-                    "" => format!(
-                        "a cluster-wide {} needs a ClusterRoleBinding",
-                        permission.verb
-                    ),
-                    _ => "each namespace needs a binding of its own".into(),
-                };
-                Some(
-                    format!(
-                        "{binding} grants this in namespace {} only; {remedy}",
-                        binding.namespace
-                    )
-                    .into(),
-                )
-            }
-            Some(NearMiss::Other(hint)) => Some(hint.clone()),
-            _ => None,
-        };
+pub struct Hints<'a> {
+    pub facts: &'a Facts,
+    pub pending: &'a Rbac,
+    /// The namespace of the run.
+    pub scope: Scope,
+    /// Whether to search the live bindings too.
+    pub searches_live: bool,
+}
+
+impl Hints<'_> {
+    pub fn add_to(&self, findings: &mut [Finding]) {
+        let mut live: HashMap<Who, Rbac> = HashMap::new();
+        let mut known: HashMap<(Who, Arc<Access>), Option<NearMiss>> = HashMap::new();
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| finding.is(Code::MissingPermission) && finding.hint.is_none())
+        {
+            let Some(permission) = &finding.permission else {
+                continue;
+            };
+            let who = finding.who();
+            let miss = known
+                .entry((who.clone(), permission.access.clone()))
+                .or_insert_with(|| {
+                    let identity = self.facts.identity_of(who);
+                    let live = live.entry(who.clone());
+                    self.among(self.pending, &identity, permission)
+                        .or_else(|| {
+                            self.among(
+                                live.or_insert_with(|| self.live_nearby(&identity)),
+                                &identity,
+                                permission,
+                            )
+                        })
+                        .or_else(|| self.by_reviews(who, permission))
+                });
+            finding.hint = miss.as_ref().and_then(|miss| explain(miss, permission));
+        }
     }
-}
 
-/// The live bindings that name an account of this name in any namespace, with their roles, as far as they may be read.
-fn live_nearby(identity: &Identity, facts: &Facts) -> Rbac {
-    let mut nearby = Rbac::new();
-    let Some((namespace, name)) = identity.account() else {
-        return nearby;
-    };
-    for scope in ["", namespace] {
-        let listed = facts
-            .list(RBAC_GROUP, binding_kind(scope), scope, Reader::Anyone)
-            .found()
-            .unwrap_or_default();
-        for object in listed.iter() {
-            let Some(binding) = object
-                .binding()
-                .filter(|it| it.subjects.iter().any(|it| it.name == name))
+    /// The live bindings that name an account of this name in any namespace, with their roles.
+    fn live_nearby(&self, identity: &Identity) -> Rbac {
+        let mut nearby = Rbac::new();
+        let Some((namespace, name)) = identity.account().filter(|_| self.searches_live) else {
+            return nearby;
+        };
+        for scope in Scope::of(namespace).and_above() {
+            let Read::Found(listed) =
+                self.facts
+                    .list(RBAC_GROUP, binding_kind(scope), scope, Reader::Anyone)
             else {
                 continue;
             };
-            let role = binding.role(scope);
-            match facts.get(&role, Reader::Anyone) {
-                Read::Found(found) => _ = nearby.insert(role, found),
-                Read::Absent => {}
-                _ => continue,
-            }
-            nearby.insert(object.key(scope), object.clone());
-        }
-    }
-    nearby
-}
-
-fn among(
-    rbac: &Rbac,
-    identity: &Identity,
-    permission: &Permission,
-    facts: &Facts,
-) -> Option<NearMiss> {
-    let is_absent = |role: &Key| matches!(facts.get(role, Reader::Anyone), Read::Absent);
-    let grants = |role: &Arc<Object>| {
-        role.role()
-            .is_some_and(|role| any_covers(&role.rules, permission, Test::Authorizer))
-    };
-    let bindings = || {
-        rbac.iter()
-            .filter_map(|(key, object)| Some((key, object.binding()?)))
-    };
-    let role_of = |key: &Key, binding: &Binding| {
-        let role = binding.role(&key.namespace);
-        rbac.get(&role).or_else(|| stock::RBAC.get(&role))
-    };
-    let near_miss = |(key, binding): (&Key, &Binding)| match (
-        binding::names(binding, &key.namespace, identity),
-        role_of(key, binding),
-    ) {
-        (true, Some(role)) if grants(role) && !key.namespace.is_empty() => {
-            Some(NearMiss::Elsewhere(key.clone()))
-        }
-        (true, None) => {
-            let role = binding.role(&key.namespace);
-            let hint = match rbac.iter().find(|(_, role)| grants(role)) {
-                Some((holder, _)) => {
-                    format!("{key} refers to {role}, but this rule is in {holder}")
+            for object in listed.iter() {
+                let has_namesake = |binding: &&Binding| {
+                    binding.subjects.iter().any(|subject| subject.name == name)
+                };
+                let Some(binding) = object.binding().filter(has_namesake) else {
+                    continue;
+                };
+                let role = binding.role(scope);
+                match self.facts.get(&role, Reader::Anyone) {
+                    Read::Found(found) => _ = nearby.insert(role, found),
+                    Read::Absent => {}
+                    Read::Forbidden | Read::Failed(_) | Read::Pending => continue,
                 }
-                None if is_absent(&role) => format!("{key} refers to {role}, which does not exist"),
-                None => return None,
+                nearby.insert(object.key(scope), object.clone());
+            }
+        }
+        nearby
+    }
+
+    /// A binding with too narrow a scope is the likelier cause, so it is preferred.
+    fn among(&self, rbac: &Rbac, identity: &Identity, permission: &Permission) -> Option<NearMiss> {
+        let grants = |role: &Arc<Object>| {
+            role.role()
+                .is_some_and(|role| any_covers(&role.rules, permission, Test::Authorizer))
+        };
+        let near_miss = |(key, object): (&Key, &Arc<Object>)| {
+            let binding = object.binding()?;
+            let wanted = binding.role(&key.scope);
+            let applies = binding::names(binding, &key.scope, identity);
+            match rbac.get(&wanted).or_else(|| stock::RBAC.get(&wanted)) {
+                Some(role) if !grants(role) => None,
+                Some(_) if applies => key
+                    .scope
+                    .namespace()
+                    .map(|_| NearMiss::Elsewhere(key.clone())),
+                Some(_) => wrong_subject(key, binding, identity),
+                None if applies => {
+                    let holder = rbac
+                        .iter()
+                        .find(|(_, role)| grants(role))
+                        .map(|(holder, _)| holder);
+                    self.wrong_role(key, &wanted, holder)
+                }
+                None => None,
+            }
+        };
+        rbac.iter()
+            .filter_map(near_miss)
+            .min_by_key(|miss| matches!(miss, NearMiss::Other(_)))
+    }
+
+    fn wrong_role(&self, binding: &Key, role: &Key, holder: Option<&Key>) -> Option<NearMiss> {
+        if let Some(holder) = holder {
+            return Some(NearMiss::Other(format!(
+                "{binding} refers to {role}, but this rule is in {holder}"
+            )));
+        }
+        let is_absent = matches!(self.facts.get(role, Reader::Anyone), Read::Absent);
+        is_absent
+            .then(|| NearMiss::Other(format!("{binding} refers to {role}, which does not exist")))
+    }
+
+    /// The reviews tell of live bindings with no right to read them.
+    fn by_reviews(&self, who: &Who, permission: &Permission) -> Option<NearMiss> {
+        let Some(Read::Found(review)) = self.facts.rules_at_hand(who, &self.scope) else {
+            return None;
+        };
+        if permission.scope != self.scope && any_covers(&review.rules, permission, Test::Authorizer)
+        {
+            let Read::Found(reason) = self.facts.reason(who, &permission.moved_to(&self.scope))
+            else {
+                return None;
             };
-            Some(NearMiss::Other(hint.into()))
+            let (binding, _) = binding::grantor(&reason)?;
+            return (!binding.scope.is_cluster()).then_some(NearMiss::Elsewhere(binding));
         }
-        (false, Some(role)) if grants(role) => {
-            let (namespace, name) = identity.account()?;
-            let accounts = binding
-                .subjects
-                .iter()
-                .map(|subject| (subject_namespace(subject, &key.namespace), subject));
-            let (its_namespace, near) = accounts.into_iter().find(|(its_namespace, subject)| {
-                subject.name == name
-                    || *its_namespace == namespace && subject.kind == "ServiceAccount"
-            })?;
-            let hint = format!(
-                "{key} grants this to {} {its_namespace}/{}, not to ServiceAccount {namespace}/{name}",
-                near.kind, near.name
-            );
-            Some(NearMiss::Other(hint.into()))
-        }
-        _ => None,
-    };
-    bindings()
-        .filter_map(near_miss)
-        .min_by_key(|miss| matches!(miss, NearMiss::Other(_)))
+        let (_, name) = binding::missing_roles(&review.error).next()?;
+        Some(NearMiss::Other(format!(
+            "one of its bindings refers to the role {name}, which does not exist"
+        )))
+    }
 }
 
-/// The reviews tell of live bindings with no right to read them.
-fn in_cluster(
-    user: &Text,
-    permission: &Permission,
-    namespace: &str,
-    facts: &Facts,
-) -> Option<NearMiss> {
-    let rules = facts.rules_at_hand(user, namespace)?.found()?;
-    if permission.namespace != namespace && any_covers(&rules.rules, permission, Test::Authorizer) {
-        let (binding, _) = binding::grantor(
-            &facts
-                .reason(user, &permission.moved_to(namespace))
-                .found()?,
-        )?;
-        return (!binding.namespace.is_empty()).then_some(NearMiss::Elsewhere(binding));
-    }
-    let missing = rules
-        .error
-        .split('"')
-        .nth(1)
-        .filter(|_| rules.error.contains("not found"))?;
-    Some(NearMiss::Other(
-        format!("one of its bindings refers to the role {missing}, which does not exist").into(),
-    ))
+fn wrong_subject(key: &Key, binding: &Binding, identity: &Identity) -> Option<NearMiss> {
+    let (namespace, name) = identity.account()?;
+    binding.subjects.iter().find_map(|subject| {
+        let its_namespace = subject_namespace(subject, &key.scope).unwrap_or_default();
+        let is_near = subject.name == name || its_namespace == namespace && subject.kind == "ServiceAccount";
+        is_near.then(|| {
+            NearMiss::Other(format!(
+                "{key} grants this to {} {its_namespace}/{}, not to ServiceAccount {namespace}/{name}",
+                subject.kind, subject.name
+            ))
+        })
+    })
+}
+
+fn explain(miss: &NearMiss, permission: &Permission) -> Option<Text> {
+    let binding = match miss {
+        NearMiss::Other(hint) => return Some(hint.into()),
+        NearMiss::Elsewhere(binding) if binding.scope == permission.scope => return None,
+        NearMiss::Elsewhere(binding) => binding,
+    };
+    let remedy = match permission.scope {
+        Scope::Cluster => format!(
+            "a cluster-wide {} needs a ClusterRoleBinding",
+            permission.verb
+        ),
+        Scope::Namespace(_) => "each namespace needs a binding of its own".into(),
+    };
+    Some(
+        format!(
+            "{binding} grants this in namespace {} only; {remedy}",
+            binding.scope.as_field()
+        )
+        .into(),
+    )
 }

@@ -1,26 +1,30 @@
 //! Needs and answers to findings. Nothing here talks to a server: it reads `Facts`.
 
+mod answer;
 mod findings;
 mod fix;
 mod hints;
+mod history;
 mod judge;
 mod rights;
+mod scenario;
+mod survival;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-pub use fix::{Fix, ROLE_PREFIX};
+pub use fix::Fix;
 
 use crate::derive::Inputs;
 use crate::facts::Facts;
 use crate::model::{
-    Access, Change, Code, Finding, Identity, Permission, Plan, RBAC_GROUP, Read, Requirement,
-    Scenario, Text,
+    Account, Change, Code, Finding, Identity, Permission, Plan, RBAC_GROUP, Read, Scope, Severity,
+    Stakes, Text, Who, some_of,
 };
 use findings::Collector;
-use judge::{Judge, Outcome};
-use rights::Rights;
-use timeline::Timeline;
+use hints::Hints;
+use history::Pending;
+use scenario::{Judged, Shortfall};
 
 /// What a run has to say, in any format.
 #[derive(Default)]
@@ -30,16 +34,20 @@ pub struct Results {
     pub findings: Vec<Finding>,
     pub features: BTreeMap<Text, bool>,
     pub notes: Vec<String>,
-    /// How many different permissions were needed.
+    /// How many different permissions were needed, those of `accounts` aside.
     pub checked: usize,
+    /// The workloads' accounts that had needs, and those that `--expect` binds.
+    pub accounts: BTreeMap<Who, Account>,
     pub fix: Fix,
 }
 
 /// Judges the plan. It gives nothing while facts are missing.
 pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
-    let pending = inputs.pending_by_key(facts);
-    let replaced = pending.iter().filter(|(key, _)| key.group == RBAC_GROUP);
-    let changes: Vec<Change> = replaced
+    let pending_objects = inputs.pending_by_key(facts);
+    let pending_rbac = pending_objects
+        .iter()
+        .filter(|(key, _)| key.group == RBAC_GROUP);
+    let changes: Vec<Change> = pending_rbac
         .map(|(key, object)| Change {
             key: key.clone(),
             was: Read::Pending,
@@ -50,20 +58,27 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
         .replaced_release
         .as_ref()
         .map(|release| (release.as_str(), inputs.namespace.as_str()));
-    let judge = |scenario: &Scenario| {
-        let rights = Rights::new(
-            facts,
-            Timeline::new(facts, &changes, &scenario.changes, release),
-            scenario.foresees.is_some(),
-        );
-        judge_all(scenario, Some(&rights))
+    let pending = Pending {
+        changes: &changes,
+        release,
     };
-    let outcomes: Vec<Vec<(usize, Outcome)>> = plan.scenarios.iter().map(judge).collect();
+    let judged: Vec<Judged<'_>> = plan
+        .scenarios
+        .iter()
+        .map(|scenario| Judged::new(scenario, facts, pending))
+        .collect();
     if facts.is_waiting() {
         return None;
     }
-    let mut results = gather(plan, facts, outcomes);
-    hints::add(&mut results.findings, &pending, inputs, facts);
+    let mut results = gather(plan, facts, judged);
+    let hints = Hints {
+        facts: &facts.for_hints(),
+        pending: &pending_objects,
+        scope: Scope::of(&inputs.namespace),
+        // What is pending replaces what is live, so then the live bindings are beside the point.
+        searches_live: inputs.template.is_some() && pending_objects.is_empty(),
+    };
+    hints.add_to(&mut results.findings);
     (!facts.is_waiting()).then_some(results)
 }
 
@@ -72,63 +87,96 @@ pub fn list(plan: &Plan, facts: &Facts) -> Results {
     gather(
         plan,
         facts,
-        plan.scenarios
-            .iter()
-            .map(|scenario| judge_all(scenario, None))
-            .collect(),
+        plan.scenarios.iter().map(Judged::with_no_rights).collect(),
     )
 }
 
-/// The outcome of each need that is not met, with its index.
-fn judge_all(scenario: &Scenario, rights: Option<&Rights<'_>>) -> Vec<(usize, Outcome)> {
-    let outcomes = scenario.needs.iter().map(|need| {
-        Judge {
-            rights,
-            user: &need.cause.user,
-            moment: need.moment,
-        }
-        .of(&need.requirement)
-    });
-    outcomes
-        .enumerate()
-        .filter(|(_, outcome)| !outcome.is_met() && !outcome.is_pending)
-        .collect()
-}
-
-fn gather(plan: &Plan, facts: &Facts, outcomes: Vec<Vec<(usize, Outcome)>>) -> Results {
+fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
     let mut collector = Collector::new(&facts.identity);
-    let (mut choices, mut foreseen) = (Vec::new(), BTreeMap::<&str, BTreeSet<Permission>>::new());
-    for (scenario, outcomes) in plan.scenarios.iter().zip(outcomes) {
-        for (index, outcome) in outcomes {
-            let cause = &scenario.needs[index].cause;
+    let mut choices = Vec::new();
+    let mut foreseen: BTreeMap<&str, BTreeSet<Permission>> = BTreeMap::new();
+    let mut not_inferred = BTreeSet::new();
+    for (scenario, judged) in plan.scenarios.iter().zip(judged) {
+        for Shortfall {
+            need,
+            outcome,
+            stakes,
+        } in judged.shortfalls
+        {
             if let Some(command) = scenario.foresees {
                 foreseen
                     .entry(command)
                     .or_default()
                     .extend(outcome.refusals().cloned());
-            } else {
-                outcome
-                    .gaps
-                    .into_iter()
-                    .for_each(|gap| collector.add_gap(gap, cause));
+                continue;
+            }
+            let who = &need.cause.who;
+            if stakes == Stakes::Required {
                 choices.extend(
                     outcome
                         .choices
                         .into_iter()
-                        .map(|choice| (cause.user.clone(), choice)),
+                        .map(|choice| (who.clone(), choice)),
+                );
+            } else {
+                // No grant to a workload would let the caller see its rights, so only refusals are closed.
+                choices.extend(
+                    outcome
+                        .refusals()
+                        .map(|refused| (who.clone(), vec![vec![refused.clone()]])),
                 );
             }
+            for gap in outcome.gaps {
+                collector.add_gap(gap, &need.cause, stakes);
+            }
         }
+        judged
+            .warnings
+            .into_iter()
+            .for_each(|warning| collector.add(warning));
+        not_inferred.extend(judged.skipped);
     }
     plan.findings
         .iter()
         .for_each(|finding| collector.add(finding.clone()));
-    facts
-        .read_failures()
-        .into_iter()
-        .for_each(|cause| collector.add(Finding::unknown(Code::ReadFailed, cause)));
+    for cause in facts.read_failures() {
+        collector.add(Finding::unknown(Code::ReadFailed, cause));
+    }
     let findings = collector.finish();
 
+    let mut notes: Vec<String> = plan.notes.iter().cloned().collect();
+    if !plan.skipped.is_empty() {
+        notes.push(format!(
+            "skipped, as it could not be read: whether {}",
+            some_of(&plan.skipped, 3)
+        ));
+    }
+    if !not_inferred.is_empty() {
+        let codes = Vec::from_iter(not_inferred).join(", ");
+        notes.push(format!(
+            "skipped, as the workloads' live rights could not be seen: {codes}"
+        ));
+    }
+    if findings
+        .iter()
+        .all(|finding| finding.severity == Severity::Warning)
+    {
+        notes.extend(foresight(&foreseen));
+    }
+    let (checked, accounts) = count_permissions(plan);
+    Results {
+        identity: facts.identity.clone(),
+        features: features(plan, &findings),
+        findings,
+        notes,
+        checked,
+        accounts,
+        fix: Fix::new(choices, plan),
+    }
+}
+
+/// A feature is on unless a finding is about it.
+fn features(plan: &Plan, findings: &[Finding]) -> BTreeMap<Text, bool> {
     let mut features: BTreeMap<Text, bool> = plan
         .features
         .iter()
@@ -140,38 +188,12 @@ fn gather(plan: &Plan, facts: &Facts, outcomes: Vec<Vec<(usize, Outcome)>>) -> R
             .filter_map(|cause| cause.feature.clone())
             .map(|name| (name, false)),
     );
-
-    let mut notes: Vec<String> = plan.notes.iter().cloned().collect();
-    if !plan.skipped.is_empty() {
-        let skipped = crate::model::some_of(plan.skipped.iter().map(String::as_str), 3);
-        notes.push(format!(
-            "skipped, as it could not be read: whether {skipped}"
-        ));
-    }
-    if findings
-        .iter()
-        .all(|finding| finding.severity == crate::model::Severity::Warning)
-    {
-        notes.extend(foresight(&foreseen));
-    }
-    let fix = Fix::new(choices, plan);
-    Results {
-        identity: facts.identity.clone(),
-        findings,
-        features,
-        notes,
-        checked: count_permissions(plan),
-        fix,
-    }
+    features
 }
 
 fn foresight(foreseen: &BTreeMap<&str, BTreeSet<Permission>>) -> Option<String> {
-    let commands: Vec<&str> = foreseen
-        .iter()
-        .rev()
-        .filter(|(_, gaps)| !gaps.is_empty())
-        .map(|(command, _)| *command)
-        .collect();
+    let refused = foreseen.iter().rev().filter(|(_, gaps)| !gaps.is_empty());
+    let commands: Vec<&str> = refused.map(|(command, _)| *command).collect();
     let example = foreseen.values().rev().flatten().next()?;
     let (names, flag) = (commands.join(" or "), commands.join(","));
     Some(format!(
@@ -179,34 +201,19 @@ fn foresight(foreseen: &BTreeMap<&str, BTreeSet<Permission>>) -> Option<String> 
     ))
 }
 
-fn count_permissions(plan: &Plan) -> usize {
-    fn visit<'a>(
-        requirement: &'a Requirement,
-        user: &'a Text,
-        seen: &mut HashSet<(&'a Text, &'a Access, &'a Text)>,
-    ) {
-        match requirement {
-            Requirement::Allowed(permission) => {
-                _ = seen.insert((user, permission, &permission.namespace))
-            }
-            Requirement::Held(accesses, namespace) => {
-                seen.extend(accesses.iter().map(|access| (user, &**access, namespace)))
-            }
-            Requirement::InSomeNamespace(inner) | Requirement::ForSomeName(inner) => {
-                visit(inner, user, seen)
-            }
-            Requirement::All(all) | Requirement::Either(all) => {
-                all.iter().for_each(|inner| visit(inner, user, seen))
-            }
-            Requirement::Any { options, .. } => options
-                .iter()
-                .take(1)
-                .for_each(|inner| visit(inner, user, seen)),
-            Requirement::BoundTo(..) | Requirement::Unverifiable(_) => {}
-        }
-    }
+fn count_permissions(plan: &Plan) -> (usize, BTreeMap<Who, Account>) {
+    let (mut checked, mut accounts) = (0, plan.accounts.clone());
     let mut seen = HashSet::new();
-    plan.needs()
-        .for_each(|need| visit(&need.requirement, &need.cause.user, &mut seen));
-    seen.len()
+    for need in plan.needs() {
+        let who = &need.cause.who;
+        let count = if need.cause.stakes == Stakes::Required || *who == Who::Own {
+            &mut checked
+        } else {
+            &mut accounts.entry(who.clone()).or_default().checked
+        };
+        need.requirement.for_each_permission(&mut |access, scope| {
+            *count += usize::from(seen.insert((who, access, scope)))
+        });
+    }
+    (checked, accounts)
 }

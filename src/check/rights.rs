@@ -1,180 +1,270 @@
-//! Whether an identity has one permission at one moment: the server's answer, corrected for RBAC that changes by then.
+//! Whether an identity has one permission at one moment.
+//!
+//! The server's answer comes first: an access review for a request, a rules review for the escalation test. If no
+//! change up to that moment can touch the identity, that is the answer. Otherwise it is corrected by how many rules
+//! cover the permission in the timeline's views, `before` and `after` the changes:
+//!
+//! | The server | `before` | `after` | The answer |
+//! |---|---|---|---|
+//! | refuses | 0 | some | Yes: the changes grant it. Unverified if another authorizer denies it outright |
+//! | refuses | some | some | Refused: RBAC allows it already, so something else is refusing |
+//! | refuses | any | 0 | Refused. Unverified if a newly bound role could not be read |
+//! | allows | any | some | Yes |
+//! | allows | 0, all read | 0 | Yes: it does not come from RBAC, so no change takes it away |
+//! | allows | otherwise | 0 | Yes only if some grant is shown to outlive the changes |
+//!
+//! The invariant: the answer is `Yes` only if the server allows the permission by a grant that lasts, or RBAC that was
+//! read grants it. Whatever could not be read can make an answer unverified, and never `Yes`.
 
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::judge::Doubt;
-use super::timeline::{Survival, Timeline, View};
+use super::answer::{Answer, Unmet};
+use super::history::{Epoch, History};
+use super::survival::{self, Survival};
+use super::timeline::{Timeline, View};
 use crate::facts::Facts;
-use crate::model::{Access, Key, Permission, RBAC_GROUP, Read, Reader, Text};
-use crate::rbac::binding::{self, binding_kind};
-use crate::rbac::rules::{Test, any_covers, count_covering, covers, covers_some_name};
+use crate::model::{Access, Key, Permission, RBAC_GROUP, Read, Reader, Rule, Scope, Who};
+use crate::rbac::binding::{self, binding_kind, role_given};
+use crate::rbac::rules::{self, Test, any_covers, count_covering, covers, covers_some_name};
 use crate::rbac::stock;
 
-#[derive(Clone)]
-pub enum Answer {
-    Yes,
-    No(Doubt),
-    Pending,
+const NOT_VISIBLE: &str =
+    "its ServiceAccount may not be impersonated, and the live roles and bindings may not be read";
+
+/// What the answers are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// The verdict on an identity that the user has named. Only the server's reviews will do.
+    Verdict,
+    /// The verdict on a workload. If its account may not be impersonated, the RBAC that can be read answers.
+    Workload,
+    /// A note or an inferred warning. As for a workload, and a complete rules review stands in for access reviews.
+    Hint,
 }
 
-impl Answer {
-    pub const REFUSED: Self = Self::No(Doubt::Refused(None));
-
-    fn unverified(why: impl Into<Text>) -> Self {
-        Self::No(Doubt::Unverified(why.into()))
-    }
-
-    fn from_bool(is_held: bool) -> Self {
-        if is_held { Self::Yes } else { Self::REFUSED }
-    }
+/// One permission of one user at one epoch.
+#[derive(Clone, Copy)]
+struct Asked<'a> {
+    who: &'a Who,
+    permission: &'a Permission,
+    test: Test,
+    epoch: Epoch,
 }
 
-/// Goes on with a review's result, or else answers with why there is none.
-fn given<T>(review: Read<T>, next: impl FnOnce(T) -> Answer) -> Answer {
-    match review {
-        Read::Found(found) => next(found),
-        Read::Failed(cause) => Answer::No(Doubt::Failed(cause)),
-        Read::Absent | Read::Forbidden | Read::Pending => Answer::Pending,
-    }
-}
+type AtRisk = Rc<Option<HashSet<Rule>>>;
 
 pub struct Rights<'a> {
     facts: &'a Facts,
     timeline: Timeline<'a>,
-    /// The answers only feed a note, so the rules may stand in for reviews.
-    is_advisory: bool,
+    purpose: Purpose,
+    at_risk: RefCell<HashMap<(Who, Epoch), AtRisk>>,
+}
+
+/// Goes on with a review's result, or else answers with why there is none.
+fn given<T>(review: Read<T>, who: &Who, next: impl FnOnce(T) -> Answer) -> Answer {
+    match review {
+        Read::Found(found) => next(found),
+        Read::Failed(cause) => Answer::No(Unmet::Failed(cause)),
+        Read::Absent | Read::Forbidden => Answer::No(Unmet::Failed(match who {
+            Who::Own => "the API server refuses the review".into(),
+            Who::User(name) => {
+                format!("the caller cannot impersonate {name} (403 Forbidden)").into()
+            }
+        })),
+        Read::Pending => Answer::Pending,
+    }
 }
 
 impl<'a> Rights<'a> {
-    pub fn new(facts: &'a Facts, timeline: Timeline<'a>, is_advisory: bool) -> Self {
+    pub fn new(history: History<'a>, purpose: Purpose) -> Self {
         Self {
-            facts,
-            timeline,
-            is_advisory,
+            facts: history.facts,
+            timeline: Timeline::new(history),
+            purpose,
+            at_risk: RefCell::default(),
         }
     }
 
-    pub fn answer(
-        &self,
-        user: &Text,
-        permission: &Permission,
-        test: Test,
-        moment: usize,
-    ) -> Answer {
-        let is_superuser = user.is_empty() && self.facts.identity.is_superuser();
-        let live = match test {
-            _ if is_superuser && (test == Test::Escalation || self.is_advisory) => {
-                return Answer::Yes;
+    pub fn answer(&self, who: &Who, permission: &Permission, test: Test, moment: usize) -> Answer {
+        if self.facts.is_superuser(who) {
+            // RBAC is nothing to a superuser, but a gateway or a webhook in front of it may still refuse a request.
+            let needs_review = test == Test::Authorizer && self.purpose != Purpose::Hint;
+            return if needs_review {
+                self.allowed(who, permission)
+            } else {
+                Answer::Yes
+            };
+        }
+        if self.purpose != Purpose::Verdict {
+            // One refused request tells that the account may not be impersonated, and saves hundreds more.
+            match self.facts.rules(who, &Scope::Cluster) {
+                Read::Pending => return Answer::Pending,
+                Read::Forbidden => return self.by_reading(who, permission, moment),
+                Read::Found(_) | Read::Absent | Read::Failed(_) => {}
             }
-            Test::Authorizer => self.allowed(user, permission),
-            Test::Escalation => self.held(user, permission),
+        }
+        let live = match test {
+            Test::Authorizer => self.allowed(who, permission),
+            Test::Escalation => self.held(who, permission, test),
         };
-        match self.timeline.epoch(user, moment) {
-            Some(epoch) if !is_superuser => self.after_changes(live, user, permission, test, epoch),
-            _ => live,
+        match self.timeline.epoch(who, moment) {
+            Some(epoch) => self.after_changes(
+                live,
+                Asked {
+                    who,
+                    permission,
+                    test,
+                    epoch,
+                },
+            ),
+            None => live,
         }
     }
 
-    fn allowed(&self, user: &Text, permission: &Permission) -> Answer {
-        if self.is_advisory
-            && self
-                .facts
-                .rules(user, "")
-                .found()
-                .is_some_and(|rules| rules.complete)
-        {
-            return self.held(user, permission);
+    fn allowed(&self, who: &Who, permission: &Permission) -> Answer {
+        let is_all_rbac = || matches!(self.facts.rules(who, &Scope::Cluster), Read::Found(rules) if rules.complete);
+        if self.purpose == Purpose::Hint && is_all_rbac() {
+            return self.held(who, permission, Test::Authorizer);
         }
-        given(self.facts.review(user, permission), |review| {
-            match review.denied {
-                true => Answer::No(Doubt::Refused(Some(
-                    "an authorizer denies this, so more RBAC may not help".into(),
-                ))),
-                false => Answer::from_bool(review.allowed),
+        given(self.facts.review(who, permission), who, |review| {
+            if review.denied {
+                Answer::refused("an authorizer denies this, so more RBAC may not help")
+            } else {
+                Answer::from_bool(review.allowed)
             }
         })
     }
 
-    fn held(&self, user: &Text, permission: &Permission) -> Answer {
-        let within = |namespace: &str| {
-            given(self.facts.rules(user, namespace), |it| {
-                Answer::from_bool(any_covers(&it.rules, permission, Test::Escalation))
+    /// The cluster-wide rules are asked first, since they may spare a review in each of thousands of namespaces.
+    fn held(&self, who: &Who, permission: &Permission, test: Test) -> Answer {
+        let within = |scope: &Scope| {
+            given(self.facts.rules(who, scope), who, |review| {
+                Answer::from_bool(any_covers(&review.rules, permission, test))
             })
         };
-        match within("") {
-            Answer::No(_) if !permission.namespace.is_empty() => within(&permission.namespace),
+        match within(&Scope::Cluster) {
+            Answer::No(_) if !permission.scope.is_cluster() => within(&permission.scope),
             answer => answer,
         }
     }
 
-    fn after_changes(
+    /// The views that bear on the permission, up to the first that grants it afterwards.
+    fn views(
         &self,
-        live: Answer,
-        user: &Text,
-        permission: &Permission,
-        test: Test,
-        epoch: usize,
-    ) -> Answer {
-        let (mut before, mut after, mut views) = (0, 0, Vec::new());
-        let namespace = Some(&permission.namespace)
-            .filter(|it| !it.is_empty() && (permission.url.is_empty() || test == Test::Escalation));
-        for scope in std::iter::once(&Text::default()).chain(namespace) {
-            let view = self.timeline.view(user, epoch, scope);
-            before += count_covering(&view.before, permission, test);
-            after += count_covering(&view.after, permission, test);
+        Asked {
+            who,
+            permission,
+            test,
+            epoch,
+        }: Asked<'_>,
+    ) -> Vec<Rc<View>> {
+        // A request for a URL has no namespace, though a RoleBinding's URLs do count in the escalation test.
+        let is_url_request = !permission.url.is_empty() && test == Test::Authorizer;
+        let scope = if is_url_request {
+            &Scope::Cluster
+        } else {
+            &permission.scope
+        };
+        let mut views = Vec::new();
+        for scope in scope.and_above() {
+            let view = self.timeline.view(who, epoch, scope);
+            let grants_it = any_covers(&view.after, permission, test);
             views.push(view);
-            if after > 0 {
+            if grants_it {
                 break;
             }
         }
+        views
+    }
+
+    /// The answer from roles and bindings alone.
+    fn by_reading(&self, who: &Who, permission: &Permission, moment: usize) -> Answer {
+        let (test, epoch) = (Test::Authorizer, self.timeline.history.epoch(moment));
+        let views = self.views(Asked {
+            who,
+            permission,
+            test,
+            epoch,
+        });
+        if views.iter().any(|view| view.missing.is_pending) {
+            Answer::Pending
+        } else if views
+            .iter()
+            .any(|view| any_covers(&view.after, permission, test))
+        {
+            Answer::Yes
+        } else if views.iter().any(|view| view.missing.is_partial) {
+            Answer::unverified(NOT_VISIBLE)
+        } else {
+            Answer::REFUSED
+        }
+    }
+
+    /// The table at the top of this file.
+    fn after_changes(&self, live: Answer, asked: Asked<'_>) -> Answer {
+        let Asked {
+            permission, test, ..
+        } = asked;
+        let views = self.views(asked);
+        if views.iter().any(|view| view.missing.is_pending) {
+            return Answer::Pending;
+        }
+        let before: usize = views
+            .iter()
+            .map(|view| count_covering(&view.before, permission, test))
+            .sum();
+        let is_granted_after = views
+            .iter()
+            .any(|view| any_covers(&view.after, permission, test));
+        let is_gained = is_granted_after && before == 0;
+        let is_partial = views.iter().any(|view| view.missing.is_partial);
         match live {
-            _ if views.iter().any(|view| view.is_pending) => Answer::Pending,
-            Answer::No(Doubt::Refused(None)) if after > 0 && before == 0 => Answer::Yes,
-            Answer::No(Doubt::Refused(Some(_))) if after > 0 && before == 0 => Answer::unverified(
+            Answer::No(Unmet::Refused(None)) if is_gained => Answer::Yes,
+            Answer::No(Unmet::Refused(Some(_))) if is_gained => Answer::unverified(
                 "the new RBAC grants it, but another authorizer denies it and may be asked first",
             ),
-            Answer::No(Doubt::Refused(None)) if after == 0 => views
+            Answer::No(Unmet::Refused(None)) if !is_granted_after => views
                 .iter()
                 .find_map(|view| view.may_gain(permission))
                 .map_or(Answer::REFUSED, Answer::unverified),
-            Answer::Yes
-                if after == 0 && (before > 0 || views.iter().any(|view| view.is_partial)) =>
-            {
-                self.outlives_changes(user, permission, test, epoch, before, &views)
+            Answer::Yes if !is_granted_after && (before > 0 || is_partial) => {
+                self.outlives_changes(asked, before, is_partial)
             }
             live => live,
         }
     }
 
-    /// The server allows it now, and nothing that is known allows it afterwards. The rules review lists each rule
-    /// once for each binding, so its count tells whether some grant that was not seen remains.
-    fn outlives_changes(
-        &self,
-        user: &Text,
-        permission: &Permission,
-        test: Test,
-        epoch: usize,
-        before: usize,
-        views: &[Rc<View>],
-    ) -> Answer {
-        given(self.facts.rules(user, &permission.namespace), |live| {
-            let grants = count_covering(&live.rules, permission, test);
-            let lost = match live.complete || test == Test::Escalation {
-                true => Answer::No(Doubt::Refused(Some(
-                    "it is allowed now, but the RBAC that allows it is replaced or deleted first"
-                        .into(),
-                ))),
-                false => Answer::unverified(
+    /// The server allows it now, and nothing that is known allows it afterwards. Three things can still show a grant
+    /// that lasts: more covering rules in the rules review than were seen, a covering rule that no changed object has,
+    /// and the binding that the access review names.
+    fn outlives_changes(&self, asked: Asked<'_>, before: usize, is_partial: bool) -> Answer {
+        let Asked {
+            who,
+            permission,
+            test,
+            epoch,
+        } = asked;
+        given(self.facts.rules(who, &permission.scope), who, |live| {
+            let lost = if live.complete || test == Test::Escalation {
+                Answer::refused(
+                    "it is allowed now, but the RBAC that allows it is replaced or deleted first",
+                )
+            } else {
+                Answer::unverified(
                     "the RBAC that allows it is replaced or deleted first, and a webhook may or may not allow it",
-                ),
+                )
             };
-            if grants > 0 && grants <= before {
+            let grants = count_covering(&live.rules, permission, test);
+            if (1..=before).contains(&grants) {
                 return lost;
-            } else if grants == 0 || !views.iter().any(|view| view.is_partial) {
+            }
+            if grants == 0 || !is_partial {
                 return Answer::Yes;
             }
             // The review lists rules word for word, so one that no changed object has comes from elsewhere.
-            if let Some(at_risk) = &*self.timeline.rules_at_risk(user, epoch)
+            if let Some(at_risk) = &*self.rules_at_risk(who, epoch)
                 && live
                     .rules
                     .iter()
@@ -182,67 +272,136 @@ impl<'a> Rights<'a> {
             {
                 return Answer::Yes;
             }
-            given(self.facts.reason(user, permission), |reason| {
-                let unseen = Answer::unverified(
-                    "it is allowed now, but the RBAC that may replace that grant could not be read",
-                );
-                match binding::grantor(&reason).map(|(binding, role)| {
-                    self.timeline
-                        .survival(user, epoch, &binding, &role, permission)
-                }) {
+            given(self.facts.reason(who, permission), who, |reason| {
+                let history = &self.timeline.history;
+                let grantor = binding::grantor(&reason);
+                match grantor
+                    .map(|grantor| survival::of_grant(history, who, epoch, &grantor, permission))
+                {
                     Some(Survival::Kept) => Answer::Yes,
                     Some(Survival::Lost) if grants == 1 => lost,
                     Some(Survival::Pending) => Answer::Pending,
+                    // Another authorizer than RBAC allows it.
                     None if test == Test::Authorizer => Answer::Yes,
-                    _ => unseen,
+                    _ => Answer::unverified(
+                        "it is allowed now, but the RBAC that may replace that grant could not be read",
+                    ),
                 }
             })
         })
     }
 
-    pub fn holds_for_some_name(&self, user: &Text, permission: &Permission) -> bool {
-        let live = self.facts.rules(user, &permission.namespace).found();
-        live.is_none_or(|live| {
-            live.rules
+    fn rules_at_risk(&self, who: &Who, epoch: Epoch) -> AtRisk {
+        let mut known = self.at_risk.borrow_mut();
+        let entry = known.entry((who.clone(), epoch));
+        entry
+            .or_insert_with(|| Rc::new(survival::rules_at_risk(&self.timeline, who, epoch)))
+            .clone()
+    }
+
+    /// Whether some change between the two moments can alter the user's rights.
+    pub fn changes_between(&self, who: &Who, earlier: usize, later: usize) -> bool {
+        !self.facts.is_superuser(who)
+            && self.timeline.epoch(who, earlier) != self.timeline.epoch(who, later)
+    }
+
+    /// False only if the rules show that it is held for no name at all.
+    pub fn may_hold_for_some_name(&self, who: &Who, permission: &Permission) -> bool {
+        match self.facts.rules(who, &permission.scope) {
+            Read::Found(live) => live
+                .rules
                 .iter()
-                .any(|rule| covers_some_name(rule, permission))
-        })
+                .any(|rule| covers_some_name(rule, permission)),
+            Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => true,
+        }
+    }
+
+    /// Whether RBAC gives the user some part of the permission, beyond what the default bindings give.
+    pub fn holds_part_of(&self, who: &Who, permission: &Permission, moment: usize) -> Answer {
+        let by_default = stock::rules_of(&self.facts.identity_of(who), &permission.scope);
+        let has_part = |rule: &Rule| {
+            let is_part = |held: &Access| {
+                rules::overlap(held, permission) && !any_covers(&by_default, held, Test::Authorizer)
+            };
+            rules::accesses(rule).iter().any(is_part)
+        };
+        let live = match self.facts.rules(who, &permission.scope) {
+            Read::Forbidden => None,
+            Read::Found(live) => Some(live),
+            unanswered => return given(unanswered, who, |_| Answer::Pending),
+        };
+        if let Some(live) = live
+            .as_ref()
+            .filter(|_| self.timeline.epoch(who, moment).is_none())
+        {
+            return Answer::from_bool(live.rules.iter().any(has_part));
+        }
+        let epoch = self.timeline.history.epoch(moment);
+        let views: Vec<Rc<View>> = permission
+            .scope
+            .and_above()
+            .map(|scope| self.timeline.view(who, epoch, scope))
+            .collect();
+        let was_seen = |rule: &Rule| views.iter().any(|view| view.before.contains(rule));
+        let unseen = live
+            .iter()
+            .flat_map(|live| &live.rules)
+            .filter(|rule| !was_seen(rule));
+        if views.iter().any(|view| view.missing.is_pending) {
+            Answer::Pending
+        } else if views
+            .iter()
+            .flat_map(|view| &view.after)
+            .chain(unseen)
+            .any(has_part)
+        {
+            Answer::Yes
+        } else if live.is_none() && views.iter().any(|view| view.missing.is_partial) {
+            Answer::unverified(NOT_VISIBLE)
+        } else {
+            Answer::REFUSED
+        }
     }
 
     /// A namespace admin may not read the role `admin`, but holds all of it and of `edit` and `view`.
-    pub fn is_bound_to(&self, user: &Text, role: &Key, namespace: &Text) -> Answer {
-        let identity = self.facts.identity_of(user);
-        let mut bound: Vec<Read<Key>> = Vec::new();
-        for scope in [namespace.as_str(), ""] {
-            let bindings =
-                self.facts
-                    .list(RBAC_GROUP, binding_kind(scope), scope, Reader::Identity);
-            bound.push(bindings.and_then(|bindings| {
-                let own = bindings
-                    .iter()
-                    .filter_map(|it| it.binding())
-                    .filter(|it| binding::names(it, scope, &identity));
-                own.map(|it| it.role(scope))
-                    .find(|own| stock::includes(own, role))
-                    .into()
-            }));
+    pub fn is_bound_to(&self, who: &Who, role: &Key, scope: &Scope) -> Answer {
+        let identity = self.facts.identity_of(who);
+        let (mut own_roles, mut is_pending) = (Vec::new(), false);
+        for scope in scope.and_above() {
+            match self
+                .facts
+                .list(RBAC_GROUP, binding_kind(scope), scope, Reader::Identity)
+            {
+                Read::Found(bindings) => {
+                    own_roles.extend(
+                        bindings
+                            .iter()
+                            .filter_map(|binding| role_given(binding, scope, &identity)),
+                    );
+                }
+                Read::Pending => is_pending = true,
+                // The reasons below may still tell.
+                Read::Absent | Read::Forbidden | Read::Failed(_) => {}
+            }
         }
-        // Without a list, a review's reason names one binding.
-        for probe in [
+        // A review's reason names one binding. `admin` has the first of these, and `edit` and `view` the second.
+        let probes = [
             Access::new("create", RBAC_GROUP, "rolebindings"),
             Access::new("list", "", "replicationcontrollers"),
-        ] {
-            let reason = self.facts.reason(user, &probe.within(namespace));
-            bound.push(
-                reason.and_then(|reason| binding::grantor(&reason).map(|(_, own)| own).into()),
-            );
+        ];
+        for probe in probes {
+            match self.facts.reason(who, &probe.within(scope)) {
+                Read::Found(reason) => {
+                    own_roles.extend(binding::grantor(&reason).map(|(_, role)| role))
+                }
+                Read::Pending => is_pending = true,
+                // This is only one of several ways to meet a requirement, and the others say what is unknown.
+                Read::Absent | Read::Forbidden | Read::Failed(_) => {}
+            }
         }
-        if bound
-            .iter()
-            .any(|own| matches!(own, Read::Found(own) if stock::includes(own, role)))
-        {
+        if own_roles.iter().any(|own| stock::includes(own, role)) {
             Answer::Yes
-        } else if bound.iter().any(|own| matches!(own, Read::Pending)) {
+        } else if is_pending {
             Answer::Pending
         } else {
             Answer::REFUSED

@@ -202,6 +202,16 @@ pub struct Common {
     /// Check an operator's template as yourself
     #[arg(long = "self", global = true, env = "RBAC_PREFLIGHT_SELF", hide_env = true, value_parser = BoolishValueParser::new())]
     pub as_self: bool,
+    /// RBAC that says what should be held: each ServiceAccount that it binds is asked for what it is given. Repeatable
+    #[arg(
+        long,
+        global = true,
+        env = "RBAC_PREFLIGHT_EXPECT",
+        hide_env = true,
+        value_name = "PATH",
+        help_heading = "Inputs"
+    )]
+    pub expect: Vec<PathBuf>,
     /// Use no cluster: judge --as by --pending alone, on a stock Kubernetes
     #[arg(long, global = true, env = "RBAC_PREFLIGHT_OFFLINE", hide_env = true, value_parser = BoolishValueParser::new())]
     pub offline: bool,

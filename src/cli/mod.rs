@@ -5,14 +5,13 @@ mod helm;
 mod load;
 mod output;
 mod session;
+mod signals;
+mod values_from;
 
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::derive::template::{BUILT_IN, Output, Template};
 use crate::report::{json, printable};
@@ -38,14 +37,7 @@ pub fn run() -> i32 {
 }
 
 fn start(cli: Cli) -> Result<i32> {
-    // As PID 1 a process ignores every signal for which it has no handler.
-    for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(
-            signal,
-            128 + signal,
-            Arc::new(AtomicBool::new(true)),
-        )?;
-    }
+    signals::install()?;
     if cli.common.debug {
         use tracing_subscriber::prelude::*;
         // Only our own events: a library's could hold a header or a body.

@@ -267,14 +267,16 @@ impl Session<'_> {
         let (connection, namespace) = self.configure(&overrides, self.common.namespace.as_ref());
         let (own_args, own_namespace, is_listing) =
             (args.clone(), namespace.clone(), self.is_listing);
-        let loading =
-            tokio::task::spawn_blocking(move || load::inputs(&own_args, own_namespace, is_listing));
+        let expect = self.common.expect.clone();
+        let loading = tokio::task::spawn_blocking(move || {
+            load::inputs(&own_args, own_namespace, is_listing, &expect)
+        });
         // Bad input ends the run at once; a bad connection waits for the input's verdict.
         let connecting = async { Ok(self.connect(connection, &overrides, &namespace).await) };
         let (mut inputs, connected) = tokio::try_join!(async { loading.await? }, connecting)?;
         let (source, facts) = connected?;
         if let Some(reference) = &args.values_from {
-            load::values_from(reference, &mut inputs, &source, &facts).await?;
+            super::values_from::read(reference, &mut inputs, &source, &facts).await?;
         }
         Ok(Opened {
             inputs,
@@ -301,7 +303,8 @@ impl Session<'_> {
         };
         let (program, connected) = tokio::try_join!(helm::Program::find(), connecting)?;
         let (source, facts) = connected?;
-        let inputs = helm::inputs(command, &program, namespace, &source, &facts).await?;
+        let mut inputs = helm::inputs(command, &program, namespace, &source, &facts).await?;
+        inputs.expected = crate::input::manifests::load(&self.common.expect)?;
         Ok(Opened {
             inputs,
             source,
@@ -358,7 +361,11 @@ impl Session<'_> {
     fn refuse_wrong_identity(&self, inputs: &Inputs, plan: &Plan, facts: &Facts) -> Result<()> {
         let is_chosen =
             self.overrides().user.is_some() || facts.offline && !facts.identity.username.is_empty();
-        if is_chosen || !plan.needs().any(|need| need.cause.user.is_empty()) {
+        if is_chosen
+            || !plan
+                .needs()
+                .any(|need| need.cause.who == crate::model::Who::Own)
+        {
             return Ok(());
         }
         let names_a_subject = !self.is_listing

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::world::{Placed, World, request};
 use crate::model::Requirement::{self, All, Allowed, Any, BoundTo, Either, Held, Unverifiable};
 use crate::model::{
-    Access, Key, Object, Permission, Plan, RBAC_GROUP, Read, Rule, Text, split_api_version,
+    Access, Key, Object, Permission, Plan, RBAC_GROUP, Read, Rule, Scope, Text, split_api_version,
 };
 use crate::rbac::binding::aggregated_rules;
 use crate::rbac::rules;
@@ -56,11 +56,11 @@ pub fn demands(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<V
     Ok(demands)
 }
 
-fn held(rules: &[Rule], namespace: &str, plan: &mut Plan) -> Result<Requirement> {
+fn held(rules: &[Rule], scope: &Scope, plan: &mut Plan) -> Result<Requirement> {
     if !plan
         .roles
         .get(rules)
-        .is_some_and(|(_, counted)| counted.contains(namespace))
+        .is_some_and(|(_, counted)| counted.contains(scope))
     {
         plan.reserve(rules::size(rules))?;
     }
@@ -75,14 +75,14 @@ fn held(rules: &[Rule], namespace: &str, plan: &mut Plan) -> Result<Requirement>
         )
     };
     let (accesses, counted) = plan.roles.entry(rules.to_vec()).or_insert_with(split);
-    counted.insert(namespace.into());
-    Ok(Held(accesses.clone(), namespace.into()))
+    counted.insert(scope.clone());
+    Ok(Held(accesses.clone(), scope.clone()))
 }
 
 fn escalation(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<Option<Demand>> {
     let Placed { object, key, .. } = write.target;
     if let Some(binding) = object.binding() {
-        return bind(&binding.role(&key.namespace), &key.namespace, world, plan).map(Some);
+        return bind(&binding.role(&key.scope), &key.scope, world, plan).map(Some);
     }
     let Some(role) = object.role() else {
         return Ok(None);
@@ -104,7 +104,7 @@ fn escalation(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<Op
                 "a role with an aggregationRule can gather any rule, so writing it takes escalate",
             )
         } else {
-            let options = vec![held(&role.rules, &key.namespace, plan)?, escalate];
+            let options = vec![held(&role.rules, &key.scope, plan)?, escalate];
             Demand::new(
                 Any { options, grant: 0 },
                 "writing a role takes holding every rule in it",
@@ -114,7 +114,7 @@ fn escalation(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<Op
 }
 
 /// `bind` and the held rules are both asked in the binding's namespace, for a ClusterRole too.
-fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Result<Demand> {
+fn bind(role: &Key, scope: &Scope, world: &World<'_>, plan: &mut Plan) -> Result<Demand> {
     let resource = if role.kind == "Role" {
         "roles"
     } else {
@@ -123,16 +123,16 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
     let bind = Allowed(
         Access::new("bind", RBAC_GROUP, resource)
             .named(&role.name)
-            .within(namespace),
+            .within(scope),
     );
     let unreadable = || Unverifiable(format!("the rules of {role} may not be read").into());
     let mut shown_by_own_binding = false;
     let holds = match (world.find(role), world.coming(role)) {
         (Read::Found(found), _) => match found.role() {
             Some(own) if own.aggregates.is_some() && world.written(role).is_some() => {
-                aggregate(role, &found, namespace, world, plan)?
+                aggregate(role, &found, scope, world, plan)?
             }
-            own => held(own.map_or(&[], |own| &own.rules), namespace, plan)?,
+            own => held(own.map_or(&[], |own| &own.rules), scope, plan)?,
         },
         (Read::Absent, coming) | (Read::Forbidden, coming @ Some(_)) => {
             let reason = format!(
@@ -147,9 +147,9 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
         _ => {
             shown_by_own_binding = true;
             match stock::certain(role) {
-                Some(Certain::Exactly(rules)) => held(&rules, namespace, plan)?,
+                Some(Certain::Exactly(rules)) => held(&rules, scope, plan)?,
                 Some(Certain::AtLeast(rules)) => {
-                    All(vec![held(&rules, namespace, plan)?, unreadable()])
+                    All(vec![held(&rules, scope, plan)?, unreadable()])
                 }
                 None => unreadable(),
             }
@@ -158,7 +158,7 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
     // Whoever writes a role holds its rules anyway. For any other, `bind` on its name is the smaller grant.
     let is_own = world.written(role).is_some() && matches!(holds, Held(..));
     let mut options = vec![holds, bind];
-    options.extend(shown_by_own_binding.then(|| BoundTo(role.clone(), namespace.clone())));
+    options.extend(shown_by_own_binding.then(|| BoundTo(role.clone(), scope.clone())));
     let reason = format!("binding to {role} takes holding its rules, or bind on its name");
     Ok(Demand::new(
         Any {
@@ -173,12 +173,12 @@ fn bind(role: &Key, namespace: &Text, world: &World<'_>, plan: &mut Plan) -> Res
 fn aggregate(
     key: &Key,
     role: &Arc<Object>,
-    namespace: &str,
+    scope: &Scope,
     world: &World<'_>,
     plan: &mut Plan,
 ) -> Result<Requirement> {
     let (cluster_roles, is_complete) = world.cluster_roles();
-    let filled = held(&aggregated_rules(role, &cluster_roles), namespace, plan)?;
+    let filled = held(&aggregated_rules(role, &cluster_roles), scope, plan)?;
     let was_filled = world
         .facts
         .get(key, crate::model::Reader::Identity)
@@ -223,7 +223,11 @@ fn ownership(write: Write<'_>, world: &World<'_>) -> Vec<Demand> {
             &format!("{}/finalizers", api.resource),
         )
         .named(&owner.name);
-        Some(access.within(if api.namespaced { &key.namespace } else { "" }))
+        Some(access.within(if api.namespaced {
+            &key.scope
+        } else {
+            &Scope::Cluster
+        }))
     });
     let delete =
         (write.over.is_some() && !added.is_empty()).then(|| write.target.by_name("delete"));
@@ -265,7 +269,7 @@ fn policy(write: Write<'_>, world: &World<'_>) -> Option<Demand> {
             Allowed(
                 parameter_access("get", &wanted, world)
                     .named("*")
-                    .within(""),
+                    .within(&Scope::Cluster),
             ),
             PARAMETERS,
         )
@@ -284,12 +288,16 @@ fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
             param_kind,
             world,
         );
-        Allowed(access.named(&name).within(&text(&param_ref["namespace"])))
+        Allowed(
+            access
+                .named(&name)
+                .within(&Scope::from_field(&text(&param_ref["namespace"]))),
+        )
     };
     let key = Key::new(
         binding.group(),
         policy_kind,
-        "",
+        &Scope::Cluster,
         &text(&body["spec"]["policyName"]),
     );
     let requirement = match world.find(&key) {
@@ -315,7 +323,7 @@ fn attestation(bundle: &Object) -> Option<Demand> {
     let attest = |name: &str| -> Permission {
         request(
             Access::new("attest", bundle.group(), "signers").named(name),
-            "",
+            &Scope::Cluster,
         )
     };
     let domain = signer.split('/').next().unwrap_or_default();

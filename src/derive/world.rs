@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::facts::Facts;
-use crate::model::{Access, Api, Catalog, Key, Object, Permission, Read, Reader, Text};
+use crate::model::{Access, Api, Catalog, Key, Object, Permission, Read, Reader, Scope, Text, Who};
 
 /// An object at its place in the cluster.
 #[derive(Clone)]
@@ -16,15 +16,15 @@ pub struct Placed {
 
 impl Placed {
     pub fn new(object: &Arc<Object>, api: &Arc<Api>, default_namespace: &str) -> Self {
-        let namespace = if api.namespaced {
-            object.namespace_or(default_namespace)
+        let scope = if api.namespaced {
+            Scope::from_field(object.namespace_or(default_namespace))
         } else {
-            ""
+            Scope::Cluster
         };
         Self {
             object: object.clone(),
             api: api.clone(),
-            key: object.key(namespace),
+            key: object.key(&scope),
         }
     }
 
@@ -32,26 +32,26 @@ impl Placed {
     pub fn by_name(&self, verb: &str) -> Permission {
         request(
             Access::new(verb, &self.api.group, &self.api.resource).named(&self.key.name),
-            &self.key.namespace,
+            &self.key.scope,
         )
     }
 
     /// A request to the object's collection.
     pub fn by_kind(&self, verb: &str) -> Permission {
-        Access::new(verb, &self.api.group, &self.api.resource).within(&self.key.namespace)
+        Access::new(verb, &self.api.group, &self.api.resource).within(&self.key.scope)
     }
 }
 
 /// The server takes a request for a Namespace to be inside that namespace.
-pub fn request(access: Access, namespace: &str) -> Permission {
+pub fn request(access: Access, scope: &Scope) -> Permission {
     let is_own_namespace =
         access.group.is_empty() && access.resource == "namespaces" && !access.name.is_empty();
-    let namespace: Text = if is_own_namespace {
-        access.name.clone()
+    let scope = if is_own_namespace {
+        Scope::of(&access.name)
     } else {
-        namespace.into()
+        scope.clone()
     };
-    access.within(&namespace)
+    access.within(&scope)
 }
 
 /// Templates mark a name that is not known yet with a leading question mark.
@@ -104,10 +104,10 @@ impl<'a> World<'a> {
         let api = self
             .catalog
             .kind_at_any_version(object.group(), &object.kind);
-        object.key(if api.is_none_or(|api| api.namespaced) {
-            object.namespace_or(&self.namespace)
+        object.key(&if api.is_none_or(|api| api.namespaced) {
+            Scope::of(object.namespace_or(&self.namespace))
         } else {
-            ""
+            Scope::Cluster
         })
     }
 
@@ -148,7 +148,7 @@ impl<'a> World<'a> {
     pub fn find(&self, key: &Key) -> Read<Arc<Object>> {
         match self.written(key) {
             Some(written) => written.cloned().into(),
-            None if is_unknown(&key.name) || is_unknown(&key.namespace) => Read::Forbidden,
+            None if is_unknown(&key.name) || is_unknown(key.scope.as_field()) => Read::Forbidden,
             None => self.facts.get(key, Reader::Identity),
         }
     }
@@ -160,14 +160,14 @@ impl<'a> World<'a> {
             .list(
                 crate::model::RBAC_GROUP,
                 "ClusterRole",
-                "",
+                &Scope::Cluster,
                 Reader::Identity,
             )
             .found();
         let kept = live
             .iter()
             .flat_map(|roles| roles.iter())
-            .filter(|role| self.written(&role.key("")).is_none());
+            .filter(|role| self.written(&role.key(&Scope::Cluster)).is_none());
         let written = self
             .written
             .iter()
@@ -178,19 +178,19 @@ impl<'a> World<'a> {
 
     /// Whether a namespace exists. One that may not be read exists if a binding in it names the identity.
     pub fn has_namespace(&self, name: &str) -> Read<()> {
-        let size = |namespace: &str| {
+        let size = |scope: &Scope| {
             self.facts
-                .rules(&Text::default(), namespace)
+                .rules(&Who::Own, scope)
                 .found()
                 .map(|it| it.rules.len())
         };
-        match self.find(&Key::new("", "Namespace", "", name)) {
+        match self.find(&Key::namespace(name)) {
             Read::Forbidden | Read::Pending if ["default", "kube-system"].contains(&name) => {
                 Read::Found(())
             }
             Read::Forbidden | Read::Pending
-                if size(name)
-                    .zip(size(""))
+                if size(&Scope::of(name))
+                    .zip(size(&Scope::Cluster))
                     .is_some_and(|(here, all)| here > all) =>
             {
                 Read::Found(())

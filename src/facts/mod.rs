@@ -10,14 +10,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::model::{
     Api, Catalog, Identity, Key, Object, Objects, Permission, Query, Question, Read, Reader,
-    Review, RulesReview, Text,
+    Review, RulesReview, Scope, Text, Who,
 };
 
 #[derive(Default)]
 pub struct Wanted {
     pub reads: HashSet<Query>,
-    /// User and namespace; an empty namespace means the cluster scope.
-    pub rules: HashSet<(Text, Text)>,
+
+    pub rules: HashSet<(Who, Scope)>,
     pub reviews: HashSet<Question>,
     /// Questions that must be sent by themselves, for the server's reason.
     pub reasons: HashSet<Question>,
@@ -32,17 +32,22 @@ impl Wanted {
 #[derive(Default)]
 struct Known {
     reads: HashMap<Query, Read<Objects>>,
-    rules: HashMap<(Text, Text), Read<Arc<RulesReview>>>,
+    rules: HashMap<(Who, Scope), Read<Arc<RulesReview>>>,
     reviews: HashMap<Question, Read<Review>>,
     wanted: Wanted,
+    /// The reads that the verdict rests on.
+    required: HashSet<Query>,
 }
 
+#[derive(Clone)]
 pub struct Facts {
     pub identity: Identity,
     pub catalog: Catalog,
     /// There is no cluster, and namespaces are taken to exist.
     pub offline: bool,
-    known: Mutex<Known>,
+    /// What is read through this handle only feeds a hint or a note.
+    is_for_hints: bool,
+    known: Arc<Mutex<Known>>,
 }
 
 fn recall<K: Eq + Hash, T: Clone>(
@@ -62,7 +67,16 @@ impl Facts {
             identity,
             catalog,
             offline,
-            known: Mutex::default(),
+            is_for_hints: false,
+            known: Arc::default(),
+        }
+    }
+
+    /// The same facts, for a reader whose failed reads must not change the verdict.
+    pub fn for_hints(&self) -> Self {
+        Self {
+            is_for_hints: true,
+            ..self.clone()
         }
     }
 
@@ -70,16 +84,23 @@ impl Facts {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn identity_of(&self, user: &str) -> Identity {
-        if user.is_empty() {
-            self.identity.clone()
-        } else {
-            Identity::impersonated(user, &[])
+    pub fn identity_of(&self, who: &Who) -> Identity {
+        match who {
+            Who::Own => self.identity.clone(),
+            Who::User(name) => Identity::impersonated(name, &[]),
         }
+    }
+
+    /// Whether the server lets this user do anything, whatever RBAC says. An impersonated user has no such group.
+    pub fn is_superuser(&self, who: &Who) -> bool {
+        *who == Who::Own && self.identity.is_superuser()
     }
 
     pub fn read(&self, query: Query) -> Read<Objects> {
         let known = &mut *self.known();
+        if !self.is_for_hints && !known.required.contains(&query) {
+            known.required.insert(query.clone());
+        }
         recall(&known.reads, &mut known.wanted.reads, query)
     }
 
@@ -95,56 +116,56 @@ impl Facts {
     pub fn get_as(&self, api: &Api, key: &Key, reader: Reader) -> Read<Arc<Object>> {
         self.read(Query {
             reader,
-            ..Query::new(api, &key.namespace, &key.name)
+            ..Query::new(api, &key.scope, &key.name)
         })
         .and_then(|objects| objects.first().cloned().into())
     }
 
-    pub fn list(&self, group: &str, kind: &str, namespace: &str, reader: Reader) -> Read<Objects> {
+    pub fn list(&self, group: &str, kind: &str, scope: &Scope, reader: Reader) -> Read<Objects> {
         match self.catalog.kind_at_any_version(group, kind) {
             Some(api) => self.read(Query {
                 reader,
-                ..Query::new(api, namespace, "")
+                ..Query::new(api, scope, "")
             }),
             None => Read::Found(Arc::default()),
         }
     }
 
     /// The RBAC rules that hold in the namespace, the cluster-wide ones included.
-    pub fn rules(&self, user: &Text, namespace: &str) -> Read<Arc<RulesReview>> {
+    pub fn rules(&self, who: &Who, scope: &Scope) -> Read<Arc<RulesReview>> {
         let known = &mut *self.known();
         recall(
             &known.rules,
             &mut known.wanted.rules,
-            (user.clone(), namespace.into()),
+            (who.clone(), scope.clone()),
         )
     }
 
     /// As `rules`, but does not ask for what is missing.
-    pub fn rules_at_hand(&self, user: &Text, namespace: &str) -> Option<Read<Arc<RulesReview>>> {
+    pub fn rules_at_hand(&self, who: &Who, scope: &Scope) -> Option<Read<Arc<RulesReview>>> {
         self.known()
             .rules
-            .get(&(user.clone(), namespace.into()))
+            .get(&(who.clone(), scope.clone()))
             .cloned()
     }
 
-    pub fn review(&self, user: &Text, permission: &Permission) -> Read<Review> {
+    pub fn review(&self, who: &Who, permission: &Permission) -> Read<Review> {
         let known = &mut *self.known();
         recall(
             &known.reviews,
             &mut known.wanted.reviews,
             Question {
-                user: user.clone(),
+                who: who.clone(),
                 permission: permission.clone(),
             },
         )
     }
 
     /// The server's reason for its answer, which names the binding that allows a request.
-    pub fn reason(&self, user: &Text, permission: &Permission) -> Read<Text> {
+    pub fn reason(&self, who: &Who, permission: &Permission) -> Read<Text> {
         let known = &mut *self.known();
         let question = Question {
-            user: user.clone(),
+            who: who.clone(),
             permission: permission.clone(),
         };
         let answer = known
@@ -171,23 +192,21 @@ impl Facts {
         self.known().reads.insert(query, read);
     }
 
-    pub fn learn_rules(&self, user: Text, namespace: Text, rules: Read<Arc<RulesReview>>) {
-        self.known().rules.insert((user, namespace), rules);
+    pub fn learn_rules(&self, who: Who, scope: Scope, rules: Read<Arc<RulesReview>>) {
+        self.known().rules.insert((who, scope), rules);
     }
 
     pub fn learn_review(&self, question: Question, review: Read<Review>) {
         self.known().reviews.insert(question, review);
     }
 
-    /// Why reads failed. Whatever rests on one is not verified.
+    /// Why the reads that the verdict rests on have failed.
     pub fn read_failures(&self) -> Vec<Text> {
-        let failed = |read: &Read<Objects>| {
-            if let Read::Failed(cause) = read {
-                Some(cause.clone())
-            } else {
-                None
-            }
+        let known = self.known();
+        let failure = |query: &Query| match known.reads.get(query) {
+            Some(Read::Failed(cause)) => Some(cause.clone()),
+            _ => None,
         };
-        self.known().reads.values().filter_map(failed).collect()
+        known.required.iter().filter_map(failure).collect()
     }
 }

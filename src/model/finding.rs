@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Object, Permission, Text};
+use super::{Cause, Object, Permission, Text, Who};
 
 /// Ordered from the worst.
 #[derive(
@@ -43,8 +43,7 @@ macro_rules! codes {
         pub enum Code { $($variant,)* }
 
         impl Code {
-            #[cfg(test)]
-            const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
@@ -76,6 +75,20 @@ codes! {
     RuleMatchesNothing = "rule-matches-nothing",
     RulesOverwritten = "rules-overwritten",
     InstallMode = "install-mode",
+    IdentityMismatch = "identity-mismatch",
+    DuplicateObject = "duplicate-object",
+    AuthorizerRace = "authorizer-race",
+    UninstallBlocked = "uninstall-blocked",
+    WorkloadUnchecked = "workload-unchecked",
+    HookUnbound = "hook-unbound",
+    LeaderElection = "leader-election",
+    CrdUnreadable = "crd-unreadable",
+    StatusMissing = "status-missing",
+    FinalizersMissing = "finalizers-missing",
+    TokenNotMounted = "token-not-mounted",
+    AccountUnused = "account-unused",
+    RuleNeedsClusterRole = "rule-needs-clusterrole",
+    RightsRemoved = "rights-removed",
 }
 
 #[derive(Clone, Debug)]
@@ -155,12 +168,9 @@ impl Finding {
             .or_else(|| self.causes.iter().find_map(|cause| cause.hint.as_ref()))
     }
 
-    /// Whom it is about, if not the run's own identity.
-    pub fn user(&self) -> Option<&Text> {
-        self.causes
-            .first()
-            .map(|cause| &cause.user)
-            .filter(|user| !user.is_empty())
+    /// Whom it is about.
+    pub fn who(&self) -> &Who {
+        self.causes.first().map_or(&Who::Own, |cause| &cause.who)
     }
 }
 

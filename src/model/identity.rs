@@ -5,6 +5,29 @@ use serde::{Deserialize, Serialize};
 
 use super::Text;
 
+/// Whose rights a need or a question is about.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Who {
+    /// The identity that the run checks.
+    #[default]
+    Own,
+    /// Another user, who is impersonated.
+    User(Text),
+}
+
+impl Who {
+    pub fn service_account(namespace: &str, name: &str) -> Self {
+        Self::User(format!("system:serviceaccount:{namespace}:{name}").into())
+    }
+
+    pub fn username(&self) -> Option<&Text> {
+        match self {
+            Self::Own => None,
+            Self::User(name) => Some(name),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     /// Empty if the server could not say.

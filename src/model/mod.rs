@@ -7,17 +7,25 @@ pub mod lenient;
 mod need;
 mod object;
 mod permission;
+mod pod;
 mod read;
+mod scope;
 
 pub use catalog::{Api, Catalog};
 pub use finding::{Code, Finding, Severity, Verdict};
-pub use identity::Identity;
-pub use need::{Cause, Change, Need, Plan, Requirement, Scenario, Unborn};
+pub use identity::{Identity, Who};
+pub use need::{
+    AbsentNamespace, Account, Awaited, Cause, Change, Inference, Launch, Need, Plan, Requirement,
+    Scenario, Stakes,
+};
 pub use object::{
-    Binding, Detail, Key, Location, Object, RBAC_GROUP, Role, Subject, split_api_version,
+    Binding, Detail, Key, ListOrigin, Location, Object, RBAC_GROUP, Removal, Role, Subject,
+    split_api_version,
 };
 pub use permission::{Access, Permission, Rule};
+pub use pod::PodTemplate;
 pub use read::{Objects, Query, Question, Read, Reader, Review, RulesReview};
+pub use scope::Scope;
 
 /// A string that is cheap to clone.
 pub type Text = smol_str::SmolStr;

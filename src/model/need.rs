@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Access, Finding, Key, Location, Object, Permission, Read, Rule, Text};
+use super::{Access, Finding, Key, Location, Object, Permission, Read, Rule, Scope, Text, Who};
 use crate::limits;
 
 /// Shared, because one role may be written in thousands of namespaces.
@@ -17,13 +17,15 @@ pub enum Requirement {
     /// The authorizer must allow the request.
     Allowed(Permission),
     /// RBAC alone must hold each of these in the namespace, which is what the escalation test asks.
-    Held(Accesses, Text),
+    Held(Accesses, Scope),
     /// The identity must itself be bound to this role, for this namespace.
-    BoundTo(Key, Text),
+    BoundTo(Key, Scope),
     /// Needed, but in a namespace that is not known yet. It is given here cluster-wide.
     InSomeNamespace(Box<Requirement>),
     /// Needed, but for a name that is not known yet. It is given here for all names.
     ForSomeName(Box<Requirement>),
+    /// Some part of this must be held, beyond what every account holds. Each `*` in it stands for anything.
+    PartOf(Permission),
     /// Rests on something that could not be read; the text says what.
     Unverifiable(Text),
     All(Vec<Requirement>),
@@ -42,6 +44,27 @@ impl Requirement {
     pub fn all_allowed(permissions: impl IntoIterator<Item = Permission>) -> Self {
         Self::All(permissions.into_iter().map(Self::Allowed).collect())
     }
+
+    /// Calls `visit` for each permission that it names. Of alternatives, the first stands for all.
+    pub fn for_each_permission<'a>(&'a self, visit: &mut impl FnMut(&'a Arc<Access>, &'a Scope)) {
+        match self {
+            Self::Allowed(permission) | Self::PartOf(permission) => {
+                visit(&permission.access, &permission.scope)
+            }
+            Self::Held(accesses, scope) => accesses.iter().for_each(|access| visit(access, scope)),
+            Self::InSomeNamespace(inner) | Self::ForSomeName(inner) => {
+                inner.for_each_permission(visit)
+            }
+            Self::All(all) | Self::Either(all) => all
+                .iter()
+                .for_each(|inner| inner.for_each_permission(visit)),
+            Self::Any { options, .. } => options
+                .iter()
+                .take(1)
+                .for_each(|inner| inner.for_each_permission(visit)),
+            Self::BoundTo(..) | Self::Unverifiable(_) => {}
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,8 +80,23 @@ pub struct Cause {
     pub location: Option<Location>,
     pub hint: Option<Text>,
     pub feature: Option<Text>,
-    /// Whom to ask as; empty for the run's own identity.
-    pub user: Text,
+    /// Whom to ask as.
+    pub who: Who,
+    pub stakes: Stakes,
+}
+
+/// What it means for the verdict if a need is not met.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Stakes {
+    /// A gap is an error, and what cannot be verified is unknown.
+    #[default]
+    Required,
+    /// A workload's need that the user has stated. As `Required`, but the RBAC that can be read may answer.
+    Expected,
+    /// A workload's need that its chart states. A gap is an error; what cannot be seen is only a warning.
+    Vital,
+    /// As `Vital`, but a gap may be harmless, and is a warning too.
+    Wanted,
 }
 
 impl Cause {
@@ -132,18 +170,60 @@ pub struct Change {
     pub becomes: Option<Arc<Object>>,
 }
 
+/// A need that a sign suggests. It becomes its warning if every one of the accounts is refused.
+pub struct Inference {
+    pub warning: Finding,
+    pub needs: Vec<(Who, Requirement)>,
+    pub moment: usize,
+    /// Whether the warning's message ends with the permissions that were refused.
+    pub lists_refusals: bool,
+}
+
+/// A workload that a command starts.
+#[derive(Clone)]
+pub struct Launch {
+    pub workload: Arc<Object>,
+    pub key: Key,
+    /// How many of its scenario's changes have happened when its pods run.
+    pub moment: usize,
+    /// The event, such as `pre-install`, if it runs as a hook.
+    pub hook: Option<Text>,
+    pub awaited: Awaited,
+}
+
+/// What the installer waits for, and fails without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Nothing,
+    Ready,
+    Completed,
+}
+
+/// An account, other than the run's own identity, whose rights are judged.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    /// What runs as it, such as `Deployment web`.
+    pub workloads: BTreeSet<Text>,
+    /// How many different permissions it needs.
+    pub checked: usize,
+}
+
 /// The needs of one command, in order.
 #[derive(Default)]
 pub struct Scenario {
     pub needs: Vec<Need>,
     pub changes: Vec<Change>,
+    /// How many of the first changes an earlier command has made.
+    pub earlier_changes: usize,
+    pub inferences: Vec<Inference>,
+    pub workloads: Vec<Launch>,
     /// Names a later command that was not asked about. Its gaps become one note.
     pub foresees: Option<&'static str>,
 }
 
 /// How a fix deals with a namespace that does not exist yet, and so cannot hold a Role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unborn {
+pub enum AbsentNamespace {
     Create,
     /// The input holds the Namespace, and making it first would break the install.
     GrantClusterWide,
@@ -159,11 +239,15 @@ pub struct Plan {
     pub skipped: BTreeSet<String>,
     pub features: BTreeSet<Text>,
     pub fix_labels: BTreeMap<String, String>,
-    pub unborn: BTreeMap<Text, Unborn>,
+    pub absent_namespaces: BTreeMap<Text, AbsentNamespace>,
+    /// The accounts of the workloads, each with the permissions that the input's own RBAC settles.
+    pub accounts: BTreeMap<Who, Account>,
+    /// The needs of the run's own identity are an operator's, so an admin must not answer for them by accident.
+    pub is_for_an_operator: bool,
     /// How many things besides permissions were checked.
     pub other_checks: usize,
     /// Each role's rules taken apart, and the namespaces in which they have been counted.
-    pub roles: HashMap<Vec<Rule>, (Accesses, HashSet<Text>)>,
+    pub roles: HashMap<Vec<Rule>, (Accesses, HashSet<Scope>)>,
     permissions: usize,
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lenient::{self, typed};
-use super::{Api, Rule, Text};
+use super::{Api, PodTemplate, Rule, Scope, Text};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -35,23 +35,31 @@ impl fmt::Display for Location {
     }
 }
 
-/// What makes two objects the same one. The namespace is empty for cluster-scoped kinds.
+/// What makes two objects the same one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
     pub group: Text,
     pub kind: Text,
-    pub namespace: Text,
+    pub scope: Scope,
     pub name: Text,
 }
 
 impl Key {
-    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+    pub fn new(group: &str, kind: &str, scope: &Scope, name: &str) -> Self {
         Self {
             group: group.into(),
             kind: kind.into(),
-            namespace: namespace.into(),
+            scope: scope.clone(),
             name: name.into(),
         }
+    }
+
+    pub fn namespace(name: &str) -> Self {
+        Self::new("", "Namespace", &Scope::Cluster, name)
+    }
+
+    pub fn service_account(scope: &Scope, name: &str) -> Self {
+        Self::new("", "ServiceAccount", scope, name)
     }
 }
 
@@ -66,6 +74,8 @@ pub struct Role {
     pub rules: Vec<Rule>,
     /// The selectors of an `aggregationRule`.
     pub aggregates: Option<Vec<LabelSelector>>,
+    /// The first key in a rule that rules do not have.
+    pub stray_key: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -91,20 +101,32 @@ pub struct Binding {
 }
 
 impl Binding {
-    /// The role that a binding in `namespace` refers to.
-    pub fn role(&self, namespace: &str) -> Key {
-        let namespace = if self.role_ref.kind == "Role" {
-            namespace
+    /// The role that a binding in `scope` refers to.
+    pub fn role(&self, scope: &Scope) -> Key {
+        let scope = if self.role_ref.kind == "Role" {
+            scope
         } else {
-            ""
+            &Scope::Cluster
         };
-        Key::new(
-            RBAC_GROUP,
-            &self.role_ref.kind,
-            namespace,
-            &self.role_ref.name,
-        )
+        Key::new(RBAC_GROUP, &self.role_ref.kind, scope, &self.role_ref.name)
     }
+}
+
+/// The list that an object was an item of.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ListOrigin {
+    pub api_version: Text,
+    /// `List`, or a typed one such as `ConfigMapList`.
+    pub kind: Text,
+    pub annotations: BTreeMap<String, String>,
+    pub location: Location,
+}
+
+/// The two occasions on which Helm deletes a release's objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Upgrade,
+    Uninstall,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -114,9 +136,8 @@ pub enum Detail {
     Role(Role),
     Binding(Binding),
     /// What a CustomResourceDefinition serves.
-    Definition(Vec<Arc<Api>>),
-    /// The ServiceAccount that a workload's pods name, if any.
-    Workload(Text),
+    Crd(Vec<Arc<Api>>),
+    Workload(PodTemplate),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -158,6 +179,10 @@ pub struct Object {
     pub location: Option<Location>,
     /// The file in the chart, from Helm's `# Source:` comment.
     pub chart_file: Option<Text>,
+    /// The outermost list that held it.
+    pub list: Option<Arc<ListOrigin>>,
+    /// It comes from an OLM bundle, so OLM writes it.
+    pub in_bundle: bool,
     /// The whole object as JSON, which takes a tenth of the memory of its tree.
     json: Box<str>,
 }
@@ -214,8 +239,8 @@ impl Object {
         format!("{}/{name}", self.kind).into()
     }
 
-    pub fn key(&self, namespace: &str) -> Key {
-        Key::new(self.group(), &self.kind, namespace, &self.metadata.name)
+    pub fn key(&self, scope: &Scope) -> Key {
+        Key::new(self.group(), &self.kind, scope, &self.metadata.name)
     }
 
     /// Its own namespace, or else `default`.
@@ -238,6 +263,25 @@ impl Object {
             && self.annotation("meta.helm.sh/release-namespace") == Some(namespace)
     }
 
+    /// Whether `helm.sh/resource-policy` saves it. Only an uninstall forgives capitals and spaces.
+    pub fn is_kept_by_helm(&self, removal: Removal) -> bool {
+        let policy = self
+            .annotation("helm.sh/resource-policy")
+            .unwrap_or_default();
+        match removal {
+            Removal::Upgrade => policy == "keep",
+            Removal::Uninstall => policy.trim().eq_ignore_ascii_case("keep"),
+        }
+    }
+
+    pub fn pod_template(&self) -> Option<&PodTemplate> {
+        if let Detail::Workload(pod) = &self.detail {
+            Some(pod)
+        } else {
+            None
+        }
+    }
+
     pub fn role(&self) -> Option<&Role> {
         if let Detail::Role(role) = &self.detail {
             Some(role)
@@ -255,7 +299,7 @@ impl Object {
     }
 
     pub fn defined_apis(&self) -> &[Arc<Api>] {
-        if let Detail::Definition(apis) = &self.detail {
+        if let Detail::Crd(apis) = &self.detail {
             apis
         } else {
             &[]
@@ -272,28 +316,13 @@ impl Object {
 }
 
 fn detail(group: &str, kind: &str, value: &Value) -> Result<Detail> {
-    let account = |pod: &Value| {
-        let named = |field: &str| pod[field].as_str().filter(|name| !name.is_empty());
-        Detail::Workload(
-            named("serviceAccountName")
-                .or_else(|| named("serviceAccount"))
-                .unwrap_or_default()
-                .into(),
-        )
-    };
-    let spec = &value["spec"];
     Ok(match (group, kind) {
         (RBAC_GROUP, "Role" | "ClusterRole") => Detail::Role(role(value)?),
         (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => Detail::Binding(typed(value)?),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            Detail::Definition(defined_apis(spec))
+            Detail::Crd(defined_apis(&value["spec"]))
         }
-        ("", "Pod") => account(spec),
-        ("", "ReplicationController")
-        | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("batch", "Job") => account(&spec["template"]["spec"]),
-        ("batch", "CronJob") => account(&spec["jobTemplate"]["spec"]["template"]["spec"]),
-        _ => Detail::None,
+        _ => PodTemplate::of(group, kind, value).map_or(Detail::None, Detail::Workload),
     })
 }
 
@@ -309,8 +338,16 @@ fn role(value: &Value) -> Result<Role> {
         rules,
         aggregation_rule,
     } = typed(value)?;
+    let written_rules = value["rules"].as_array().into_iter().flatten();
+    let mut keys = written_rules
+        .filter_map(Value::as_object)
+        .flat_map(|rule| rule.keys());
+    let stray_key = keys
+        .find(|key| !Rule::FIELDS.contains(&key.as_str()))
+        .map(Text::from);
     Ok(Role {
         rules,
+        stray_key,
         aggregates: aggregation_rule.map(|rule| rule.cluster_role_selectors.unwrap_or_default()),
     })
 }

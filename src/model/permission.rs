@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Text, lenient};
+use super::{Scope, Text, lenient};
 
 /// A verb on a resource or URL, wherever it is. An empty part is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -45,11 +45,17 @@ impl Access {
         }
     }
 
-    pub fn within(self, namespace: &str) -> Permission {
+    pub fn within(self, scope: &Scope) -> Permission {
         Permission {
             access: Arc::new(self),
-            namespace: namespace.into(),
+            scope: scope.clone(),
         }
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        [&self.verb, &self.group, &self.resource, &self.url]
+            .iter()
+            .any(|part| part.ends_with('*'))
     }
 
     /// The resource as a rule writes it.
@@ -61,25 +67,30 @@ impl Access {
     }
 }
 
-/// An access in one namespace, or cluster-wide if there is none.
+/// An access in one namespace, or cluster-wide.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Permission {
     #[serde(flatten)]
     pub access: Arc<Access>,
-    #[serde(default, skip_serializing_if = "Text::is_empty")]
-    pub namespace: Text,
+    #[serde(
+        rename = "namespace",
+        default,
+        skip_serializing_if = "Scope::is_cluster"
+    )]
+    #[schemars(with = "String")]
+    pub scope: Scope,
 }
 
 impl Permission {
-    pub fn moved_to(&self, namespace: &str) -> Self {
+    pub fn moved_to(&self, scope: &Scope) -> Self {
         Self {
             access: self.access.clone(),
-            namespace: namespace.into(),
+            scope: scope.clone(),
         }
     }
 
     pub fn unnamed(&self) -> Self {
-        Access::clone(self).named("").within(&self.namespace)
+        Access::clone(self).named("").within(&self.scope)
     }
 }
 
@@ -103,9 +114,9 @@ impl fmt::Display for Permission {
         if !self.name.is_empty() {
             write!(out, " named {}", self.name)?;
         }
-        match self.namespace.as_str() {
-            "" => write!(out, " cluster-wide"),
-            namespace => write!(out, " in namespace {namespace}"),
+        match &self.scope {
+            Scope::Cluster => write!(out, " cluster-wide"),
+            Scope::Namespace(namespace) => write!(out, " in namespace {namespace}"),
         }
     }
 }
@@ -142,7 +153,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    const FIELDS: [&str; 5] = [
+    pub const FIELDS: [&str; 5] = [
         "apiGroups",
         "resources",
         "nonResourceURLs",
@@ -150,7 +161,7 @@ impl Rule {
         "verbs",
     ];
 
-    /// Reads the rules of a manifest. Installers drop a stray key there, so it is no error.
+    /// Reads the rules of a manifest. Whether a stray key there is an error is up to the installer.
     pub fn in_manifest<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Self>, D::Error> {
         let rules: Vec<serde_json::Map<String, serde_json::Value>> = lenient::or_default(from)?;
         let read = |mut fields: serde_json::Map<String, serde_json::Value>| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Api, Object, Permission, Rule, Text};
+use super::{Api, Object, Permission, Rule, Scope, Text, Who};
 
 #[derive(Clone, Debug)]
 pub enum Read<T> {
@@ -54,7 +54,7 @@ pub struct Query {
     pub api_version: Text,
     pub kind: Text,
     pub resource: Text,
-    pub namespace: Text,
+    pub scope: Scope,
     pub name: Text,
     pub selector: Text,
     pub metadata_only: bool,
@@ -62,15 +62,15 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(api: &Api, namespace: &str, name: &str) -> Self {
+    pub fn new(api: &Api, scope: &Scope, name: &str) -> Self {
         Self {
             api_version: api.api_version().into(),
             kind: api.kind.clone(),
             resource: api.resource.clone(),
-            namespace: if api.namespaced {
-                namespace.into()
+            scope: if api.namespaced {
+                scope.clone()
             } else {
-                Text::default()
+                Scope::Cluster
             },
             name: name.into(),
             ..Self::default()
@@ -80,8 +80,7 @@ impl Query {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Question {
-    /// Empty for the run's own identity.
-    pub user: Text,
+    pub who: Who,
     pub permission: Permission,
 }
 

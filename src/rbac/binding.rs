@@ -7,42 +7,70 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use regex::Regex;
 
-use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Rule, Subject};
+use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Rule, Scope, Subject};
 
 /// The namespace of a ServiceAccount subject. In a RoleBinding it defaults to the binding's own.
-pub fn subject_namespace<'a>(subject: &'a Subject, binding_namespace: &'a str) -> &'a str {
+pub fn subject_namespace<'a>(subject: &'a Subject, binding_scope: &'a Scope) -> Option<&'a str> {
     if subject.namespace.is_empty() {
-        binding_namespace
+        binding_scope.namespace().map(AsRef::as_ref)
     } else {
-        &subject.namespace
+        Some(&subject.namespace)
     }
 }
 
-pub fn names(binding: &Binding, namespace: &str, identity: &Identity) -> bool {
+/// The ServiceAccounts that a binding in `scope` names.
+pub fn service_accounts(binding: &Binding, scope: &Scope) -> BTreeSet<Key> {
+    let subjects = binding
+        .subjects
+        .iter()
+        .filter(|subject| subject.kind == "ServiceAccount");
+    let key = |subject: &Subject| {
+        let namespace = subject_namespace(subject, scope)?;
+        Some(Key::service_account(&Scope::of(namespace), &subject.name))
+    };
+    subjects.filter_map(key).collect()
+}
+
+/// Whether a binding in `scope` applies to the identity.
+pub fn names(binding: &Binding, scope: &Scope, identity: &Identity) -> bool {
     binding
         .subjects
         .iter()
         .any(|subject| match subject.kind.as_str() {
             "User" => subject.name == identity.username,
             "Group" => identity.groups.contains(&subject.name),
-            "ServiceAccount" => {
-                identity.account() == Some((subject_namespace(subject, namespace), &subject.name))
-            }
+            "ServiceAccount" => identity.account().is_some_and(|(namespace, name)| {
+                subject.name == name && subject_namespace(subject, scope) == Some(namespace)
+            }),
             _ => false,
         })
 }
 
-/// The key of a role or binding that is applied in `default_namespace`.
-pub fn rbac_key(object: &Object, default_namespace: &str) -> Key {
-    object.key(if object.kind.starts_with("Cluster") {
-        ""
-    } else {
-        object.namespace_or(default_namespace)
-    })
+/// The role that `object` gives to the identity, if it is a binding in `scope` that applies to it.
+pub fn role_given(object: &Object, scope: &Scope, identity: &Identity) -> Option<Key> {
+    let binding = object.binding()?;
+    names(binding, scope, identity).then(|| binding.role(scope))
 }
 
-pub fn binding_kind(namespace: &str) -> &'static str {
-    if namespace.is_empty() {
+/// The key of a role or binding that is applied in `default_namespace`.
+pub fn rbac_key(object: &Object, default_namespace: &str) -> Key {
+    if object.kind.starts_with("Cluster") {
+        object.key(&Scope::Cluster)
+    } else {
+        object.key(&Scope::of(object.namespace_or(default_namespace)))
+    }
+}
+
+pub fn role_kind(scope: &Scope) -> &'static str {
+    if scope.is_cluster() {
+        "ClusterRole"
+    } else {
+        "Role"
+    }
+}
+
+pub fn binding_kind(scope: &Scope) -> &'static str {
+    if scope.is_cluster() {
         "ClusterRoleBinding"
     } else {
         "RoleBinding"
@@ -88,34 +116,58 @@ pub fn grantor(reason: &str) -> Option<(Key, Key)> {
             .expect("a valid regex")
     });
     let (_, [kind, name, namespace, role_kind, role_name]) = REASON.captures(reason)?.extract();
-    let role_namespace = if role_kind == "Role" { namespace } else { "" };
+    let scope = Scope::from_field(namespace);
+    let role_scope = if role_kind == "Role" {
+        &scope
+    } else {
+        &Scope::Cluster
+    };
     Some((
-        Key::new(RBAC_GROUP, kind, namespace, name),
-        Key::new(RBAC_GROUP, role_kind, role_namespace, role_name),
+        Key::new(RBAC_GROUP, kind, &scope, name),
+        Key::new(RBAC_GROUP, role_kind, role_scope, role_name),
     ))
 }
 
-/// Why the server would reject a binding in `namespace`.
-pub fn invalidity(binding: &Binding, namespace: &str) -> Option<String> {
+/// The kind and name of each role that a rules review's `evaluationError` reports as missing.
+pub fn missing_roles(error: &str) -> impl Iterator<Item = (&'static str, &str)> {
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(clusterrole|role)\.rbac\.authorization\.k8s\.io "([^"]+)" not found"#)
+            .expect("a valid regex")
+    });
+    MISSING.captures_iter(error).map(|found| {
+        let (_, [resource, name]) = found.extract();
+        (
+            if resource == "role" {
+                "Role"
+            } else {
+                "ClusterRole"
+            },
+            name,
+        )
+    })
+}
+
+/// Why the server would reject a binding in `scope`.
+pub fn invalidity(binding: &Binding, scope: &Scope) -> Option<String> {
     let role = &binding.role_ref;
     if role.name.is_empty() {
         return Some("roleRef has no name".into());
     } else if !["", RBAC_GROUP].contains(&role.api_group.as_str()) {
         return Some(format!("roleRef.apiGroup must be {RBAC_GROUP}"));
-    } else if role.kind != "ClusterRole" && (namespace.is_empty() || role.kind != "Role") {
+    } else if role.kind != "ClusterRole" && (scope.is_cluster() || role.kind != "Role") {
         return Some(format!(
             "roleRef of a {} cannot be of kind \"{}\"",
-            binding_kind(namespace),
+            binding_kind(scope),
             role.kind
         ));
     }
     binding
         .subjects
         .iter()
-        .find_map(|subject| subject_invalidity(subject, namespace))
+        .find_map(|subject| subject_invalidity(subject, scope))
 }
 
-fn subject_invalidity(subject: &Subject, namespace: &str) -> Option<String> {
+fn subject_invalidity(subject: &Subject, scope: &Scope) -> Option<String> {
     let Subject {
         kind,
         name,
@@ -134,7 +186,7 @@ fn subject_invalidity(subject: &Subject, namespace: &str) -> Option<String> {
         "ServiceAccount" if !name.split('.').all(is_label) => {
             "has a name that no ServiceAccount can have"
         }
-        "ServiceAccount" if subject_namespace(subject, namespace).is_empty() => "has no namespace",
+        "ServiceAccount" if subject_namespace(subject, scope).is_none() => "has no namespace",
         "ServiceAccount" => return None,
         "User" | "Group" if ["", RBAC_GROUP].contains(&api_group.as_str()) => return None,
         "User" | "Group" => "must have the apiGroup rbac.authorization.k8s.io",
@@ -151,8 +203,11 @@ mod tests {
     fn a_reason_names_its_binding_and_role() {
         let (binding, role) =
             grantor(r#"RBAC: allowed by RoleBinding "b/ns" of Role "r" to User "u""#).unwrap();
-        assert_eq!(binding, Key::new(RBAC_GROUP, "RoleBinding", "ns", "b"));
-        assert_eq!(role, Key::new(RBAC_GROUP, "Role", "ns", "r"));
+        assert_eq!(
+            binding,
+            Key::new(RBAC_GROUP, "RoleBinding", &Scope::of("ns"), "b")
+        );
+        assert_eq!(role, Key::new(RBAC_GROUP, "Role", &Scope::of("ns"), "r"));
         assert_eq!(grantor("allowed by the webhook"), None);
     }
 
@@ -168,7 +223,7 @@ mod tests {
             ..Binding::default()
         };
         let identity = Identity::impersonated("system:serviceaccount:x:a", &[]);
-        assert!(names(&binding, "x", &identity));
-        assert!(!names(&binding, "y", &identity));
+        assert!(names(&binding, &Scope::of("x"), &identity));
+        assert!(!names(&binding, &Scope::of("y"), &identity));
     }
 }

@@ -1,5 +1,7 @@
 //! Kubernetes' RBAC, as pure functions.
 
 pub mod binding;
+pub mod danger;
+pub mod grant;
 pub mod rules;
 pub mod stock;

@@ -13,35 +13,79 @@ pub enum Test {
     Escalation,
 }
 
-/// A `*` in the access is literal, so only a `*` in the rule covers it.
+/// Whether the rule allows the access. A `*` in the access is literal, so only a `*` in the rule covers it.
+///
+/// A rule is the product of its lists, and an access is one element of such a product. So the rule covers the access
+/// exactly if each list covers its part.
 pub fn covers(rule: &Rule, access: &Access, test: Test) -> bool {
-    let name_may_match = test == Test::Authorizer || !access.name.is_empty();
-    covers_some_name(rule, access)
-        && (!access.url.is_empty()
-            || rule.resource_names.is_empty()
-            || name_may_match && rule.resource_names.contains(&access.name))
+    covers_some_name(rule, access) && covers_name(rule, access, test)
 }
 
 /// As `covers`, whatever the names are.
 pub fn covers_some_name(rule: &Rule, access: &Access) -> bool {
-    let lists =
-        |list: &[Text], wanted: &Text| list.iter().any(|item| item == "*" || item == wanted);
-    let url_matches = |url: &Text| {
-        *url == access.url
-            || url.ends_with('*') && access.url.starts_with(url.trim_end_matches('*'))
+    let covers_target = if access.url.is_empty() {
+        lists(&rule.api_groups, &access.group) && covers_resource(rule, access)
+    } else {
+        covers_url(rule, access)
     };
-    let resource_matches = |resource: &Text| match resource.split_once('/') {
-        Some((base, sub)) => {
-            !sub.is_empty() && sub == access.subresource && (base == "*" || base == access.resource)
-        }
-        None => resource == "*" || *resource == access.resource && access.subresource.is_empty(),
+    covers_target && lists(&rule.verbs, &access.verb)
+}
+
+fn lists(list: &[Text], wanted: &Text) -> bool {
+    list.iter().any(|item| item == "*" || item == wanted)
+}
+
+/// `*` covers subresources too, and `*/scale` that subresource of anything. `pods/*` is no wildcard.
+fn covers_resource(rule: &Rule, access: &Access) -> bool {
+    rule.resources
+        .iter()
+        .any(|path| match path.split_once('/') {
+            Some((resource, subresource)) => {
+                !subresource.is_empty()
+                    && subresource == access.subresource
+                    && (resource == "*" || resource == access.resource)
+            }
+            None => path == "*" || *path == access.resource && access.subresource.is_empty(),
+        })
+}
+
+fn covers_url(rule: &Rule, access: &Access) -> bool {
+    let is_prefix =
+        |url: &Text| url.ends_with('*') && access.url.starts_with(url.trim_end_matches('*'));
+    rule.urls
+        .iter()
+        .any(|url| *url == access.url || is_prefix(url))
+}
+
+fn covers_name(rule: &Rule, access: &Access, test: Test) -> bool {
+    if !access.url.is_empty() || rule.resource_names.is_empty() {
+        return true;
+    }
+    let may_match = test == Test::Authorizer || !access.name.is_empty();
+    may_match && rule.resource_names.contains(&access.name)
+}
+
+/// Whether some request falls under both, where each `*` stands for anything and no name for any name.
+pub fn overlap(first: &Access, second: &Access) -> bool {
+    let meet = |a: &Text, b: &Text| a == b || a == "*" || b == "*";
+    let is_everything = |access: &Access| access.resource == "*" && access.subresource.is_empty();
+    let urls_meet = |a: &Text, b: &Text| {
+        a == b
+            || a.strip_suffix('*')
+                .is_some_and(|prefix| b.starts_with(prefix))
     };
-    lists(&rule.verbs, &access.verb)
-        && if access.url.is_empty() {
-            lists(&rule.api_groups, &access.group) && rule.resources.iter().any(resource_matches)
-        } else {
-            rule.urls.iter().any(url_matches)
-        }
+    if !meet(&first.verb, &second.verb) || first.url.is_empty() != second.url.is_empty() {
+        return false;
+    }
+    if !first.url.is_empty() {
+        return urls_meet(&first.url, &second.url) || urls_meet(&second.url, &first.url);
+    }
+    meet(&first.group, &second.group)
+        && meet(&first.resource, &second.resource)
+        && (first.subresource == second.subresource
+            || is_everything(first)
+            || is_everything(second))
+        && (first.name == second.name || first.name.is_empty() || second.name.is_empty())
 }
 
 pub fn count_covering(rules: &[Rule], access: &Access, test: Test) -> usize {
@@ -133,19 +177,22 @@ pub fn fold<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<Rule> {
         collect(verbs.map(|((is_url, group, target, names), verbs)| {
             ((is_url, group, names, verbs), target)
         }));
-    let rule = |((is_url, group, resource_names, verbs), targets)| match is_url {
-        true => Rule {
-            urls: targets,
-            verbs,
-            ..Rule::default()
-        },
-        false => Rule {
-            api_groups: vec![group],
-            resources: targets,
-            resource_names,
-            verbs,
-            urls: Vec::new(),
-        },
+    let rule = |((is_url, group, resource_names, verbs), targets)| {
+        if is_url {
+            Rule {
+                urls: targets,
+                verbs,
+                ..Rule::default()
+            }
+        } else {
+            Rule {
+                api_groups: vec![group],
+                resources: targets,
+                resource_names,
+                verbs,
+                urls: Vec::new(),
+            }
+        }
     };
     let mut rules: Vec<Rule> = targets.map(rule).collect();
     rules.sort();
@@ -157,15 +204,18 @@ pub fn invalidity(rule: &Rule, namespaced: bool) -> Option<&'static str> {
     let names_resources = !(rule.api_groups.is_empty()
         && rule.resources.is_empty()
         && rule.resource_names.is_empty());
-    match rule.urls.is_empty() {
-        _ if rule.verbs.is_empty() => Some("a rule has no verbs"),
-        true if rule.api_groups.is_empty() => {
-            Some("a rule has no apiGroups; the core group is \"\"")
-        }
-        true if rule.resources.is_empty() => Some("a rule has no resources"),
-        false if namespaced => Some("a Role cannot grant nonResourceURLs"),
-        false if names_resources => Some("a rule has both resources and nonResourceURLs"),
-        _ => None,
+    if rule.verbs.is_empty() {
+        Some("a rule has no verbs")
+    } else if rule.urls.is_empty() && rule.api_groups.is_empty() {
+        Some("a rule has no apiGroups; the core group is \"\"")
+    } else if rule.urls.is_empty() && rule.resources.is_empty() {
+        Some("a rule has no resources")
+    } else if !rule.urls.is_empty() && namespaced {
+        Some("a Role cannot grant nonResourceURLs")
+    } else if !rule.urls.is_empty() && names_resources {
+        Some("a rule has both resources and nonResourceURLs")
+    } else {
+        None
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use super::binding::{aggregated_rules, rbac_key};
-use crate::model::{Api, Catalog, Detail, Key, Object, Rule};
+use super::binding::{aggregated_rules, rbac_key, role_given};
+use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Rule, Scope};
 
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let api = |line: &str| Arc::new(serde_json::from_str::<Api>(line).expect("a valid table"));
@@ -31,6 +31,14 @@ pub static RBAC: LazyLock<BTreeMap<Key, Arc<Object>>> = LazyLock::new(|| {
     };
     objects.iter().map(filled).collect()
 });
+
+/// The rules that the default bindings give to the identity in `scope`.
+pub fn rules_of(identity: &Identity, scope: &Scope) -> Vec<Rule> {
+    let in_scope = RBAC.iter().filter(|(key, _)| key.scope.contains(scope));
+    let roles = in_scope
+        .filter_map(|(key, object)| RBAC.get(&role_given(object, &key.scope, identity)?)?.role());
+    roles.flat_map(|role| role.rules.clone()).collect()
+}
 
 /// What holds for a built-in role on every supported version.
 pub enum Certain {

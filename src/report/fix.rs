@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Report, printable};
-use crate::check::ROLE_PREFIX;
 use crate::input::yaml;
-use crate::model::{Access, Code, Identity, Permission, RBAC_GROUP, Rule, Severity, Text, Unborn};
+use crate::model::{
+    AbsentNamespace, Access, Code, Identity, Permission, RBAC_GROUP, Rule, Severity, Text,
+};
+use crate::model::{Scope, Who};
+use crate::rbac::grant::ROLE_PREFIX;
 use crate::rbac::rules::{self, Test};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -42,9 +45,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     if fix.grants.is_empty() {
         return Ok(comment("There is nothing to grant.")?);
     }
-    for (namespace, how) in &fix.unborn {
+    for (namespace, how) in &fix.absent_namespaces {
         let name = printable(namespace);
-        if *how == Unborn::GrantClusterWide {
+        if *how == AbsentNamespace::GrantClusterWide {
             writeln!(
                 out,
                 "# The install creates namespace {name}, so what it needs there is granted cluster-wide."
@@ -64,25 +67,30 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         )?;
     }
     for (user, permissions) in &fix.grants {
-        let identity = if user.is_empty() {
-            report.results.identity.clone()
-        } else {
-            Identity::impersonated(user, &[])
+        let identity = match user {
+            Who::Own => report.results.identity.clone(),
+            Who::User(name) => Identity::impersonated(name, &[]),
         };
         anyhow::ensure!(
             !identity.username.is_empty(),
             "the RBAC needs a subject, and who this is is not known; add --as"
         );
-        let mut by_namespace: BTreeMap<&Text, BTreeSet<&Access>> = BTreeMap::new();
+        let mut by_namespace: BTreeMap<&Scope, BTreeSet<&Access>> = BTreeMap::new();
         permissions.iter().for_each(|permission| {
             _ = by_namespace
-                .entry(&permission.namespace)
+                .entry(&permission.scope)
                 .or_default()
                 .insert(permission)
         });
         for (namespace, accesses) in by_namespace {
-            let labels = Some(&fix.labels).filter(|_| user.is_empty() && namespace.is_empty());
-            write_role(&identity, namespace, &rules::fold(accesses), labels, out)?;
+            let labels = Some(&fix.labels).filter(|_| *user == Who::Own && namespace.is_cluster());
+            write_role(
+                &identity,
+                namespace.as_field(),
+                &rules::fold(accesses),
+                labels,
+                out,
+            )?;
         }
     }
     Ok(())
@@ -232,13 +240,13 @@ fn leads_to_cluster_admin(permission: &Permission) -> bool {
         Access::new("list", "", "secrets"),
         Access::new("get", "", "secrets"),
     ];
-    if !["", "kube-system"].contains(&permission.namespace.as_str()) {
+    if !["", "kube-system"].contains(&permission.scope.as_field()) {
         return false;
     }
     let rule = rules::fold([&*permission.access]).remove(0);
     let binds_it = permission
-        .namespace
-        .is_empty()
+        .scope
+        .is_cluster()
         .then(|| Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"));
     // Named or not, escalate on a ClusterRole lets its holder write any rule into one.
     permission.verb == "escalate" && permission.resource == "clusterroles"

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::Report;
+use crate::model::Scope;
 use crate::model::{Access, Cause, Code, Finding, Rule, Severity, Text, some_of};
 use crate::rbac::rules;
 
@@ -63,7 +64,7 @@ pub fn of(report: &Report) -> Vec<Group> {
         let kind = (finding.severity, finding.ignored, &finding.code);
         match finding.causes.first() {
             Some(cause) if finding.permission.is_some() && !finding.is(Code::ReviewFailed) => {
-                gaps.entry((kind, &cause.user, &cause.reason, &cause.feature))
+                gaps.entry((kind, &cause.who, &cause.reason, &cause.feature))
                     .or_default()
                     .push(finding);
             }
@@ -131,11 +132,7 @@ fn heading(cause: &Cause) -> String {
             .as_ref()
             .map(|feature| format!(" (feature {feature})")),
     );
-    heading.extend(
-        Some(&cause.user)
-            .filter(|user| !user.is_empty())
-            .map(|user| format!(" (as {user})")),
-    );
+    heading.extend(cause.who.username().map(|user| format!(" (as {user})")));
     heading
 }
 
@@ -148,7 +145,7 @@ fn folded(findings: &[&Finding], report: &Report) -> Group {
         (false, false) => "may need to ",
     };
     // Names would keep like permissions apart, so fold without them and gather them again for each line.
-    let mut by_access: HashMap<Access, BTreeMap<&Text, Vec<&Finding>>> = HashMap::new();
+    let mut by_access: HashMap<Access, BTreeMap<&Scope, Vec<&Finding>>> = HashMap::new();
     for (finding, permission) in findings
         .iter()
         .filter_map(|finding| Some((finding, finding.permission.as_ref()?)))
@@ -157,25 +154,25 @@ fn folded(findings: &[&Finding], report: &Report) -> Group {
             .entry(Access::clone(permission).named(""))
             .or_default();
         places
-            .entry(&permission.namespace)
+            .entry(&permission.scope)
             .or_insert_with(|| Vec::with_capacity(1))
             .push(finding);
     }
-    let mut by_namespace: BTreeMap<&Text, Vec<&Access>> = BTreeMap::new();
+    let mut by_namespace: BTreeMap<&Scope, Vec<&Access>> = BTreeMap::new();
     for (access, places) in &by_access {
         places
             .keys()
             .for_each(|namespace| by_namespace.entry(namespace).or_default().push(access));
     }
     // Thousands of namespaces mostly lack the same, which is then folded once.
-    let mut alike: HashMap<(bool, Vec<&Access>), Vec<&Text>> = HashMap::new();
+    let mut alike: HashMap<(bool, Vec<&Access>), Vec<&Scope>> = HashMap::new();
     for (namespace, accesses) in by_namespace {
         alike
-            .entry((!namespace.is_empty(), accesses))
+            .entry((!namespace.is_cluster(), accesses))
             .or_default()
             .push(namespace);
     }
-    let mut places: BTreeMap<(bool, Rule), BTreeSet<&Text>> = BTreeMap::new();
+    let mut places: BTreeMap<(bool, Rule), BTreeSet<&Scope>> = BTreeMap::new();
     for ((is_namespaced, accesses), namespaces) in alike {
         for rule in rules::fold(accesses) {
             places
@@ -184,7 +181,7 @@ fn folded(findings: &[&Finding], report: &Report) -> Group {
                 .extend(&namespaces);
         }
     }
-    let line = |((is_namespaced, rule), namespaces): ((bool, Rule), BTreeSet<&Text>)| {
+    let line = |((is_namespaced, rule), namespaces): ((bool, Rule), BTreeSet<&Scope>)| {
         let (mut names, mut causes) = (BTreeSet::new(), HashSet::new());
         for access in rules::accesses(&rule) {
             for finding in namespaces
@@ -229,7 +226,10 @@ fn folded(findings: &[&Finding], report: &Report) -> Group {
             targets += &format!(" named {}", some_of(names, shown));
         }
         let scope = if is_namespaced {
-            format!("in {}", some_of(namespaces, shown))
+            format!(
+                "in {}",
+                some_of(namespaces.iter().map(|scope| scope.as_field()), shown)
+            )
         } else {
             "cluster-wide".into()
         };

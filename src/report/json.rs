@@ -67,7 +67,7 @@ impl<'a> Need<'a> {
         Self {
             because: causes(finding),
             permission: finding.permission.as_ref(),
-            identity: finding.user(),
+            identity: finding.who().username(),
             feature: finding
                 .causes
                 .first()

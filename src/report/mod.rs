@@ -102,7 +102,10 @@ impl Report {
         let is_unsure = findings
             .iter()
             .any(|it| it.severity == Severity::Unknown || it.is(Code::UnverifiedPermission));
-        let who = match findings.iter().any(|finding| finding.user().is_some()) {
+        let who = match findings
+            .iter()
+            .any(|finding| finding.who().username().is_some())
+        {
             true => format!("{} (with the accounts that it asked as)", identity.label()),
             false => identity.label().to_owned(),
         };

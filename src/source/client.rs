@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::config::Connection;
 use super::gate::Gate;
 use super::{credentials, transport};
+use crate::model::Who;
 use crate::model::{Identity, Text};
 
 pub const JSON: &str = "application/json";
@@ -53,11 +54,10 @@ pub enum Asker<'a> {
 }
 
 impl<'a> Asker<'a> {
-    pub fn user(user: &'a str) -> Self {
-        if user.is_empty() {
-            Self::Identity
-        } else {
-            Self::Other(user)
+    pub fn of(who: &'a Who) -> Self {
+        match who {
+            Who::Own => Self::Identity,
+            Who::User(user) => Self::Other(user),
         }
     }
 }

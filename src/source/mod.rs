@@ -22,6 +22,7 @@ pub use config::{Connection, Overrides};
 
 use crate::facts::{Facts, Wanted};
 use crate::model::{Identity, Objects, Query, Read, Text};
+use crate::model::{Scope, Who};
 
 /// Requests that are under way or waiting for their turn, at most.
 const QUEUED: usize = 256;
@@ -50,12 +51,12 @@ impl Source {
                 ));
             }
         };
-        let own = Text::default();
+        let (own, namespace) = (Who::Own, Scope::of(namespace));
         let (catalog, identity, cluster_wide, here) = tokio::join!(
             discovery::catalog(client),
             whoami::identity(client),
-            reviews::rules(client, &own, ""),
-            reviews::rules(client, &own, namespace),
+            reviews::rules(client, &own, &Scope::Cluster),
+            reviews::rules(client, &own, &namespace),
         );
         if let Read::Failed(cause) = &cluster_wide
             && client.is_virtual_workspace()
@@ -64,7 +65,7 @@ impl Source {
         }
         let catalog = catalog?;
         let facts = Facts::new(identity?, catalog, false);
-        facts.learn_rules(own.clone(), Text::default(), cluster_wide);
+        facts.learn_rules(own.clone(), Scope::Cluster, cluster_wide);
         facts.learn_rules(own, namespace.clone(), here);
         Ok(facts)
     }

@@ -52,8 +52,8 @@ fn path(query: &Query) -> String {
         },
         query.api_version
     );
-    if !query.namespace.is_empty() {
-        path += &format!("/namespaces/{}", escape(&query.namespace));
+    if let Some(namespace) = query.scope.namespace() {
+        path += &format!("/namespaces/{}", escape(namespace));
     }
     match query.name.as_str() {
         "" => format!(

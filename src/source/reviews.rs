@@ -13,6 +13,7 @@ use super::client::{Asker, Client, Failure};
 use super::each;
 use crate::facts::Facts;
 use crate::model::{Question, Read, Review, Rule, RulesReview, Text};
+use crate::model::{Scope, Who};
 use crate::rbac::rules::{Test, any_covers};
 
 /// No namespace can have this name, so only cluster-wide bindings count in it.
@@ -23,12 +24,12 @@ const FEW: usize = 64;
 
 async fn status<T: DeserializeOwned>(
     client: &Client,
-    user: &str,
+    user: &Who,
     kind: &str,
     spec: Value,
 ) -> Result<T, Failure> {
     let reply = client
-        .review(Asker::user(user), "authorization.k8s.io/v1", kind, spec)
+        .review(Asker::of(user), "authorization.k8s.io/v1", kind, spec)
         .await?;
     if client.is_virtual_workspace()
         && [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&reply.status)
@@ -52,7 +53,7 @@ fn settled<T>(result: Result<T, Failure>) -> Read<T> {
     result.map_or_else(|Failure(cause)| Read::Failed(cause), Read::Found)
 }
 
-pub async fn rules(client: &Client, user: &str, namespace: &str) -> Read<Arc<RulesReview>> {
+pub async fn rules(client: &Client, user: &Who, scope: &Scope) -> Read<Arc<RulesReview>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Status {
@@ -64,7 +65,7 @@ pub async fn rules(client: &Client, user: &str, namespace: &str) -> Read<Arc<Rul
         #[serde(default)]
         evaluation_error: Text,
     }
-    let spec = json!({"namespace": if namespace.is_empty() { CLUSTER_SCOPE } else { namespace }});
+    let spec = json!({"namespace": scope.namespace().map_or(CLUSTER_SCOPE, Text::as_str)});
     settled(
         status(client, user, "SelfSubjectRulesReview", spec)
             .await
@@ -79,7 +80,13 @@ pub async fn rules(client: &Client, user: &str, namespace: &str) -> Read<Arc<Rul
     )
 }
 
-async fn access(client: &Client, Question { user, permission }: &Question) -> Read<Review> {
+async fn access(
+    client: &Client,
+    Question {
+        who: user,
+        permission,
+    }: &Question,
+) -> Read<Review> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Status {
@@ -125,7 +132,7 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     pub async fn answer(
         &self,
-        mut rules: HashSet<(Text, Text)>,
+        mut rules: HashSet<(Who, Scope)>,
         questions: HashSet<Question>,
         mut alone: HashSet<Question>,
     ) {
@@ -139,10 +146,10 @@ impl Batch<'_> {
         rules.extend(
             questions
                 .iter()
-                .map(|question| (question.user.clone(), Text::default())),
+                .map(|question| (question.who.clone(), Scope::Cluster)),
         );
         let (cluster_wide, mut namespaced): (HashSet<_>, HashSet<_>) =
-            rules.into_iter().partition(|(_, scope)| scope.is_empty());
+            rules.into_iter().partition(|(_, scope)| scope.is_cluster());
         let grouped = async {
             self.learn_rules(cluster_wide).await;
             let (sure, unsure): (Vec<_>, Vec<_>) = questions
@@ -162,7 +169,7 @@ impl Batch<'_> {
         tokio::join!(self.ask_each(alone.into_iter().collect()), grouped);
     }
 
-    async fn learn_rules(&self, mut wanted: HashSet<(Text, Text)>) {
+    async fn learn_rules(&self, mut wanted: HashSet<(Who, Scope)>) {
         wanted.retain(|(user, namespace)| self.facts.rules_at_hand(user, namespace).is_none());
         each(wanted, self.progress, async |(user, namespace)| {
             let found = rules(self.client, &user, &namespace).await;
@@ -180,25 +187,25 @@ impl Batch<'_> {
     }
 
     /// What the rules in one scope say; none unless they are all that the server goes by.
-    fn predict_in(&self, question: &Question, scope: &str) -> Option<bool> {
+    fn predict_in(&self, question: &Question, scope: &Scope) -> Option<bool> {
         let known = self
             .facts
-            .rules_at_hand(&question.user, scope)?
+            .rules_at_hand(&question.who, scope)?
             .found()
             .filter(|rules| rules.complete)?;
-        let is_superuser = question.user.is_empty() && self.facts.identity.is_superuser();
+        let is_superuser = self.facts.is_superuser(&question.who);
         Some(is_superuser || any_covers(&known.rules, &question.permission, Test::Authorizer))
     }
 
     /// The namespace's rules, if a prediction takes them and they are not at hand.
-    fn rules_to_predict(&self, question: &Question) -> Option<(Text, Text)> {
-        let Question { user, permission } = question;
-        let is_wanted = self.predict_in(question, "") == Some(false)
-            && self
-                .facts
-                .rules_at_hand(user, &permission.namespace)
-                .is_none();
-        is_wanted.then(|| (user.clone(), permission.namespace.clone()))
+    fn rules_to_predict(&self, question: &Question) -> Option<(Who, Scope)> {
+        let Question {
+            who: user,
+            permission,
+        } = question;
+        let is_wanted = self.predict_in(question, &Scope::Cluster) == Some(false)
+            && self.facts.rules_at_hand(user, &permission.scope).is_none();
+        is_wanted.then(|| (user.clone(), permission.scope.clone()))
     }
 
     /// Questions that differ only in name and namespace, and that the rules answer alike, share one review. If the
@@ -206,15 +213,15 @@ impl Batch<'_> {
     async fn ask_by_group(&self, questions: Vec<Question>) {
         let (mut groups, mut alone) = (BTreeMap::<_, Vec<Question>>::new(), Vec::new());
         for question in questions {
-            let predicted = match self.predict_in(&question, "") {
-                Some(false) => self.predict_in(&question, &question.permission.namespace),
+            let predicted = match self.predict_in(&question, &Scope::Cluster) {
+                Some(false) => self.predict_in(&question, &question.permission.scope),
                 other => other,
             };
             match predicted {
                 Some(allowed) => {
                     let kind = crate::model::Access::clone(&question.permission).named("");
                     groups
-                        .entry((question.user.clone(), kind, allowed))
+                        .entry((question.who.clone(), kind, allowed))
                         .or_default()
                         .push(question);
                 }

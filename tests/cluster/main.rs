@@ -3,8 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod commands;
 mod faults;
 mod harness;
+mod helm;
 mod installs;
+mod library;
 mod pending;
 mod templates;
+mod workloads;

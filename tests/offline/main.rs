@@ -1,5 +1,6 @@
 //! Tests that need no cluster.
 
+mod flags;
 mod inputs;
 mod reports;
 #[path = "../support/mod.rs"]

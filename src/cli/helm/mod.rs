@@ -17,6 +17,7 @@ use crate::derive::install::{Action, Driver, Install, Installer, Stage};
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
 use crate::input::manifests;
+use crate::model::Scope;
 use crate::model::{
     Access, Catalog, Cause, Code, Finding, Location, Need, Object, Query, Reader, Requirement,
     Severity, Text,
@@ -77,7 +78,7 @@ pub async fn inputs(
             let is_installed = |object: &Arc<Object>| {
                 let live = facts
                     .get(
-                        &object.key(object.namespace_or(&inputs.namespace)),
+                        &object.key(&Scope::of(object.namespace_or(&inputs.namespace))),
                         Reader::Identity,
                     )
                     .found();
@@ -103,7 +104,7 @@ pub async fn inputs(
     } else {
         Installer::Helm4
     };
-    inputs.install = Some(Install::new(
+    inputs.installs.push(Install::new(
         objects,
         Some(installer),
         actions,
@@ -214,7 +215,7 @@ impl Renderer<'_> {
                 .filter(|_| !object.metadata.name.is_empty())?;
             Some(Query::new(
                 api,
-                object.namespace_or(self.namespace),
+                &Scope::of(object.namespace_or(self.namespace)),
                 &object.metadata.name,
             ))
         };
@@ -347,7 +348,7 @@ fn lookup(query: &Query) -> Need {
     .named(&query.name);
     let cause = Arc::new(Cause::new("the chart calls lookup while it renders"));
     Need {
-        requirement: Requirement::Allowed(request(access, &query.namespace)),
+        requirement: Requirement::Allowed(request(access, &query.scope)),
         cause,
         moment: 0,
     }

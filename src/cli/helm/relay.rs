@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::facts::Facts;
+use crate::model::Scope;
 use crate::model::{Catalog, Query, Read, Reader};
 use crate::source::Source;
 
@@ -155,7 +156,11 @@ impl<'a> Relay<'a> {
             .split('&')
             .find_map(|pair| pair.strip_prefix("labelSelector="))
             .unwrap_or_default();
-        let mut query = Query::new(api.ok_or(StatusCode::NOT_FOUND)?, namespace, name);
+        let mut query = Query::new(
+            api.ok_or(StatusCode::NOT_FOUND)?,
+            &Scope::from_field(namespace),
+            name,
+        );
         // Only Helm's release storage selects by label.
         if !selector.is_empty() {
             (query.selector, query.reader) = (

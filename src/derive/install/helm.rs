@@ -14,6 +14,7 @@ use super::run::{Prior, Run, Start};
 use crate::derive::server::Demand;
 use crate::derive::world::Placed;
 use crate::model::{Code, Finding, Key, Object, Read, Requirement};
+use crate::model::{Removal, Scope};
 
 const DEFAULT_HISTORY_MAX: usize = 10;
 const WRITES: &str = "Helm writes each object";
@@ -29,7 +30,7 @@ pub fn install(run: &mut Run<'_>) -> Result<()> {
     if run.options.create_namespace {
         run.create_namespace();
     }
-    run.require_namespace(&run.world.namespace.clone(), None);
+    run.require_namespace(&Scope::of(&run.world.namespace), None);
     on_all_records(run, "create");
     run_hooks(run, objects, "pre-install")?;
     for target in &targets {
@@ -50,6 +51,7 @@ pub fn install(run: &mut Run<'_>) -> Result<()> {
         run.put(target, &prior, Previous::Adopted, WRITES)?;
     }
     run.await_ready(&targets, run.release_waiter());
+    run.launch_at_the_end(&targets, run.release_waiter().is_some());
     run_hooks(run, objects, "post-install")?;
     on_record(run, "update", Some(revision));
     Ok(())
@@ -218,6 +220,7 @@ pub fn upgrade(run: &mut Run<'_>) -> Result<()> {
         .filter(|old| !kept.contains(&old.key))
         .for_each(|old| remove(run, old));
     run.await_ready(&targets, run.release_waiter());
+    run.launch_at_the_end(&targets, run.release_waiter().is_some());
     run_hooks(run, objects, "post-upgrade")?;
     on_record(run, "update", current.map(|current| current.number));
     on_record(
@@ -255,7 +258,7 @@ fn remove(run: &mut Run<'_>, old: &Placed) {
         Prior::Present(live) => live,
         Prior::Changed | Prior::Unseen => old.object.clone(),
     };
-    if live.annotation("helm.sh/resource-policy") != Some("keep") {
+    if !live.is_kept_by_helm(Removal::Upgrade) {
         run.request(
             &["get", "delete"],
             old,
@@ -338,11 +341,7 @@ pub fn uninstall(run: &mut Run<'_>) -> Result<()> {
 
 fn delete_objects(run: &mut Run<'_>, objects: &[Arc<Object>]) {
     let mut objects = Stage::Ordinary.pick(objects);
-    objects.retain(|object| {
-        !object
-            .annotation("helm.sh/resource-policy")
-            .is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
-    });
+    objects.retain(|object| !object.is_kept_by_helm(Removal::Uninstall));
     objects.sort_by(|a, b| uninstall_rank(a).cmp(&uninstall_rank(b)));
     let targets = run.place_all(&objects);
     if run.options.reads_before_deleting() {

@@ -10,7 +10,7 @@ use super::installer::{Action, Wait};
 use super::order::{Stage, install_rank};
 use super::run::{Prior, Run};
 use crate::derive::world::Placed;
-use crate::model::{Code, Detail, Finding, Key, Object, Read};
+use crate::model::{Code, Finding, Key, Object, Read};
 
 const EVENTS: [&str; 10] = [
     "pre-install",
@@ -80,6 +80,7 @@ pub fn run_hooks(run: &mut Run<'_>, objects: &[Arc<Object>], event: &str) -> Res
             );
         }
         create(run, &target)?;
+        run.launch_hook(&target, event);
         done.push(target);
     }
     for target in done
@@ -125,10 +126,10 @@ fn create(run: &mut Run<'_>, target: &Placed) -> Result<()> {
 
 /// Helm waits until its timeout for a hook whose account the chart creates only later.
 fn require_account(run: &mut Run<'_>, hook: &Placed) {
-    let Detail::Workload(name) = &hook.object.detail else {
+    let Some(pod) = hook.object.pod_template() else {
         return;
     };
-    let account = Key::new("", "ServiceAccount", &hook.key.namespace, name);
+    let account = Key::service_account(&hook.key.scope, &pod.account);
     let is_missing = run.world.coming(&account).is_some()
         && match run.world.find(&account) {
             Read::Absent => true,

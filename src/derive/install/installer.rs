@@ -109,6 +109,7 @@ pub struct Options {
     pub helm_version: Option<[u32; 3]>,
     pub create_namespace: bool,
     pub wait: Option<Wait>,
+    pub wait_for_jobs: bool,
     pub rollback_on_failure: bool,
     pub no_hooks: bool,
     pub skip_crds: bool,

@@ -6,7 +6,7 @@ use super::compare::Previous;
 use super::installer::Action;
 use super::run::{Prior, Run};
 use crate::derive::world::Placed;
-use crate::model::{Code, Finding, Read, Text};
+use crate::model::{Code, Finding, Read, Who};
 
 /// The server's limit on all of an object's annotations.
 const ANNOTATION_BYTES: usize = 256 * 1024;
@@ -35,6 +35,7 @@ pub fn apply(run: &mut Run<'_>) -> Result<()> {
             "kubectl writes each object",
         )?;
     }
+    run.launch_at_the_end(&targets, false);
     Ok(())
 }
 
@@ -71,7 +72,7 @@ pub fn delete(run: &mut Run<'_>) {
         let may_get = run
             .world
             .facts
-            .review(&Text::default(), &target.by_name("get"))
+            .review(&Who::Own, &target.by_name("get"))
             .found()
             .is_some_and(|it| it.allowed);
         let will_get =

@@ -12,6 +12,7 @@ use super::installer::{Driver, Options};
 use crate::derive::world::World;
 use crate::input::manifests;
 use crate::limits;
+use crate::model::Scope;
 use crate::model::lenient::or_default;
 use crate::model::{Access, Api, Object, Permission, Query, Read, Reader, Requirement, Text};
 
@@ -93,7 +94,7 @@ impl Storage {
     }
 
     pub fn on_all(&self, verb: &str, namespace: &str) -> Permission {
-        Access::new(verb, "", &self.api().resource).within(namespace)
+        Access::new(verb, "", &self.api().resource).within(&Scope::of(namespace))
     }
 
     /// A request for one revision's record, whose number or release may not be known.
@@ -102,7 +103,11 @@ impl Storage {
         match number.filter(|_| !self.release.is_empty()) {
             Some(number) => {
                 let name = format!("sh.helm.release.v1.{}.v{number}", self.release);
-                Requirement::Allowed(Access::clone(&any).named(&name).within(namespace))
+                Requirement::Allowed(
+                    Access::clone(&any)
+                        .named(&name)
+                        .within(&Scope::of(namespace)),
+                )
             }
             None => Requirement::ForSomeName(Box::new(Requirement::Allowed(any))),
         }
@@ -114,7 +119,7 @@ impl Storage {
             selector,
             metadata_only,
             reader: Reader::Anyone,
-            ..Query::new(&self.api(), namespace, "")
+            ..Query::new(&self.api(), &Scope::of(namespace), "")
         }
     }
 

@@ -12,8 +12,10 @@ use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{self, Allowed, Either};
 use crate::model::{
-    Api, Cause, Change, Code, Finding, Key, Need, Object, Plan, Read, Reader, Scenario, Unborn,
+    AbsentNamespace, Api, Cause, Change, Code, Finding, Key, Need, Object, Plan, Read, Reader,
+    Scenario,
 };
+use crate::model::{Awaited, Launch, Scope};
 
 /// What the command finds in the cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,14 +78,56 @@ impl<'a> Run<'a> {
             {
                 run.record(&run.world.key_of(object), Some(object), Read::Absent);
             }
+            run.scenario.earlier_changes = run.scenario.changes.len();
             let home = run.home();
             run.world.write(&home.key, Some(&home.object));
         }
         run
     }
 
-    pub fn finish(self) {
+    pub fn finish(mut self) {
+        let end = self.scenario.changes.len();
+        for launch in &mut self.scenario.workloads {
+            if launch.hook.is_none() {
+                launch.moment = end;
+            }
+        }
         self.plan.scenarios.push(self.scenario);
+    }
+
+    /// Notes that the pods of a hook run now.
+    pub fn launch_hook(&mut self, target: &Placed, event: &str) {
+        let runs_to_its_end = target.object.is("batch", "Job") || target.object.is("", "Pod");
+        let awaited = if runs_to_its_end {
+            Awaited::Completed
+        } else {
+            Awaited::Nothing
+        };
+        self.launch(target, Some(event), awaited);
+    }
+
+    /// Notes the workloads among the objects. They restart until they work, so their rights at the end count.
+    pub fn launch_at_the_end(&mut self, targets: &[Placed], waits: bool) {
+        for target in targets {
+            let awaited = match target.key.kind.as_str() {
+                "Deployment" | "StatefulSet" | "DaemonSet" | "Pod" if waits => Awaited::Ready,
+                "Job" if waits && self.options.wait_for_jobs => Awaited::Completed,
+                _ => Awaited::Nothing,
+            };
+            self.launch(target, None, awaited);
+        }
+    }
+
+    fn launch(&mut self, target: &Placed, hook: Option<&str>, awaited: Awaited) {
+        if target.object.pod_template().is_some() {
+            self.scenario.workloads.push(Launch {
+                workload: target.object.clone(),
+                key: target.key.clone(),
+                moment: self.scenario.changes.len(),
+                hook: hook.map(Into::into),
+                awaited,
+            });
+        }
     }
 
     pub fn need(&mut self, demand: Demand, object: Option<&Object>) {
@@ -141,7 +185,7 @@ impl<'a> Run<'a> {
         let definition = Key::new(
             "apiextensions.k8s.io",
             "CustomResourceDefinition",
-            "",
+            &Scope::Cluster,
             &format!("{}.{}", api.resource, api.group),
         );
         let is_for_helm = self
@@ -235,7 +279,7 @@ impl<'a> Run<'a> {
         reason: &str,
     ) -> Result<()> {
         self.plan.reserve(2)?;
-        self.require_namespace(&target.key.namespace, Some(&target.object));
+        self.require_namespace(&target.key.scope, Some(&target.object));
         let demands = match prior {
             Prior::Absent => self.create(target, reason)?,
             Prior::Present(live) => self.update(target, Some(live), previous, reason)?,
@@ -250,9 +294,9 @@ impl<'a> Run<'a> {
             .for_each(|demand| self.need(demand, Some(&target.object)));
         if target.object.is("", "Namespace") && matches!(prior, Prior::Absent) {
             self.plan
-                .unborn
+                .absent_namespaces
                 .entry(target.key.name.clone())
-                .or_insert(Unborn::GrantClusterWide);
+                .or_insert(AbsentNamespace::GrantClusterWide);
         }
         let was = match prior {
             Prior::Absent => Read::Absent,
@@ -360,7 +404,7 @@ impl<'a> Run<'a> {
         let role = |object: &Object| {
             object
                 .binding()
-                .map(|binding| binding.role(&target.key.namespace))
+                .map(|binding| binding.role(&target.key.scope))
         };
         if let Some((new, old)) = role(&target.object)
             .zip(role(live))
@@ -397,17 +441,16 @@ impl<'a> Run<'a> {
         self.world.write(key, becomes);
     }
 
-    pub fn require_namespace(&mut self, namespace: &str, object: Option<&Object>) {
-        if namespace.is_empty() || self.options.assume_nothing {
+    pub fn require_namespace(&mut self, scope: &Scope, object: Option<&Object>) {
+        let Scope::Namespace(namespace) = scope else {
+            return;
+        };
+        if self.options.assume_nothing {
             return;
         }
         match self.world.has_namespace(namespace) {
             Read::Absent => {}
-            Read::Forbidden
-                if self
-                    .world
-                    .coming(&Key::new("", "Namespace", "", namespace))
-                    .is_some() => {}
+            Read::Forbidden if self.world.coming(&Key::namespace(namespace)).is_some() => {}
             Read::Forbidden => {
                 self.plan
                     .skipped
@@ -417,10 +460,10 @@ impl<'a> Run<'a> {
             _ => return,
         }
         self.plan
-            .unborn
-            .entry(namespace.into())
-            .or_insert(Unborn::Create);
-        let is_home = self.habits.is_helm && namespace == self.world.namespace;
+            .absent_namespaces
+            .entry(namespace.clone())
+            .or_insert(AbsentNamespace::Create);
+        let is_home = self.habits.is_helm && *namespace == self.world.namespace;
         let finding = Finding::error(
             Code::NamespaceMissing,
             format!("namespace {namespace} does not exist when it is needed"),
@@ -473,8 +516,8 @@ impl<'a> Run<'a> {
         );
         if !exists && !matches!(self.world.has_namespace(&home.key.name), Read::Found(())) {
             self.plan
-                .unborn
-                .insert(home.key.name.clone(), Unborn::Create);
+                .absent_namespaces
+                .insert(home.key.name.clone(), AbsentNamespace::Create);
             self.world.write(&home.key, Some(&home.object));
         }
     }

@@ -6,6 +6,7 @@ use super::installer::Wait;
 use super::run::Run;
 use crate::derive::server::Demand;
 use crate::derive::world::Placed;
+use crate::model::Scope;
 use crate::model::{Access, Requirement};
 
 impl Run<'_> {
@@ -37,16 +38,13 @@ impl Run<'_> {
 
     /// The watcher names no object. It lists only if the server cannot stream lists, which a client cannot see.
     pub fn watch(&mut self, targets: &[Placed], reason: &str) {
-        let namespaces: BTreeSet<&str> = targets
-            .iter()
-            .map(|target| target.key.namespace.as_str())
-            .collect();
+        let namespaces: BTreeSet<&Scope> = targets.iter().map(|target| &target.key.scope).collect();
         let is_cluster_wide = !self.options.watches_each_namespace() && namespaces.len() > 1;
         for target in targets {
             let requests = ["list", "watch"].map(|verb| target.by_kind(verb));
             let requests = requests.map(|request| {
                 if is_cluster_wide {
-                    request.moved_to("")
+                    request.moved_to(&Scope::Cluster)
                 } else {
                     request
                 }
@@ -81,7 +79,7 @@ impl Run<'_> {
                     _ => continue,
                 };
             let list = Requirement::Allowed(
-                Access::new("list", group, resource).within(&target.key.namespace),
+                Access::new("list", group, resource).within(&target.key.scope),
             );
             self.need(
                 Demand::new(list, "--wait makes Helm list what each workload creates"),

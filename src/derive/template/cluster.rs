@@ -15,6 +15,7 @@ use super::filters::{invalid, regex};
 use super::stand_ins::to_json;
 use crate::derive::world::World;
 use crate::facts::Facts;
+use crate::model::Scope;
 use crate::model::lenient::typed;
 use crate::model::{Api, Catalog, Finding, Key, Object, Query, Read, Text, split_api_version};
 
@@ -131,12 +132,12 @@ impl Cluster {
         let Some(api) = self.api(api_version, kind) else {
             return Ok(Some(Vec::new()));
         };
-        let query = Query::new(api, namespace, name);
+        let query = Query::new(api, &Scope::from_field(namespace), name);
         let is_asked = |key: &Key| {
             let matches = |asked: &Text, own: &Text| asked.is_empty() || asked == own;
             key.group == api.group
                 && key.kind == kind
-                && matches(&query.namespace, &key.namespace)
+                && query.scope.contains(&key.scope)
                 && matches(&query.name, &key.name)
         };
         let pending: BTreeMap<Key, Arc<Object>> = self
@@ -153,7 +154,12 @@ impl Cluster {
         };
         let mut all: BTreeMap<Key, Arc<Object>> = live
             .iter()
-            .map(|it| (it.key(&it.metadata.namespace), it.clone()))
+            .map(|it| {
+                (
+                    it.key(&Scope::from_field(&it.metadata.namespace)),
+                    it.clone(),
+                )
+            })
             .collect();
         all.extend(pending);
         Ok(Some(all.into_values().collect()))
@@ -167,7 +173,7 @@ impl Cluster {
         let patterns = patterns.as_ref().map(Patterns::new).transpose()?;
         let query = self.api("v1", "Namespace").map(|api| Query {
             metadata_only: true,
-            ..Query::new(api, "", "")
+            ..Query::new(api, &Scope::Cluster, "")
         });
         let Some(live) = query.and_then(|query| self.facts.read(query).found()) else {
             let Some(Patterns { names, regexes }) =
@@ -183,7 +189,7 @@ impl Cluster {
         };
         let pending = || {
             self.pending
-                .range(Key::new("", "Namespace", "", "")..)
+                .range(Key::namespace("")..)
                 .take_while(|(key, _)| key.kind == "Namespace")
         };
         let is_match = |namespace: &&Arc<Object>| {
@@ -197,7 +203,7 @@ impl Cluster {
         let kept = live
             .iter()
             .filter(is_match)
-            .filter(|namespace| !self.pending.contains_key(&namespace.key("")));
+            .filter(|namespace| !self.pending.contains_key(&namespace.key(&Scope::Cluster)));
         let matching = kept.chain(pending().map(|(_, namespace)| namespace).filter(is_match));
         let mut names: Vec<&str> = matching
             .map(|namespace| namespace.metadata.name.as_str())

@@ -14,6 +14,7 @@ use crate::model::Requirement::{
     self, All, Allowed, Any, Either, ForSomeName, Held, InSomeNamespace, Unverifiable,
 };
 use crate::model::{Access, Cause, Code, Finding, Need, Object, Permission, Plan, Scenario, Text};
+use crate::model::{Scope, Who};
 use crate::rbac::rules;
 
 struct Derivation<'a> {
@@ -60,7 +61,11 @@ pub fn derive(output: Output, origins: &Origins, world: World<'_>, plan: &mut Pl
             location: origins.of(&need.because),
             hint: need.hint.clone(),
             feature: need.feature.clone(),
-            user: need.user.clone().unwrap_or_default(),
+            who: need
+                .user
+                .clone()
+                .filter(|name| !name.is_empty())
+                .map_or(Who::Own, Who::User),
             ..Cause::new(need.because.clone())
         });
         let objects = derivation
@@ -174,12 +179,12 @@ impl Derivation<'_> {
             access.name = Text::default();
         }
         let is_namespaced = served::is_namespaced(&self.world.catalog, &access);
-        let anywhere = request(access, "");
+        let anywhere = request(access, &Scope::Cluster);
         let requirement = match is_namespaced {
             true => Requirement::all_allowed(
                 namespaces
                     .iter()
-                    .map(|namespace| anywhere.moved_to(namespace)),
+                    .map(|namespace| anywhere.moved_to(&Scope::from_field(namespace))),
             ),
             false => Allowed(anywhere),
         };
@@ -306,12 +311,14 @@ fn widen_unknown(requirement: Requirement) -> Requirement {
             Any {
                 options: vec![
                     unknown,
-                    widen_unknown(leaf(access.within(&permission.namespace))),
+                    widen_unknown(leaf(access.within(&permission.scope))),
                 ],
                 grant: 1,
             }
-        } else if is_unknown(&permission.namespace) {
-            InSomeNamespace(Box::new(widen_unknown(leaf(permission.moved_to("")))))
+        } else if is_unknown(permission.scope.as_field()) {
+            InSomeNamespace(Box::new(widen_unknown(leaf(
+                permission.moved_to(&Scope::Cluster),
+            ))))
         } else if is_unknown(&permission.name) {
             ForSomeName(Box::new(leaf(permission.unnamed())))
         } else {
@@ -320,13 +327,13 @@ fn widen_unknown(requirement: Requirement) -> Requirement {
     };
     match requirement {
         Allowed(permission) => widen(permission, Allowed),
-        Held(accesses, namespace)
-            if is_unknown(&namespace) || accesses.iter().any(|it| has_unknown_part(it)) =>
+        Held(accesses, scope)
+            if is_unknown(scope.as_field()) || accesses.iter().any(|it| has_unknown_part(it)) =>
         {
-            let held = |Permission { access, namespace }| Held([access].into(), namespace);
+            let held = |Permission { access, scope }| Held([access].into(), scope);
             All(accesses
                 .iter()
-                .map(|access| widen(Access::clone(access).within(&namespace), held))
+                .map(|access| widen(Access::clone(access).within(&scope), held))
                 .collect())
         }
         All(all) => All(widen_all(all)),

@@ -3,22 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Wiring;
-use crate::model::{Binding, Code, Detail, Finding, Key, Plan, Read};
-use crate::rbac::binding::subject_namespace;
-
-fn account(namespace: &str, name: &str) -> Key {
-    Key::new("", "ServiceAccount", namespace, name)
-}
-
-fn accounts_in(binding: &Binding, namespace: &str) -> BTreeSet<Key> {
-    let subjects = binding
-        .subjects
-        .iter()
-        .filter(|subject| subject.kind == "ServiceAccount");
-    let keys =
-        subjects.map(|subject| account(subject_namespace(subject, namespace), &subject.name));
-    keys.filter(|key| !key.namespace.is_empty()).collect()
-}
+use crate::model::{Code, Finding, Key, Plan, Read};
+use crate::rbac::binding::service_accounts;
 
 pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
     let made: Vec<&Key> = wiring
@@ -28,10 +14,11 @@ pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
         .collect();
     let mut in_use = BTreeSet::new();
     for (key, object) in wiring.inputs {
-        let Detail::Workload(name) = &object.detail else {
+        let Some(pod) = object.pod_template().filter(|pod| !pod.is_custom) else {
             continue;
         };
-        let wanted = account(&key.namespace, name);
+        let name = &pod.account;
+        let wanted = Key::service_account(&key.scope, name);
         in_use.insert(wanted.clone());
         if name.is_empty() || name == "default" {
             continue;
@@ -40,13 +27,17 @@ pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
             Read::Absent => {
                 let message = format!(
                     "{key} runs as {wanted}, which will not exist in namespace {}",
-                    key.namespace
+                    key.scope.as_field()
                 );
                 let nearest = made
                     .iter()
                     .min_by_key(|made| strsim::levenshtein(&made.name, name));
                 let hint = nearest.map(|made| {
-                    format!("the input creates {made} in namespace {}", made.namespace).into()
+                    format!(
+                        "the input creates {made} in namespace {}",
+                        made.scope.as_field()
+                    )
+                    .into()
                 });
                 plan.findings.push(
                     Finding {
@@ -68,7 +59,7 @@ pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
 fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &mut Plan) {
     let bound: BTreeSet<Key> = wiring
         .bindings()
-        .flat_map(|(key, _, it)| accounts_in(it, &key.namespace))
+        .flat_map(|(key, _, it)| service_accounts(it, &key.scope))
         .collect();
     let is_neglected =
         |made: &Key| !bound.contains(made) && (in_use.is_empty() || in_use.contains(made));
@@ -78,16 +69,16 @@ fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &m
     );
     for made in made {
         by_name.entry(&made.name).or_default().push(made);
-        by_namespace.entry(&made.namespace).or_default().push(made);
+        by_namespace.entry(&made.scope).or_default().push(made);
     }
     for (key, object, binding) in wiring.bindings() {
-        let named = accounts_in(binding, &key.namespace);
+        let named = service_accounts(binding, &key.scope);
         for subject in named
             .iter()
             .filter(|subject| subject.name != "default" && !wiring.inputs.contains_key(subject))
         {
             let namesakes = by_name.get(&subject.name).into_iter().flatten();
-            let neighbours = by_namespace.get(&subject.namespace).into_iter().flatten();
+            let neighbours = by_namespace.get(&subject.scope).into_iter().flatten();
             let misnamed = neighbours.filter(|made| {
                 is_neglected(made) || strsim::osa_distance(&made.name, &subject.name) == 1
             });
@@ -106,7 +97,8 @@ fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &m
             if is_missed {
                 let message = format!(
                     "{key} names {subject} in namespace {}, but the input creates {meant} in namespace {}",
-                    subject.namespace, meant.namespace
+                    subject.scope.as_field(),
+                    meant.scope.as_field()
                 );
                 plan.findings
                     .push(Finding::error(Code::SubjectMismatch, message).about(object));

@@ -184,7 +184,7 @@ mod tests {
         };
         let role = Role {
             rules: vec![rule],
-            aggregates: None,
+            ..Role::default()
         };
         check(&stock::CATALOG, &Key::default(), &role)
             .next()

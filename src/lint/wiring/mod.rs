@@ -36,7 +36,7 @@ pub fn check(
             match role
                 .rules
                 .iter()
-                .find_map(|rule| rules::invalidity(rule, !key.namespace.is_empty()))
+                .find_map(|rule| rules::invalidity(rule, !key.scope.is_cluster()))
             {
                 Some(fault) => plan.findings.push(rejected(key, fault).about(object)),
                 None => plan
@@ -44,7 +44,7 @@ pub fn check(
                     .extend(dead_rules::check(catalog, key, role).map(|it| it.about(object))),
             }
         } else if let Some(binding) = object.binding() {
-            let fault = match binding::invalidity(binding, &key.namespace) {
+            let fault = match binding::invalidity(binding, &key.scope) {
                 Some(fault) => Some(rejected(key, &fault)),
                 None => wiring.role_reference(key, binding, plan),
             };
@@ -77,7 +77,7 @@ impl Wiring<'_> {
     }
 
     fn role_reference(&self, key: &Key, binding: &Binding, plan: &mut Plan) -> Option<Finding> {
-        let wanted = binding.role(&key.namespace);
+        let wanted = binding.role(&key.scope);
         let role = match self.find(&wanted) {
             Read::Forbidden if stock::RBAC.contains_key(&wanted) => stock::RBAC[&wanted].clone(),
             Read::Found(role) => role,
@@ -98,7 +98,7 @@ impl Wiring<'_> {
             .role()
             .filter(|role| role.aggregates.is_none() && !role.rules.is_empty())?;
         let in_vain = wanted.kind == "ClusterRole"
-            && !key.namespace.is_empty()
+            && !key.scope.is_cluster()
             && role
                 .rules
                 .iter()
@@ -121,7 +121,7 @@ impl Wiring<'_> {
 
     fn is_bound(&self, role: &Key) -> bool {
         self.bindings()
-            .any(|(key, _, binding)| binding.role(&key.namespace) == *role)
+            .any(|(key, _, binding)| binding.role(&key.scope) == *role)
     }
 
     fn likely_role(&self, wanted: &Key) -> Option<Key> {
@@ -166,7 +166,7 @@ fn missing_role(binding: &Key, wanted: &Key, likely: Option<Key>) -> Finding {
         ),
         _ => format!(
             "the input has that Role in namespace {}, not in the binding's",
-            role.namespace
+            role.scope.as_field()
         ),
     });
     Finding {

@@ -6,6 +6,7 @@ mod helm_front;
 mod obstacles;
 mod own_rights;
 mod read_only;
+mod reading;
 mod take_away;
 
 mod grant;

@@ -1,0 +1,104 @@
+//! The changes to roles and bindings, in order, and what each object is before and after them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::facts::Facts;
+use crate::model::{Change, Key, Object, RBAC_GROUP, Read, Reader, Removal, Scope};
+
+/// A point in the history: how many changes have happened, the pending ones included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Epoch(pub usize);
+
+/// RBAC that is in place before any command starts.
+#[derive(Clone, Copy, Default)]
+pub struct Pending<'a> {
+    pub changes: &'a [Change],
+    /// The name and namespace of a release whose other roles and bindings go away.
+    pub release: Option<(&'a str, &'a str)>,
+}
+
+impl Pending<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.release.is_none()
+    }
+}
+
+/// Each change of one object, with its place among all changes.
+pub type Versions<'a> = Vec<(usize, &'a Change)>;
+
+pub struct History<'a> {
+    pub facts: &'a Facts,
+    pub reader: Reader,
+    pub pending: Pending<'a>,
+    pub objects: BTreeMap<&'a Key, Versions<'a>>,
+}
+
+impl<'a> History<'a> {
+    /// The pending changes come first, and then those that the command makes.
+    pub fn new(facts: &'a Facts, reader: Reader, pending: Pending<'a>, made: &'a [Change]) -> Self {
+        let mut objects: BTreeMap<&Key, Versions<'a>> = BTreeMap::new();
+        for (place, change) in pending.changes.iter().chain(made).enumerate() {
+            objects
+                .entry(&change.key)
+                .or_default()
+                .push((place, change));
+        }
+        Self {
+            facts,
+            reader,
+            pending,
+            objects,
+        }
+    }
+
+    /// The epoch at which the command has made `moment` changes.
+    pub fn epoch(&self, moment: usize) -> Epoch {
+        Epoch(self.pending.changes.len() + moment)
+    }
+
+    /// The last change of the object before the epoch.
+    pub fn change(&self, key: &Key, epoch: Epoch) -> Option<&Change> {
+        let (_, change) = self
+            .objects
+            .get(key)?
+            .iter()
+            .rfind(|(place, _)| *place < epoch.0)?;
+        Some(change)
+    }
+
+    /// The last change before the epoch of each object of one kind and scope.
+    pub fn changed(&self, kind: &str, scope: &Scope, epoch: Epoch) -> Vec<&Change> {
+        let first = Key::new(RBAC_GROUP, kind, scope, "");
+        let from_first = self.objects.range::<Key, _>(&first..).map(|(key, _)| *key);
+        let keys = from_first.take_while(|key| key.kind == kind && key.scope == *scope);
+        keys.filter_map(|key| self.change(key, epoch)).collect()
+    }
+
+    /// The object before any change.
+    pub fn live(&self, key: &Key) -> Read<Arc<Object>> {
+        match self.objects.get(key).map(|versions| &versions[0].1.was) {
+            None | Some(Read::Pending) => self.facts.get(key, self.reader),
+            Some(known) => known.clone(),
+        }
+    }
+
+    /// The object at the epoch.
+    pub fn at(&self, key: &Key, epoch: Epoch) -> Read<Arc<Object>> {
+        if let Some(change) = self.change(key, epoch) {
+            return change.becomes.clone().into();
+        }
+        match self.live(key) {
+            Read::Found(live) if self.is_retired(&live) => Read::Absent,
+            read => read,
+        }
+    }
+
+    /// Whether a live object that no change touches goes away with the replaced release.
+    pub fn is_retired(&self, live: &Object) -> bool {
+        self.pending
+            .release
+            .is_some_and(|(release, namespace)| live.belongs_to(release, namespace))
+            && !live.is_kept_by_helm(Removal::Upgrade)
+    }
+}

@@ -1,0 +1,1 @@
+//! The literal kubectl commands of a pod, and the requests that they send.

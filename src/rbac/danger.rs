@@ -1,0 +1,1 @@
+//! Which grants are dangerous.

@@ -1,0 +1,1 @@
+//! Literal kubectl commands, judged by the real kubectl.

@@ -1,0 +1,1 @@
+//! Manifests are read as their installer reads them.

@@ -1,0 +1,1 @@
+//! The rights of the pods that an install starts.

@@ -1,0 +1,1 @@
+//! Flags that have no effect, and what a refused run leaves behind.
