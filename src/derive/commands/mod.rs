@@ -1,1 +1,243 @@
-//! The literal kubectl commands of a pod, and the requests that they send.
+//! The literal kubectl commands in a pod's containers, and the requests that they send.
+//!
+//! A false need is a false failure, so whatever cannot be known from the manifest is left out.
+
+mod connection;
+mod container;
+mod kubectl;
+mod shell;
+
+use serde_json::Value;
+
+use crate::model::{Catalog, Permission, Text};
+use container::Container;
+
+/// Stands in a word for text that is known only at run time. No real argument can hold it.
+const UNKNOWN: char = '\0';
+
+/// Requests of one kubectl command.
+///
+/// A command that may get by without some of its requests appears a second time with those, and is
+/// then never fatal. For example, `delete --all` deletes nothing if its list is empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command {
+    /// The verb, resources and names. Other arguments may be secret, and are left out.
+    pub line: Text,
+    pub container: Text,
+    pub requests: Vec<Permission>,
+    /// Whether the container is certain to fail if any of the requests is refused.
+    pub is_fatal: bool,
+}
+
+/// A program and its arguments, as a container or its script runs them.
+struct Call {
+    words: Vec<String>,
+    /// Whether the container is certain to fail if this call would.
+    is_fatal: bool,
+}
+
+/// The commands of a PodSpec that runs in `namespace`, init containers first.
+pub fn in_pod(pod: &Value, namespace: &str, catalog: &Catalog) -> Vec<Command> {
+    let mut commands = Vec::new();
+    for list in ["initContainers", "containers"] {
+        for spec in items(&pod[list]) {
+            // A sidecar is restarted when it fails, and the pod's outcome does not depend on it.
+            let is_sidecar = list == "initContainers" && spec["restartPolicy"] == "Always";
+            for mut command in in_container(spec, namespace, catalog) {
+                command.is_fatal &= !is_sidecar;
+                commands.push(command);
+            }
+        }
+    }
+    commands
+}
+
+fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Vec<Command> {
+    let Some(container) = Container::read(spec, namespace) else {
+        return Vec::new();
+    };
+    let words = unwrapped(&container.words);
+    let calls = if is_kubectl(words) {
+        vec![Call {
+            words: words.to_vec(),
+            is_fatal: true,
+        }]
+    } else {
+        shell::kubectl_calls(words)
+    };
+
+    let mut commands = Vec::new();
+    for call in calls {
+        let Some(sent) = kubectl::requests(&call.words[1..], &container.namespace, catalog) else {
+            continue;
+        };
+        for (requests, is_fatal) in [(sent.necessary, call.is_fatal), (sent.likely, false)] {
+            if !requests.is_empty() {
+                commands.push(Command {
+                    line: sent.line.clone(),
+                    container: text(&spec["name"]).into(),
+                    requests,
+                    is_fatal,
+                });
+            }
+        }
+    }
+    commands
+}
+
+/// The command behind programs that only run it and pass on its exit status.
+fn unwrapped(mut words: &[String]) -> &[String] {
+    loop {
+        let wrapper_words = match program(words) {
+            "env" | "command" => 1,
+            "timeout" => 2,
+            _ => return words,
+        };
+        let wrapper = words.iter().take(wrapper_words + 1);
+        let is_plain = |word: &String| !word.starts_with('-') && !word.contains(['=', UNKNOWN]);
+        if wrapper.take_while(|word| is_plain(word)).count() <= wrapper_words {
+            return words;
+        }
+        words = &words[wrapper_words..];
+    }
+}
+
+/// The first word, without its folder.
+fn program(words: &[String]) -> &str {
+    words.first().map_or("", |path| last_segment(path))
+}
+
+fn last_segment(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, last)| last)
+}
+
+fn is_kubectl(words: &[String]) -> bool {
+    program(words) == "kubectl"
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each command as `fatal: request, request` or `not fatal: ...`.
+    fn found_in(pod: &Value) -> Vec<String> {
+        let describe = |command: Command| {
+            let requests: Vec<_> = command.requests.iter().map(ToString::to_string).collect();
+            let weight = if command.is_fatal {
+                "fatal"
+            } else {
+                "not fatal"
+            };
+            format!("{weight}: {}", requests.join(", "))
+        };
+        let commands = in_pod(pod, "shop", &kubectl::tests::catalog());
+        commands.into_iter().map(describe).collect()
+    }
+
+    fn found(container: Value) -> Vec<String> {
+        found_in(&json!({"containers": [container]}))
+    }
+
+    const LISTS_PODS: [&str; 1] = ["fatal: list pods in namespace shop"];
+    const NOTHING: [&str; 0] = [];
+
+    #[test]
+    fn kubectl_is_found_however_the_container_starts_it() {
+        for container in [
+            json!({"command": ["kubectl", "get", "pods"]}),
+            json!({"command": ["/opt/bin/kubectl", "get"], "args": ["pods"]}),
+            json!({"command": ["/usr/bin/env", "timeout", "60", "kubectl", "get", "pods"]}),
+            json!({"image": "host:5000/team/kubectl:1.34@sha256:ab", "args": ["get", "pods"]}),
+            json!({"image": "k8s-kubectl", "command": [], "args": ["get", "pods"]}),
+            json!({"image": "tools", "args": ["kubectl", "get", "pods"]}),
+            json!({"image": "kubectl", "command": ["sh", "-c"], "args": ["kubectl get pods"]}),
+            json!({"image": "kubectl", "args": ["/bin/sh", "-c", "kubectl get pods"]}),
+        ] {
+            assert_eq!(found(container.clone()), LISTS_PODS, "{container}");
+        }
+    }
+
+    #[test]
+    fn another_program_is_not_kubectl() {
+        for container in [
+            json!({"image": "kubectl/tools:kubectl", "args": ["get", "pods"]}),
+            json!({"image": "kubectl", "command": ["helm"], "args": ["get", "pods"]}),
+            json!({"command": ["echo", "kubectl", "get", "pods"]}),
+            json!({"command": ["env", "KUBECONFIG=/other", "kubectl", "get", "pods"]}),
+            json!({"command": ["timeout"]}),
+            json!({"command": ["kubectl"]}),
+            json!({"command": ["kubectl", "get", "pods", 1]}),
+            json!({"image": "kubectl"}),
+        ] {
+            assert_eq!(found(container.clone()), NOTHING, "{container}");
+        }
+    }
+
+    #[test]
+    fn a_sidecar_does_not_fail_the_pod() {
+        let command = json!(["kubectl", "get", "pods"]);
+        let pod = json!({"initContainers": [
+            {"command": command},
+            {"command": command, "restartPolicy": "Always"},
+        ]});
+        assert_eq!(
+            found_in(&pod),
+            [LISTS_PODS[0], "not fatal: list pods in namespace shop"]
+        );
+    }
+
+    #[test]
+    fn a_request_that_may_not_be_sent_is_never_fatal() {
+        assert_eq!(
+            found(json!({"command": ["kubectl", "delete", "pods", "--all"]})),
+            [LISTS_PODS[0], "not fatal: delete pods in namespace shop"]
+        );
+    }
+
+    #[test]
+    fn a_variable_of_the_container_counts_where_its_value_is_known() {
+        let with = |variable: Value| {
+            let words = ["kubectl", "get", "pods", "-n", "$(WHERE)"];
+            found(json!({"command": words, "env": [variable]}))
+        };
+        let own_namespace = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});
+        let secret = json!({"secretKeyRef": {"name": "a", "key": "b"}});
+        assert_eq!(with(json!({"name": "WHERE", "value": "shop"})), LISTS_PODS);
+        assert_eq!(
+            with(json!({"name": "WHERE", "valueFrom": own_namespace})),
+            LISTS_PODS
+        );
+        assert_eq!(with(json!({"name": "WHERE", "valueFrom": secret})), NOTHING);
+        assert_eq!(with(json!({"name": "OTHER", "value": "shop"})), NOTHING);
+    }
+
+    #[test]
+    fn pod_namespace_is_the_default_namespace() {
+        let env = json!([{"name": "POD_NAMESPACE", "value": "other"}]);
+        assert_eq!(
+            found(json!({"command": ["kubectl", "get", "pods"], "env": env})),
+            ["fatal: list pods in namespace other"]
+        );
+    }
+
+    #[test]
+    fn a_container_with_a_kubeconfig_is_left_out() {
+        for (field, entry) in [
+            ("env", json!({"name": "KUBECONFIG", "value": "/etc/other"})),
+            ("volumeMounts", json!({"mountPath": "/root/.kube"})),
+        ] {
+            let container = json!({"command": ["kubectl", "get", "pods"], field: [entry]});
+            assert_eq!(found(container), NOTHING, "{field}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The kubectl commands in the script of `sh -c`.
+
+mod chain;
+mod flow;
+mod parse;
+mod place;
+mod words;
+
+use tree_sitter::Node;
+
+use super::{Call, UNKNOWN, program};
+
+pub fn is_shell(words: &[String]) -> bool {
+    matches!(program(words), "sh" | "bash" | "ash" | "dash")
+}
+
+/// The calls in the script that this command line runs, if it is a shell with `-c`.
+pub fn kubectl_calls(words: &[String]) -> Vec<Call> {
+    if !is_shell(words) {
+        return Vec::new();
+    }
+    let mut options = Options::default();
+    let Some(script) = options.apply(&words[1..]).first() else {
+        return Vec::new();
+    };
+    if !options.runs_operand || options.noexec || !script.contains("kubectl") {
+        return Vec::new();
+    }
+    match parse::script(&script.replace(UNKNOWN, &words::UNKNOWN_IN_SOURCE.to_string())) {
+        Some(script) => flow::kubectl_calls(script.tree.root_node(), &script.source, options),
+        None => Vec::new(),
+    }
+}
+
+fn named_children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// Options of the shell, from its command line or from `set`.
+#[derive(Clone, Copy, Default)]
+struct Options {
+    /// `-c`
+    runs_operand: bool,
+    errexit: bool,
+    pipefail: bool,
+    noexec: bool,
+}
+
+impl Options {
+    /// Takes the leading options, such as `-euo pipefail`, and returns the operands.
+    fn apply<'a>(&mut self, mut words: &'a [String]) -> &'a [String] {
+        while let Some((word, rest)) = words.split_first() {
+            let Some(letters) = word.strip_prefix(['-', '+']) else {
+                break;
+            };
+            words = rest;
+            match letters {
+                "" | "-" => break,
+                long if long.starts_with('-') => continue,
+                _ => {}
+            }
+            for letter in letters.chars() {
+                let name = match (letter, words.split_first()) {
+                    ('o' | 'O', Some((name, rest))) => {
+                        words = rest;
+                        name.as_str()
+                    }
+                    ('e', _) => "errexit",
+                    ('n', _) => "noexec",
+                    _ => "",
+                };
+                let is_on = word.starts_with('-');
+                match name {
+                    "errexit" => self.errexit = is_on,
+                    "pipefail" => self.pipefail = is_on,
+                    "noexec" => self.noexec = is_on,
+                    _ => self.runs_operand |= letter == 'c',
+                }
+            }
+        }
+        words
+    }
+
+    /// Whether every failure that stops a script under `other` still does.
+    fn includes(self, other: Self) -> bool {
+        self.errexit >= other.errexit && self.pipefail >= other.pipefail
+    }
+}
+
+#[cfg(test)]
+mod tests;
