@@ -19,11 +19,6 @@ mod stand_in;
 
 use std::sync::Mutex;
 
-/// `RBAC_PREFLIGHT_TEST_FULL=1` adds the largest charts and more random ones.
-fn full_matrix() -> bool {
-    std::env::var_os("RBAC_PREFLIGHT_TEST_FULL").is_some()
-}
-
 /// `RBAC_PREFLIGHT_TEST_ONLY=REGEX` keeps the cases, charts and scenarios whose name matches.
 fn selected(name: &str) -> bool {
     std::env::var("RBAC_PREFLIGHT_TEST_ONLY").map_or(true, |pattern| {

@@ -160,7 +160,11 @@ impl<'a> Trials<'a> {
                 let run = finished.run;
                 return Some(Real { run, requests });
             }
-            Some(AuthorizerRace::Gained) => Repeat::GainedRight,
+            Some(AuthorizerRace::Gained) => {
+                // A user would have met the same refusal, so the check must have warned of it.
+                checked.check.report().finding("authorizer-race");
+                Repeat::GainedRight
+            }
             Some(AuthorizerRace::Lost) => Repeat::LostRight,
         };
         self.repeats.push(repeat);
