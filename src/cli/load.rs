@@ -1,50 +1,76 @@
 //! The input flags to `Inputs`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
 use super::args::InputArgs;
 use crate::derive::Inputs;
-use crate::derive::install::{Action, Driver, Install, Options};
-use crate::derive::olm::{self, Placement};
+use crate::derive::install::{Action, Driver, Install, Installer, Options};
 use crate::derive::template::{Rendering, Template};
-
 use crate::input::manifests;
 use crate::input::values::Sources;
 use crate::model::Text;
+
+impl ValueEnum for Installer {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
+}
+
+impl ValueEnum for Action {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
+}
+
+pub fn helm_driver() -> Result<Driver> {
+    std::env::var_os("HELM_DRIVER")
+        .unwrap_or_default()
+        .to_string_lossy()
+        .parse()
+}
 
 /// Reads every file. It needs no cluster, so it runs while the connection is made.
 pub fn inputs(
     args: &InputArgs,
     namespace: Text,
-    assume_nothing: bool,
+    is_for_any_cluster: bool,
     expect: &[PathBuf],
 ) -> Result<Inputs> {
-    let paths = args
+    let files = args
         .values
         .iter()
         .chain(&args.pending)
         .chain(&args.manifests)
-        .chain(expect)
-        .map(AsRef::as_ref);
-    let from_stdin = paths
-        .chain(args.template.as_ref().map(Path::new))
-        .filter(|path| *path == "-")
-        .count();
-    ensure!(from_stdin <= 1, "standard input can be read only once");
-    let mut targets: Vec<Text> = args
-        .target_namespaces
-        .iter()
-        .map(|name| name.trim().into())
-        .collect();
-    targets.retain(|name| !name.is_empty());
-    targets.sort();
-    targets.dedup();
+        .chain(expect);
+    let paths = files
+        .map(PathBuf::as_path)
+        .chain(args.template.as_ref().map(Path::new));
+    ensure!(
+        paths.filter(|path| *path == "-").count() <= 1,
+        "standard input can be read only once"
+    );
 
+    let targets = args.target_namespaces.iter().map(|name| name.trim());
+    let targets: BTreeSet<Text> = targets
+        .filter(|name| !name.is_empty())
+        .map(Text::from)
+        .collect();
     let mut inputs = Inputs {
-        namespace: namespace.clone(),
-        target_namespaces: targets.clone(),
+        namespace,
+        target_namespaces: targets.into_iter().collect(),
         expected: manifests::load(expect)?,
         ..Inputs::default()
     };
@@ -53,45 +79,14 @@ pub fn inputs(
         inputs.template = Some(Rendering {
             template: Template::load(name)?,
             values,
-            target_namespaces: targets.clone(),
+            target_namespaces: inputs.target_namespaces.clone(),
         });
     }
-    let placement = |imply_definitions: bool| Placement {
-        namespace: &namespace,
-        targets: &targets,
-        imply_definitions,
-    };
-    inputs.pending = olm::expand(
-        manifests::load(&args.pending)?,
-        &placement(true),
-        &mut inputs.findings,
-    )?;
-    let objects = olm::expand(
-        manifests::load(&args.manifests)?,
-        &placement(false),
-        &mut inputs.findings,
-    )?;
+    inputs.add_pending(&manifests::load(&args.pending)?)?;
 
-    let mut actions = args.action.clone();
-    actions.sort();
-    actions.dedup();
     let release = args.release.clone().filter(|name| !name.is_empty());
-    let is_stored_release = actions == [Action::Uninstall]
-        && release.is_some()
-        && args.installer.is_none_or(|it| it.habits().is_helm);
-    if !objects.is_empty() || is_stored_release {
-        let options = Options {
-            release: release.unwrap_or_default(),
-            driver: Driver::from_environment()?,
-            create_namespace: args.create_namespace,
-            wait: args.wait.and_then(|waiting| waiting.0),
-            no_hooks: args.no_hooks,
-            assume_nothing: assume_nothing && !objects.is_empty(),
-            ..Options::default()
-        };
-        inputs
-            .installs
-            .push(Install::new(objects, args.installer, actions, options));
+    if let Some(install) = install(args, release.as_ref(), is_for_any_cluster)? {
+        inputs.add_install(install)?;
     } else if !inputs.pending.is_empty() {
         inputs.replaced_release = release;
     } else {
@@ -101,4 +96,39 @@ pub fn inputs(
         );
     }
     Ok(inputs)
+}
+
+/// The commands over `--manifests`, or the uninstall of a stored release.
+fn install(
+    args: &InputArgs,
+    release: Option<&Text>,
+    is_for_any_cluster: bool,
+) -> Result<Option<Install>> {
+    let objects = manifests::load(&args.manifests)?;
+    let actions: Vec<Action> = Action::ALL
+        .into_iter()
+        .filter(|action| args.action.contains(action))
+        .collect();
+    let has_manifests = !objects.is_empty();
+    let is_stored_release = actions == [Action::Uninstall]
+        && release.is_some()
+        && args.installer.is_none_or(Installer::keeps_releases);
+    if !has_manifests && !is_stored_release {
+        return Ok(None);
+    }
+    let options = Options {
+        release: release.cloned().unwrap_or_default(),
+        driver: helm_driver()?,
+        create_namespace: args.create_namespace,
+        wait: args.wait.and_then(|waiting| waiting.0),
+        no_hooks: args.no_hooks,
+        ..Options::default()
+    };
+    let install = Install::new(objects, args.installer, actions, options);
+    // Without manifests, only this cluster's stored release can say what is deleted.
+    Ok(Some(if is_for_any_cluster && has_manifests {
+        install.for_any_cluster()
+    } else {
+        install
+    }))
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::install::Install;
+use super::install::duplicates::{self, Survivor};
+use super::install::{Action, Install, Stage, left_by};
+use super::olm::{self, Origin, Placement};
 use super::template::Rendering;
 use super::world::World;
 use crate::facts::Facts;
-use crate::model::{Finding, Key, Need, Object, Plan, Text};
+use crate::model::{Api, Finding, Key, Need, Object, Plan, RBAC_GROUP, Text, some_of};
 
 #[derive(Default)]
 pub struct Inputs {
@@ -17,8 +19,12 @@ pub struct Inputs {
     /// What the operator watches; none means all.
     pub target_namespaces: Vec<Text>,
     pub template: Option<Rendering>,
+    /// Filled by `add_install`.
     pub installs: Vec<Install>,
+    /// Filled by `add_pending`.
     pub pending: Vec<Arc<Object>>,
+    /// Stand-ins for the CRDs that a pending CSV owns. One counts only where the real CRD is not known.
+    pub implied_crds: Vec<Arc<Object>>,
     /// A release whose roles and bindings go away unless they are pending.
     pub replaced_release: Option<Text>,
     /// RBAC that says what should be held.
@@ -39,25 +45,143 @@ pub struct Switch {
 }
 
 impl Inputs {
-    /// The cluster with the pending objects in it.
-    pub(super) fn world<'a>(&self, facts: &'a Facts) -> World<'a> {
-        World::new(facts, &self.namespace, &self.pending)
+    /// Adds objects that will exist, with what OLM makes of the CSVs among them. The namespaces must be set by now.
+    pub fn add_pending(&mut self, objects: &[Arc<Object>]) -> Result<()> {
+        let given: Vec<Arc<Object>> = objects.iter().map(olm::moved_out_of_its_bundle).collect();
+        let placement = Placement {
+            namespace: &self.namespace,
+            targets: &self.target_namespaces,
+        };
+        for object in &given {
+            self.pending.push(object.clone());
+            if olm::is_csv(object) {
+                let expansion = olm::expand(object, Origin::Subscribed, &given, &placement)?;
+                self.pending.extend(expansion.objects);
+                self.implied_crds.extend(expansion.implied_crds);
+                self.findings.extend(expansion.findings);
+                self.notes.extend(expansion.notes);
+            }
+        }
+        Ok(())
     }
 
-    /// The cluster with all that the installs ship, too.
+    /// Adds commands, with OLM's part in them. The namespaces must be set by now.
+    pub fn add_install(&mut self, mut install: Install) -> Result<()> {
+        let placement = Placement {
+            namespace: &self.namespace,
+            targets: &self.target_namespaces,
+        };
+        let expansion = install.hand_over_to_olm(&placement)?;
+        self.findings.extend(expansion.findings);
+        self.notes.extend(expansion.notes);
+        self.installs.push(install);
+        Ok(())
+    }
+
+    /// The cluster when the needs arise: the pending objects that last are in it.
+    pub(super) fn world<'a>(&self, facts: &'a Facts) -> World<'a> {
+        self.world_with(facts, self.lasting_pending())
+    }
+
+    /// The cluster with all that the input ever puts there, be it only a hook for a while.
     pub fn world_afterwards<'a>(&self, facts: &'a Facts) -> World<'a> {
         let shipped = self.installs.iter().flat_map(Install::shipped);
-        World::new(facts, &self.namespace, shipped.chain(&self.pending))
+        self.world_with(facts, shipped.chain(&self.pending).collect())
     }
 
-    /// The pending objects, by their place in the cluster.
+    /// The pending objects that last, by their place in the cluster.
     pub fn pending_by_key(&self, facts: &Facts) -> BTreeMap<Key, Arc<Object>> {
         self.world(facts).written_objects()
     }
 
+    /// The needs and faults of the commands, and the faults of what is pending.
     pub(super) fn derive_installs(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
+        self.check_pending(world, plan);
         self.installs
             .iter()
             .try_for_each(|install| install.derive(world, plan))
+    }
+
+    /// A chart's output has hooks that never run on an install, or are gone after it.
+    fn lasting_pending(&self) -> Vec<&Arc<Object>> {
+        let actions: &[Action] = if self.replaced_release.is_some() {
+            &[Action::Install, Action::Upgrade]
+        } else {
+            &[Action::Install]
+        };
+        left_by(actions, &self.pending)
+    }
+
+    fn world_with<'a>(&self, facts: &'a Facts, objects: Vec<&Arc<Object>>) -> World<'a> {
+        let is_defined = |api: &Api| {
+            let mut given = objects.iter().flat_map(|object| object.defined_apis());
+            given.any(|own| own.group == api.group && own.resource == api.resource)
+        };
+        let (mut stand_ins, mut new_versions) = (Vec::new(), Vec::new());
+        for crd in &self.implied_crds {
+            for api in crd.defined_apis().iter().filter(|api| !is_defined(api)) {
+                match facts.catalog.resource(&api.group, &api.resource) {
+                    None => stand_ins.push(crd),
+                    Some(_) if facts.catalog.kind(&api.api_version(), &api.kind).is_some() => {}
+                    // The live CRD knows the scope, which no new version changes.
+                    Some(live) => new_versions.push(Arc::new(Api {
+                        version: api.version.clone(),
+                        ..Api::clone(live)
+                    })),
+                }
+            }
+        }
+        let mut world = World::new(facts, &self.namespace, stand_ins.into_iter().chain(objects));
+        world.catalog.extend(new_versions);
+        world
+    }
+
+    fn check_pending(&self, world: &World<'_>, plan: &mut Plan) {
+        let is_in_place = |object: &Arc<Object>| {
+            world
+                .written(&world.key_of(object))
+                .flatten()
+                .is_some_and(|written| Arc::ptr_eq(written, object))
+        };
+        let (hooks, others): (Vec<&Arc<Object>>, Vec<_>) = self
+            .pending
+            .iter()
+            .partition(|object| Stage::of(object) == Stage::Hook);
+
+        let keys: Vec<Key> = others.iter().map(|object| world.key_of(object)).collect();
+        // Helm 4 writes a chart's objects of one kind at once. Files are applied one after another.
+        let is_a_chart = others.iter().all(|object| object.chart_file.is_some());
+        let copies = keys.iter().zip(others.into_iter().map(Arc::as_ref));
+        plan.findings.extend(duplicates::losses(
+            copies,
+            if is_a_chart {
+                Survivor::Any
+            } else {
+                Survivor::Last
+            },
+        ));
+
+        let gone = hooks
+            .into_iter()
+            .filter(|hook| hook.group() == RBAC_GROUP && !is_in_place(hook));
+        let gone: Vec<Text> = gone.map(|hook| hook.label()).collect();
+        if !gone.is_empty() {
+            let gone = some_of(gone, 3);
+            plan.notes.insert(format!(
+                "not counted as granted, being hooks that an install does not leave behind: {gone}"
+            ));
+        }
+        let guessed: Vec<&Text> = self
+            .implied_crds
+            .iter()
+            .filter(|crd| is_in_place(crd))
+            .map(|crd| &crd.metadata.name)
+            .collect();
+        if !guessed.is_empty() {
+            let guessed = some_of(guessed, 3);
+            plan.notes.insert(format!(
+                "taken as namespaced, since their CRDs are neither pending nor served: {guessed}"
+            ));
+        }
     }
 }

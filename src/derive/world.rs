@@ -1,6 +1,7 @@
 //! The cluster as it will be at one point of a command: what is live, under what has been written so far.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::facts::Facts;
@@ -59,29 +60,34 @@ pub fn is_unknown(name: &str) -> bool {
     name.starts_with('?')
 }
 
+/// The one answer to "what will exist by then". Templates, installers and lints all ask it.
 #[derive(Clone)]
 pub struct World<'a> {
-    pub facts: &'a Facts,
+    pub facts: Cow<'a, Facts>,
     pub namespace: Text,
     pub catalog: Catalog,
     /// None for what has been deleted.
     written: HashMap<Key, Option<Arc<Object>>>,
-    /// All of the command's objects, written yet or not, and what their definitions will serve.
+    /// Places that stand for a name which is not known yet.
+    unknown: HashSet<Key>,
+    /// All of the command's objects, written yet or not, and what their CRDs will serve.
     coming: HashMap<Key, Arc<Object>>,
     pub coming_apis: Catalog,
 }
 
 impl<'a> World<'a> {
+    /// The live cluster, with `present` written over it. Of two objects in one place, the later counts.
     pub fn new<'b>(
         facts: &'a Facts,
         namespace: &Text,
         present: impl IntoIterator<Item = &'b Arc<Object>>,
     ) -> Self {
         let mut world = Self {
-            facts,
+            facts: Cow::Borrowed(facts),
             namespace: namespace.clone(),
             catalog: facts.catalog.clone(),
             written: HashMap::new(),
+            unknown: HashSet::new(),
             coming: HashMap::new(),
             coming_apis: Catalog::default(),
         };
@@ -100,15 +106,46 @@ impl<'a> World<'a> {
         world
     }
 
+    /// The same world, for a holder that outlives the borrow. It still shares what is learnt.
+    pub fn to_owned_world(&self) -> World<'static> {
+        self.with_facts(Facts::clone(&self.facts))
+    }
+
+    /// The same world, for a reader whose failed reads must not change the verdict.
+    pub fn for_hints(&self) -> World<'static> {
+        self.with_facts(self.facts.for_hints())
+    }
+
+    fn with_facts(&self, facts: Facts) -> World<'static> {
+        let Self {
+            facts: _,
+            namespace,
+            catalog,
+            written,
+            unknown,
+            coming,
+            coming_apis,
+        } = self.clone();
+        World {
+            facts: Cow::Owned(facts),
+            namespace,
+            catalog,
+            written,
+            unknown,
+            coming,
+            coming_apis,
+        }
+    }
+
+    /// A kind that is not served is taken to be namespaced.
     pub fn key_of(&self, object: &Object) -> Key {
-        let api = self
+        match self
             .catalog
-            .kind_at_any_version(object.group(), &object.kind);
-        object.key(&if api.is_none_or(|api| api.namespaced) {
-            Scope::of(object.namespace_or(&self.namespace))
-        } else {
-            Scope::Cluster
-        })
+            .kind_at_any_version(object.group(), &object.kind)
+        {
+            Some(api) if !api.namespaced => object.key(&Scope::Cluster),
+            _ => object.key(&Scope::of(object.namespace_or(&self.namespace))),
+        }
     }
 
     pub fn expect(&mut self, objects: &[Arc<Object>]) {
@@ -133,6 +170,11 @@ impl<'a> World<'a> {
         self.written.insert(key.clone(), object.cloned());
     }
 
+    /// From now on nothing is read for `key`, and what is there counts as forbidden.
+    pub fn mark_unknown(&mut self, key: Key) {
+        self.unknown.insert(key);
+    }
+
     /// What this command, or a pending input, has put at `key`. The inner none means that it deleted it.
     pub fn written(&self, key: &Key) -> Option<Option<&Arc<Object>>> {
         self.written.get(key).map(Option::as_ref)
@@ -145,57 +187,88 @@ impl<'a> World<'a> {
             .collect()
     }
 
+    /// The object at this point, read as the checked identity if it is a live one.
     pub fn find(&self, key: &Key) -> Read<Arc<Object>> {
+        self.find_as(key, Reader::Identity)
+    }
+
+    pub fn find_as(&self, key: &Key, reader: Reader) -> Read<Arc<Object>> {
         match self.written(key) {
             Some(written) => written.cloned().into(),
+            None if self.unknown.contains(key) => Read::Forbidden,
             None if is_unknown(&key.name) || is_unknown(key.scope.as_field()) => Read::Forbidden,
-            None => self.facts.get(key, Reader::Identity),
+            None => self.facts.get(key, reader),
         }
     }
 
-    /// Every ClusterRole at this point, if the live ones may be listed; else just those written.
-    pub fn cluster_roles(&self) -> (Vec<Arc<Object>>, bool) {
-        let live = self
-            .facts
-            .list(
-                crate::model::RBAC_GROUP,
-                "ClusterRole",
-                &Scope::Cluster,
-                Reader::Identity,
-            )
-            .found();
-        let kept = live
-            .iter()
-            .flat_map(|roles| roles.iter())
-            .filter(|role| self.written(&role.key(&Scope::Cluster)).is_none());
-        let written = self
-            .written
-            .iter()
-            .filter(|(key, _)| key.kind == "ClusterRole")
-            .flat_map(|(_, role)| role);
-        (kept.chain(written).cloned().collect(), live.is_some())
+    /// Every object of a kind at this point, sorted. The cluster scope takes in all namespaces.
+    pub fn list(
+        &self,
+        group: &str,
+        kind: &str,
+        scope: &Scope,
+        reader: Reader,
+    ) -> Read<Vec<Arc<Object>>> {
+        self.facts
+            .list(group, kind, scope, reader)
+            .and_then(|live| Read::Found(self.lay_over(&live, group, kind, scope)))
     }
 
-    /// Whether a namespace exists. One that may not be read exists if a binding in it names the identity.
-    pub fn has_namespace(&self, name: &str) -> Read<()> {
-        let size = |scope: &Scope| {
-            self.facts
-                .rules(&Who::Own, scope)
-                .found()
-                .map(|it| it.rules.len())
+    /// The part of such a list that is known without reading.
+    pub fn list_written(&self, group: &str, kind: &str, scope: &Scope) -> Vec<Arc<Object>> {
+        self.lay_over(&[], group, kind, scope)
+    }
+
+    /// What becomes of the `live` objects of a kind by this point, sorted.
+    pub fn lay_over(
+        &self,
+        live: &[Arc<Object>],
+        group: &str,
+        kind: &str,
+        scope: &Scope,
+    ) -> Vec<Arc<Object>> {
+        let key_of = |live: &Object| {
+            Key::new(
+                group,
+                kind,
+                &Scope::from_field(&live.metadata.namespace),
+                &live.metadata.name,
+            )
         };
-        match self.find(&Key::namespace(name)) {
-            Read::Forbidden | Read::Pending if ["default", "kube-system"].contains(&name) => {
-                Read::Found(())
+        let mut all: BTreeMap<Key, Option<&Arc<Object>>> =
+            live.iter().map(|live| (key_of(live), Some(live))).collect();
+        for (key, object) in &self.written {
+            if key.kind == kind
+                && key.group == group
+                && (key.scope.is_cluster() || scope.contains(&key.scope))
+            {
+                all.insert(key.clone(), object.as_ref());
             }
+        }
+        all.into_values().flatten().cloned().collect()
+    }
+
+    /// Whether a namespace exists, also for one who may not read it.
+    pub fn has_namespace(&self, name: &str) -> Read<()> {
+        match self.find(&Key::namespace(name)) {
             Read::Forbidden | Read::Pending
-                if size(&Scope::of(name))
-                    .zip(size(&Scope::Cluster))
-                    .is_some_and(|(here, all)| here > all) =>
+                if ["default", "kube-system"].contains(&name) || self.is_bound_in(name) =>
             {
                 Read::Found(())
             }
             read => read.and_then(|_| Read::Found(())),
+        }
+    }
+
+    /// Whether the identity has more rules in the namespace than everywhere, which takes a binding in it.
+    fn is_bound_in(&self, namespace: &str) -> bool {
+        let rules = |scope: &Scope| self.facts.rules(&Who::Own, scope);
+        match (rules(&Scope::of(namespace)), rules(&Scope::Cluster)) {
+            (Read::Found(here), Read::Found(everywhere)) => {
+                here.rules.len() > everywhere.rules.len()
+            }
+            // Without both reviews nothing is shown either way.
+            _ => false,
         }
     }
 }

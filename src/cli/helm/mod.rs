@@ -13,7 +13,7 @@ pub use command::Command;
 pub use program::Program;
 
 use crate::derive::install::release::{Record, Storage, revisions};
-use crate::derive::install::{Action, Driver, Install, Installer, Stage};
+use crate::derive::install::{Action, Install, Installer, Stage};
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
 use crate::input::manifests;
@@ -52,7 +52,7 @@ pub async fn inputs(
     facts: &Facts,
 ) -> Result<Inputs> {
     command.suit(program.version)?;
-    command.options.driver = Driver::from_environment()?;
+    command.options.driver = super::load::helm_driver()?;
     let mut inputs = Inputs {
         namespace,
         ..Inputs::default()
@@ -104,12 +104,12 @@ pub async fn inputs(
     } else {
         Installer::Helm4
     };
-    inputs.installs.push(Install::new(
+    inputs.add_install(Install::new(
         objects,
         Some(installer),
         actions,
         command.options,
-    ));
+    ))?;
     Ok(inputs)
 }
 

@@ -1,11 +1,19 @@
-//! The installers, their commands and flags, and the table of how they differ.
+//! The installers, their commands, and what a module must say to be one.
 
-use anyhow::{Result, bail};
-use clap::ValueEnum;
+use std::sync::Arc;
 
-use crate::model::Text;
+use anyhow::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+use super::Install;
+use super::helm::{Helm, Major};
+use super::knowledge::Knowledge;
+use super::kubectl::Kubectl;
+use super::options::Options;
+use super::run::Run;
+use crate::derive::world::World;
+use crate::model::{Finding, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Installer {
     Helm3,
     Helm4,
@@ -13,7 +21,34 @@ pub enum Installer {
     KubectlSsa,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+impl Installer {
+    pub const ALL: [Self; 4] = [Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Helm3 => "helm3",
+            Self::Helm4 => "helm4",
+            Self::Kubectl => "kubectl",
+            Self::KubectlSsa => "kubectl-ssa",
+        }
+    }
+
+    /// Whether it stores what it has installed, and so can uninstall without manifests.
+    pub fn keeps_releases(self) -> bool {
+        matches!(self, Self::Helm3 | Self::Helm4)
+    }
+
+    pub(super) fn tool(self, options: &Options) -> Box<dyn Tool> {
+        match self {
+            Self::Helm3 => Box::new(Helm::new(Major::V3, options)),
+            Self::Helm4 => Box::new(Helm::new(Major::V4, options)),
+            Self::Kubectl => Box::new(Kubectl::ClientSide),
+            Self::KubectlSsa => Box::new(Kubectl::ServerSide),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     Install,
     Upgrade,
@@ -21,6 +56,8 @@ pub enum Action {
 }
 
 impl Action {
+    pub const ALL: [Self; 3] = [Self::Install, Self::Upgrade, Self::Uninstall];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Install => "install",
@@ -30,111 +67,39 @@ impl Action {
     }
 }
 
-/// How Helm finds out that objects are ready or gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    /// Lists and watches every kind; Helm 4's default
-    Watcher,
-    /// Reads objects one by one; Helm 3's only way
-    Legacy,
-}
+/// One installer's behaviour. The defaults are those of one that writes each object and keeps no record.
+pub(super) trait Tool: Send + Sync {
+    /// As messages name it.
+    fn name(&self) -> &'static str;
 
-impl Wait {
-    /// The value of `--wait`.
-    pub fn parse(text: &str) -> Result<Option<Self>> {
-        Ok(match text {
-            "watcher" | "true" => Some(Self::Watcher),
-            "legacy" => Some(Self::Legacy),
-            "hookOnly" | "false" => None,
-            _ => bail!("--wait takes watcher, legacy or hookOnly"),
-        })
-    }
-}
+    /// Takes the steps of the run's command, in order.
+    fn play(&self, run: &mut Run<'_>) -> Result<()>;
 
-/// Where Helm keeps its releases.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Driver {
-    #[default]
-    Secret,
-    ConfigMap,
-}
+    /// Completes the finding that a kind is resolved before `crd`, which defines it, is written.
+    fn kind_not_ready(&self, run: &Run<'_>, crd: Option<&Object>, finding: Finding) -> Finding;
 
-impl Driver {
-    pub fn from_environment() -> Result<Self> {
-        match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
-            "" | "secret" | "secrets" => Ok(Self::Secret),
-            "configmap" | "configmaps" => Ok(Self::ConfigMap),
-            other => bail!("HELM_DRIVER={other} is not modelled; secret and configmap are"),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Habits {
-    pub tool: &'static str,
-    pub is_helm: bool,
-    /// Writes by server-side apply; otherwise it posts what is new and patches what differs.
-    pub applies: bool,
-    pub reads_before_writing: bool,
-    pub has_watcher: bool,
-}
-
-impl Installer {
-    pub const ALL: [Self; 4] = [Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
-
-    pub fn habits(self) -> Habits {
-        let (tool, is_helm, applies, reads_before_writing, has_watcher) = match self {
-            Self::Helm3 => ("Helm", true, false, true, false),
-            Self::Helm4 => ("Helm", true, true, true, true),
-            Self::Kubectl => ("kubectl", false, false, true, false),
-            Self::KubectlSsa => ("kubectl", false, true, false, false),
-        };
-        Habits {
-            tool,
-            is_helm,
-            applies,
-            reads_before_writing,
-            has_watcher,
-        }
-    }
-}
-
-/// Named as Helm's flags are.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Empty if it is not known.
-    pub release: Text,
-    pub driver: Driver,
-    /// Major, minor and patch, if known.
-    pub helm_version: Option<[u32; 3]>,
-    pub create_namespace: bool,
-    pub wait: Option<Wait>,
-    pub wait_for_jobs: bool,
-    pub rollback_on_failure: bool,
-    pub no_hooks: bool,
-    pub skip_crds: bool,
-    pub server_side: Option<bool>,
-    pub force_replace: bool,
-    pub take_ownership: bool,
-    pub replace: bool,
-    /// This install comes from `upgrade --install`.
-    pub via_upgrade: bool,
-    pub keep_history: bool,
-    pub ignore_not_found: bool,
-    pub history_max: Option<usize>,
-    /// Derive what any such command may need, and not what this cluster's objects make of it.
-    pub assume_nothing: bool,
-}
-
-impl Options {
-    /// Before 4.0.5 the watcher looks at the whole cluster as soon as objects span more than one namespace.
-    pub fn watches_each_namespace(&self) -> bool {
-        self.helm_version.is_none_or(|version| version >= [4, 0, 5])
+    /// Whether the input could well be meant for it, when no installer is named.
+    fn suits(&self, _install: &Install) -> bool {
+        true
     }
 
-    /// After 4.2, an uninstall leaves behind each object whose owner it cannot read.
-    pub fn reads_before_deleting(&self) -> bool {
-        self.helm_version
-            .is_some_and(|version| version >= [4, 3, 0])
+    /// Whether any install, upgrade or uninstall writes this object.
+    fn writes(&self, _install: &Install, _object: &Object) -> bool {
+        true
+    }
+
+    /// Whether an uninstall writes objects, which may fail whatever is granted.
+    fn writes_on_uninstall(&self, _install: &Install) -> bool {
+        false
+    }
+
+    /// The objects that are in the cluster once it has installed them.
+    fn installed(&self, install: &Install) -> Vec<Arc<Object>> {
+        install.objects.clone()
+    }
+
+    /// Whether its own record shows an earlier install.
+    fn is_installed(&self, _knowledge: Knowledge, _world: &World<'_>) -> bool {
+        false
     }
 }

@@ -1,49 +1,191 @@
 //! `kubectl apply -f` and `kubectl delete -f`. Both resolve every kind first, and then go in the order of the file.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 
-use super::compare::Previous;
-use super::installer::Action;
-use super::run::{Prior, Run};
+use super::compare::{self, LAST_APPLIED, normal};
+use super::duplicates::{self, Survivor};
+use super::fields::Validation;
+use super::helm::Stage;
+use super::installer::{Action, Tool};
+use super::knowledge::Cluster;
+use super::run::Run;
+use super::write::{Difference, Method, Patch, Prior};
+use crate::derive::server::Demand;
 use crate::derive::world::Placed;
-use crate::model::{Code, Finding, Read, Who};
+use crate::model::Requirement::{self, Allowed, Either};
+use crate::model::{Awaited, Code, Finding, Key, Object, RBAC_GROUP, Read, Severity, Who};
 
 /// The server's limit on all of an object's annotations.
 const ANNOTATION_BYTES: usize = 256 * 1024;
 
-pub fn apply(run: &mut Run<'_>) -> Result<()> {
-    let targets = run.place_all(&run.install.objects);
-    if run.options.create_namespace && run.action == Action::Install {
-        run.create_namespace();
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kubectl {
+    ClientSide,
+    ServerSide,
+}
+
+impl Tool for Kubectl {
+    fn name(&self) -> &'static str {
+        "kubectl"
     }
-    for target in &targets {
-        let prior = match run.prior(target, run.action == Action::Upgrade) {
-            Prior::Absent if is_existing_namespace(run, target) => Prior::Changed,
-            prior => prior,
+
+    fn play(&self, run: &mut Run<'_>) -> Result<()> {
+        let targets = run.place_all(&run.install.objects);
+        match run.action {
+            Action::Install | Action::Upgrade => self.apply(run, &targets)?,
+            Action::Uninstall => self.delete(run, &targets),
+        }
+        Ok(())
+    }
+
+    fn kind_not_ready(&self, run: &Run<'_>, crd: Option<&Object>, finding: Finding) -> Finding {
+        let is_in_a_chart = crd.is_some_and(|crd| Stage::of(crd) == Stage::Crds);
+        excused_in_a_chart(run, finding, is_in_a_chart)
+    }
+}
+
+impl Kubectl {
+    fn apply(self, run: &mut Run<'_>, targets: &[Placed]) -> Result<()> {
+        let (method, validation) = match self {
+            Self::ClientSide => (Method::Patch, Validation::RefusesValues),
+            Self::ServerSide => (Method::Apply, Validation::RefusesKeys),
         };
-        if target.key.name.is_empty() {
-            run.refuse_nameless(target);
+        if run.install.options.create_namespace && run.action == Action::Install {
+            create_namespace(run);
         }
-        if run.habits.reads_before_writing {
-            run.request(&["get"], target, "kubectl apply reads each object first");
-            refuse_oversized(run, target);
+        refuse_duplicates(run, targets);
+        let mut applied: HashMap<&Key, &Object> = HashMap::new();
+        for target in targets {
+            if target.key.name.is_empty() {
+                run.refuse_nameless(target);
+            }
+            run.validate(target, validation);
+            run.look_up_list_kind(target);
+            // The same object once more takes no request that the first did not.
+            if applied
+                .insert(&target.key, &target.object)
+                .is_some_and(|last| last.json() == target.object.json())
+            {
+                continue;
+            }
+            if self == Self::ClientSide {
+                run.request(&["get"], target, "kubectl apply reads each object first");
+                refuse_oversized(run, target);
+            }
+            let prior = match run.prior(target, run.action == Action::Upgrade) {
+                Prior::Absent if is_existing_namespace(run, target) => Prior::Changed,
+                prior => prior,
+            };
+            run.put(
+                target,
+                &prior,
+                method,
+                "kubectl writes each object",
+                |live| self.compare(&target.object, live),
+            )?;
+            run.launch(&target.key, &target.object, None, Awaited::Nothing);
         }
-        run.put(
-            target,
-            &prior,
-            Previous::Unknown,
-            "kubectl writes each object",
-        )?;
+        Ok(())
     }
-    run.launch_at_the_end(&targets, false);
-    Ok(())
+
+    fn compare(self, wanted: &Object, live: &Object) -> Difference {
+        let alters_rbac = compare::alters_rbac(wanted, live, live);
+        if self == Self::ServerSide {
+            return Difference {
+                patch: Patch::Sent,
+                alters_rbac,
+            };
+        }
+        let mut body = normal(wanted.body());
+        // kubectl rewrites its record of the manifest, which is itself a change.
+        let last_applied = live
+            .annotation(LAST_APPLIED)
+            .and_then(|text| serde_json::from_str(text).ok());
+        if last_applied.map(normal).as_ref() != Some(&body) {
+            return Difference {
+                patch: Patch::Sent,
+                alters_rbac: wanted.group() == RBAC_GROUP,
+            };
+        }
+        if !compare::has_merge_strategy(wanted) {
+            compare::drop_nulls(&mut body);
+        }
+        Difference {
+            patch: Patch::sent_if(!compare::is_within(&body, &live.body())),
+            alters_rbac,
+        }
+    }
+
+    fn delete(self, run: &mut Run<'_>, targets: &[Placed]) {
+        for target in targets {
+            run.request(&["delete"], target, "kubectl deletes each object");
+            run.forget(target, true);
+        }
+        // kubectl gives up waiting if it may not read the object, so being allowed `get` brings this need.
+        let will_be_granted_get =
+            self == Self::ClientSide && run.install.actions != [Action::Uninstall];
+        for target in targets.iter().filter(|target| lingers(target)) {
+            let list = Allowed(target.by_name("list"));
+            let requirement = if will_be_granted_get {
+                list
+            } else {
+                match run.world.facts.review(&Who::Own, &target.by_name("get")) {
+                    Read::Found(review) if review.allowed => list,
+                    Read::Found(_) | Read::Pending => continue,
+                    Read::Absent | Read::Forbidden | Read::Failed(_) => {
+                        Either(vec![list, Requirement::NOTHING])
+                    }
+                }
+            };
+            let reason = "kubectl delete waits for an object that has a finalizer";
+            run.need(Demand::new(requirement, reason), Some(&target.object));
+        }
+    }
+}
+
+/// No grant cures what kubectl cannot do with a chart's output. That fails a run only if kubectl was named.
+fn excused_in_a_chart(run: &Run<'_>, mut finding: Finding, is_in_a_chart: bool) -> Finding {
+    if is_in_a_chart && run.install.installer.is_none() {
+        finding.severity = Severity::Warning;
+    }
+    finding
+}
+
+/// `--create-namespace` stands for a `kubectl create namespace` where there is none.
+fn create_namespace(run: &mut Run<'_>) {
+    let home = run.home();
+    if !run
+        .knowledge
+        .is_sure_of_namespace(&run.world, &home.key.name)
+    {
+        let reason = "--create-namespace creates the namespace";
+        run.need(Demand::new(Allowed(home.by_kind("create")), reason), None);
+    }
+    run.ensure_home();
+}
+
+fn refuse_duplicates(run: &mut Run<'_>, targets: &[Placed]) {
+    // Helm keeps a hook apart from its namesakes.
+    let is_counted = |target: &&Placed| {
+        run.install.installer.is_some() || Stage::of(&target.object) == Stage::Ordinary
+    };
+    let copies = targets
+        .iter()
+        .filter(is_counted)
+        .map(|target| (&target.key, &*target.object));
+    for finding in duplicates::losses(copies, Survivor::Last) {
+        run.fault(finding);
+    }
 }
 
 fn is_existing_namespace(run: &Run<'_>, target: &Placed) -> bool {
     target.object.is("", "Namespace")
-        && !run.world.facts.offline
-        && !run.options.assume_nothing
-        && matches!(run.world.has_namespace(&target.key.name), Read::Found(()))
+        && run.knowledge.cluster == Cluster::Live
+        && run
+            .knowledge
+            .is_sure_of_namespace(&run.world, &target.key.name)
 }
 
 fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {
@@ -53,49 +195,60 @@ fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {
             target.key
         );
         let finding = Finding::error(Code::InvalidObject, message)
-            .with_hint("use kubectl apply --server-side");
-        run.fault_of_this_installer(
-            finding.about(&target.object),
+            .with_hint("use kubectl apply --server-side")
+            .about(&target.object);
+        run.fault(excused_in_a_chart(
+            run,
+            finding,
             target.object.chart_file.is_some(),
-        );
-    }
-}
-
-pub fn delete(run: &mut Run<'_>) {
-    let targets = run.place_all(&run.install.objects);
-    for target in &targets {
-        run.request(&["delete"], target, "kubectl deletes each object");
-        run.forget(target, true);
-    }
-    // kubectl gives up waiting if it may not read the object, so being allowed `get` brings this need.
-    for target in targets.iter().filter(|target| lingers(target)) {
-        let may_get = run
-            .world
-            .facts
-            .review(&Who::Own, &target.by_name("get"))
-            .found()
-            .is_some_and(|it| it.allowed);
-        let will_get =
-            run.habits.reads_before_writing && run.install.actions != [Action::Uninstall];
-        if may_get || will_get {
-            run.request(
-                &["list"],
-                target,
-                "kubectl delete waits for an object that has a finalizer",
-            );
-        }
+        ));
     }
 }
 
 fn lingers(target: &Placed) -> bool {
-    let kind = target.key.kind.as_str();
-    [
+    const KINDS: [&str; 5] = [
         "CustomResourceDefinition",
         "Namespace",
         "PersistentVolume",
         "PersistentVolumeClaim",
         "Pod",
-    ]
-    .contains(&kind)
-        || !target.object.metadata.finalizers.is_empty()
+    ];
+    KINDS.contains(&target.key.kind.as_str()) || !target.object.metadata.finalizers.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn settings(mode: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"mode": mode}})
+    }
+
+    fn patch(wanted: &Value, mut live: Value, last_applied: Option<&Value>) -> Patch {
+        if let Some(manifest) = last_applied {
+            live["metadata"]["annotations"] = json!({LAST_APPLIED: manifest.to_string()});
+        }
+        Kubectl::ClientSide
+            .compare(&Object::new(wanted).unwrap(), &Object::new(&live).unwrap())
+            .patch
+    }
+
+    #[test]
+    fn what_was_applied_and_left_alone_is_not_patched() {
+        assert_eq!(
+            patch(&settings("a"), settings("a"), Some(&settings("a"))),
+            Patch::Empty
+        );
+    }
+
+    #[test]
+    fn what_has_drifted_or_was_never_applied_is_patched() {
+        assert_eq!(
+            patch(&settings("a"), settings("b"), Some(&settings("a"))),
+            Patch::Sent
+        );
+        assert_eq!(patch(&settings("a"), settings("a"), None), Patch::Sent);
+    }
 }

@@ -1,35 +1,66 @@
 //! Manifests to the requests that an installer will make.
+//!
+//! Each installer is a module that implements [`Tool`]. It plays a command through on a [`Run`], which knows what is
+//! in the cluster at each step and what the server asks of a write, and nothing of any installer.
 
 mod compare;
+pub(super) mod duplicates;
+mod fields;
 mod helm;
-mod hooks;
 mod installer;
+mod knowledge;
 mod kubectl;
-mod order;
-pub mod release;
+mod olm;
+mod options;
 mod run;
-mod waiting;
+mod write;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use installer::{Action, Driver, Installer, Options, Wait};
-pub use order::Stage;
+pub(super) use helm::left_by;
+pub use helm::{Stage, release};
+pub use installer::{Action, Installer};
+pub use options::{Driver, Options, Wait};
 
+use super::olm::{Expansion, Placement};
 use super::world::World;
-use crate::model::{Object, Plan, Read};
-use release::Storage;
-use run::{Run, Start};
+use crate::model::{Code, Finding, Object, Plan, Scenario, Severity, Text};
+use fields::StrayFields;
+use installer::Tool;
+use knowledge::Knowledge;
+use olm::Operators;
+use run::Run;
 
 /// One or more commands over the same manifests.
 pub struct Install {
+    /// What the installer is given.
     pub objects: Vec<Arc<Object>>,
     /// None means whichever of them is used.
     pub installer: Option<Installer>,
     pub actions: Vec<Action>,
     pub options: Options,
-    storage: Storage,
+    tools: Vec<Box<dyn Tool>>,
+    operators: Operators,
+    stray_fields: StrayFields,
+    is_for_any_cluster: bool,
+}
+
+/// What one installer's commands need, and what would stop them.
+#[derive(Default)]
+struct Attempt {
+    scenarios: Vec<Scenario>,
+    faults: Vec<Finding>,
+}
+
+impl Attempt {
+    fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.faults
+            .iter()
+            .filter(|fault| fault.severity == Severity::Error)
+    }
 }
 
 impl Install {
@@ -39,82 +70,168 @@ impl Install {
         actions: Vec<Action>,
         options: Options,
     ) -> Self {
+        let candidates = installer.map_or(Installer::ALL.to_vec(), |named| vec![named]);
         Self {
+            tools: candidates
+                .iter()
+                .map(|installer| installer.tool(&options))
+                .collect(),
+            stray_fields: StrayFields::of(&objects),
+            operators: Operators::default(),
+            is_for_any_cluster: false,
             objects,
             installer,
             actions,
-            storage: Storage::new(&options),
             options,
         }
     }
 
-    /// The objects that the commands put in the cluster.
+    /// Derives what any such command may need, and not what this cluster's objects make of it.
+    pub fn for_any_cluster(self) -> Self {
+        Self {
+            is_for_any_cluster: true,
+            ..self
+        }
+    }
+
+    /// Leaves to OLM what it writes, and returns what it makes of each ClusterServiceVersion.
+    pub(super) fn hand_over_to_olm(&mut self, placement: &Placement<'_>) -> Result<Expansion> {
+        let applies_csvs = self.installer.is_some() || helm::is_plainly_for_helm(self);
+        let (operators, mut expansion) =
+            Operators::take(&mut self.objects, applies_csvs, placement)?;
+        if operators.has_bundle() && self.objects.is_empty() {
+            self.tools = vec![Installer::Kubectl.tool(&self.options)];
+            if self.installer.is_some() {
+                expansion
+                    .notes
+                    .push("OLM installs a bundle, so --installer has no effect".into());
+            }
+        }
+        self.operators = operators;
+        Ok(expansion)
+    }
+
+    /// Every object that the commands put in the cluster, be it only for a while.
     pub fn shipped(&self) -> impl Iterator<Item = &Arc<Object>> {
-        let is_helm = self
-            .installer
-            .is_none_or(|installer| installer.habits().is_helm);
-        let is_skipped = move |object: &Object| match Stage::of(object) {
-            Stage::Hook => is_helm && (self.options.no_hooks || hooks::is_only_a_test(object)),
-            _ => false,
-        };
-        self.objects
+        let is_written =
+            |object: &&Arc<Object>| self.tools.iter().all(|tool| tool.writes(self, object));
+        let all = self
+            .objects
             .iter()
-            .filter(move |object| self.actions != [Action::Uninstall] && !is_skipped(object))
+            .filter(is_written)
+            .chain(self.operators.objects());
+        all.filter(|_| self.actions != [Action::Uninstall])
     }
 
     pub(super) fn derive(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
-        for installer in self
-            .installer
-            .map_or(Installer::ALL.to_vec(), |installer| vec![installer])
-        {
-            let is_stored = installer.habits().is_helm
-                && self.actions.len() > 1
-                && matches!(self.storage.history(world, true), Read::Found(_));
-            let is_first_install = self.actions.contains(&Action::Install) && !is_stored;
-            let later = if is_first_install {
-                Start::AfterInstall
-            } else {
-                Start::Live
-            };
-            for action in &self.actions {
-                let start = if *action == Action::Install {
-                    Start::Live
-                } else {
-                    later
-                };
-                self.run(Run::new(self, installer, *action, start, world, plan))?;
+        let mut attempts = Vec::new();
+        for tool in &self.tools {
+            let is_likely = self.installer.is_some() || tool.suits(self);
+            attempts.push((tool, is_likely, self.attempt(tool.as_ref(), world, plan)?));
+        }
+        let likely = attempts.iter().filter(|(_, is_likely, _)| *is_likely);
+        let certain: HashSet<Text> = likely
+            .flat_map(|(_, _, attempt)| attempt.errors())
+            .map(|fault| fault.code.clone())
+            .collect();
+        for (tool, _, attempt) in attempts {
+            // An installer that nothing points to, and that alone could not install this, is not the one in use.
+            if let Some(fault) = attempt
+                .errors()
+                .find(|fault| !certain.contains(&fault.code))
+            {
+                plan.notes.insert(format!(
+                    "nothing says that this input is for {}, which would stop ({}); --installer checks it",
+                    tool.name(),
+                    fault.message
+                ));
+                continue;
             }
-            if self.actions == [Action::Install] && !self.options.assume_nothing {
-                for action in [Action::Upgrade, Action::Uninstall] {
-                    let mut unasked = Plan::default();
-                    self.run(Run::new(
-                        self,
-                        installer,
-                        action,
-                        Start::AfterInstall,
-                        world,
-                        &mut unasked,
-                    ))?;
-                    unasked
-                        .scenarios
-                        .iter_mut()
-                        .for_each(|scenario| scenario.foresees = Some(action.name()));
-                    plan.scenarios.extend(unasked.scenarios);
-                }
+            plan.scenarios.extend(attempt.scenarios);
+            plan.findings.extend(attempt.faults);
+        }
+        Ok(())
+    }
+
+    fn attempt(&self, tool: &dyn Tool, world: &World<'_>, plan: &mut Plan) -> Result<Attempt> {
+        let now = Knowledge::of(&world.facts, self.is_for_any_cluster);
+        let installs_first = self.actions.len() > 1
+            && self.actions.contains(&Action::Install)
+            && !tool.is_installed(now, world);
+        let mut attempt = Attempt::default();
+        for &action in &self.actions {
+            let knowledge = if installs_first && action != Action::Install {
+                now.after_install()
+            } else {
+                now
+            };
+            let (scenario, faults) =
+                self.play(Run::new(self, tool, action, knowledge, world, plan))?;
+            attempt.scenarios.push(scenario);
+            attempt.faults.extend(faults);
+        }
+        if !self.is_for_any_cluster {
+            self.foresee(tool, now.after_install(), &world.for_hints(), &mut attempt)?;
+        }
+        Ok(attempt)
+    }
+
+    /// Plays the later commands that were not asked about. They give notes and warnings, never a verdict.
+    fn foresee(
+        &self,
+        tool: &dyn Tool,
+        knowledge: Knowledge,
+        world: &World<'_>,
+        attempt: &mut Attempt,
+    ) -> Result<()> {
+        let is_only_an_install = self.actions == [Action::Install];
+        for action in [Action::Upgrade, Action::Uninstall] {
+            let may_be_blocked = action == Action::Uninstall
+                && !self.actions.contains(&action)
+                && tool.writes_on_uninstall(self);
+            if !is_only_an_install && !may_be_blocked {
+                continue;
+            }
+            let mut unasked = Plan::default();
+            let (mut scenario, faults) =
+                self.play(Run::new(self, tool, action, knowledge, world, &mut unasked))?;
+            if is_only_an_install {
+                scenario.foresees = Some(action.name());
+                attempt.scenarios.push(scenario);
+            }
+            if may_be_blocked {
+                let known: HashSet<String> = attempt
+                    .errors()
+                    .map(|fault| fault.message.clone())
+                    .collect();
+                let is_new = |fault: &Finding| {
+                    fault.severity == Severity::Error && !known.contains(&fault.message)
+                };
+                attempt
+                    .faults
+                    .extend(faults.into_iter().filter(is_new).map(blocks_uninstall));
             }
         }
         Ok(())
     }
 
-    fn run(&self, mut run: Run<'_>) -> Result<()> {
-        match (run.habits.is_helm, run.action) {
-            (true, Action::Install) => helm::install(&mut run)?,
-            (true, Action::Upgrade) => helm::upgrade(&mut run)?,
-            (true, Action::Uninstall) => helm::uninstall(&mut run)?,
-            (false, Action::Uninstall) => kubectl::delete(&mut run),
-            (false, _) => kubectl::apply(&mut run)?,
+    fn play(&self, mut run: Run<'_>) -> Result<(Scenario, Vec<Finding>)> {
+        let tool = run.tool;
+        run.world.expect(&self.objects);
+        if run.knowledge.is_after_install() {
+            run.start_from(tool.installed(self).iter().chain(self.operators.objects()));
         }
-        run.finish();
-        Ok(())
+        tool.play(&mut run)?;
+        self.operators.play(&mut run)?;
+        Ok(run.finish())
+    }
+}
+
+fn blocks_uninstall(fault: Finding) -> Finding {
+    let message = format!("a later uninstall would fail: {}", fault.message);
+    Finding {
+        causes: fault.causes,
+        hint: fault.hint,
+        ..Finding::warning(Code::UninstallBlocked, message)
     }
 }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::io::Read as _;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::installer::{Driver, Options};
+use crate::derive::install::knowledge::{Cluster, Knowledge};
+use crate::derive::install::options::{Driver, Options};
 use crate::derive::world::World;
 use crate::input::manifests;
 use crate::limits;
@@ -60,17 +61,14 @@ pub struct Revision {
 pub struct Storage {
     release: Text,
     driver: Driver,
-    unread: bool,
     decoded: Mutex<HashMap<u32, Arc<Contents>>>,
 }
 
 impl Storage {
     pub fn new(options: &Options) -> Self {
-        let unread = options.release.is_empty() || options.assume_nothing;
         Self {
             release: options.release.clone(),
             driver: options.driver,
-            unread,
             decoded: Mutex::default(),
         }
     }
@@ -124,17 +122,25 @@ impl Storage {
     }
 
     /// The revisions from the oldest; absent if there are none.
-    pub(super) fn history(&self, world: &World<'_>, with_contents: bool) -> Read<Vec<Revision>> {
-        if self.unread || world.facts.offline {
+    pub(super) fn history(
+        &self,
+        knowledge: Knowledge,
+        world: &World<'_>,
+        with_contents: bool,
+    ) -> Read<Vec<Revision>> {
+        if self.release.is_empty() || knowledge.cluster != Cluster::Live {
             return Read::Forbidden;
         }
         let stored = world
             .facts
             .read(self.query(&world.namespace, !with_contents));
         stored.and_then(|stored| {
-            Some(revisions(&stored))
-                .filter(|all| !all.is_empty())
-                .into()
+            let all = revisions(&stored);
+            if all.is_empty() {
+                Read::Absent
+            } else {
+                Read::Found(all)
+            }
         })
     }
 
@@ -147,7 +153,10 @@ impl Storage {
         let record = self
             .decode(&revision.stored)
             .with_context(|| format!("the stored {name} is damaged"))?;
-        let objects = manifests::parse(&record.text(), &name.into())?;
+        // The parser's error could quote a stored value.
+        let Ok(objects) = manifests::parse(&record.text(), &name.as_str().into()) else {
+            bail!("the manifests of the stored {name} cannot be read");
+        };
         let contents = Arc::new(Contents {
             objects,
             server_side: record.apply_method == "ssa",

@@ -1,0 +1,166 @@
+//! What a command does with the revisions of its release.
+
+use super::Command;
+use super::release::Revision;
+use crate::derive::install::installer::Action;
+use crate::derive::install::knowledge::Cluster;
+use crate::derive::server::Demand;
+use crate::model::{Code, Finding, Read, Requirement};
+
+const DEFAULT_HISTORY_MAX: usize = 10;
+
+impl Command<'_, '_> {
+    /// The revision that an install writes. A refused list is no failure here, except under `upgrade --install`.
+    pub fn first_revision(&mut self) -> u32 {
+        let (options, actions) = (self.options, &self.run.install.actions);
+        if options.via_upgrade {
+            self.on_all_records("list");
+        }
+        let last =
+            match self
+                .storage
+                .history(self.run.knowledge, &self.run.world, actions.len() > 1)
+            {
+                Read::Found(mut history) => history.pop(),
+                Read::Forbidden
+                    if !options.release.is_empty()
+                        && self.run.knowledge.cluster != Cluster::Any =>
+                {
+                    self.run
+                        .plan
+                        .skipped
+                        .insert(format!("the release name {} is free", options.release));
+                    None
+                }
+                // A failed read is a finding of its own.
+                Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => None,
+            };
+        let Some(last) = last else { return 1 };
+        if (options.replace || options.via_upgrade)
+            && ["uninstalled", "failed"].contains(&last.status.as_str())
+        {
+            self.on_all_records("list");
+            if last.status != "failed" {
+                self.on_record("update", Some(last.number));
+            }
+            return last.number.saturating_add(1);
+        }
+        if !actions.contains(&Action::Upgrade) {
+            let message = format!(
+                "a release named {} exists already, and is {}",
+                options.release, last.status
+            );
+            self.run.fault(
+                Finding::error(Code::ReleaseState, message)
+                    .with_hint("upgrade it, or uninstall it first"),
+            );
+        }
+        1
+    }
+
+    /// The revisions of the release that an upgrade or uninstall works on; none if they are not known.
+    pub fn stored_history(&mut self, consequence: &str) -> Option<Vec<Revision>> {
+        let release = &self.options.release;
+        self.on_all_records("list");
+        if self.run.knowledge.is_after_install() {
+            return None;
+        }
+        match self
+            .storage
+            .history(self.run.knowledge, &self.run.world, true)
+        {
+            Read::Found(history) => Some(history),
+            Read::Absent => {
+                if !self.options.ignore_not_found {
+                    let message = format!(
+                        "there is no release {release} in namespace {}",
+                        self.run.world.namespace
+                    );
+                    self.run.fault(Finding::error(Code::ReleaseState, message));
+                }
+                Some(Vec::new())
+            }
+            Read::Forbidden | Read::Failed(_) | Read::Pending => {
+                let cause = if release.is_empty() {
+                    "without --release the stored release is not read"
+                } else {
+                    "the stored release was not read"
+                };
+                if !self.run.install.objects.is_empty() {
+                    self.run
+                        .plan
+                        .notes
+                        .insert(format!("{cause}, so {consequence}"));
+                }
+                None
+            }
+        }
+    }
+
+    /// The revision that an upgrade starts from.
+    pub fn upgraded_revision<'h>(&mut self, history: &'h [Revision]) -> Option<&'h Revision> {
+        let last = history.last()?;
+        let mut current = deployed(history);
+        if current.is_none() && ["failed", "superseded"].contains(&last.status.as_str()) {
+            current = Some(last);
+        }
+        if current.is_none() || last.status.starts_with("pending") {
+            let message = format!(
+                "the release {} is {}, so Helm will not upgrade it",
+                self.options.release, last.status
+            );
+            self.run.fault(
+                Finding::error(Code::ReleaseState, message)
+                    .with_hint("roll it back, or uninstall it"),
+            );
+        }
+        current
+    }
+
+    pub fn prune_history(&mut self, history: Option<&[Revision]>) {
+        let limit = self.options.history_max.unwrap_or(DEFAULT_HISTORY_MAX);
+        if limit == 0 {
+            return;
+        }
+        if let Some(history) = history {
+            let kept = deployed(history).map(|revision| revision.number);
+            let others = history
+                .iter()
+                .map(|revision| Some(revision.number))
+                .filter(|number| *number != kept);
+            self.purge(others.take((history.len() + 1).saturating_sub(limit)));
+        } else if self.run.knowledge.cluster == Cluster::Any {
+            // An account that upgrades again and again reaches the limit.
+            self.purge([None]);
+        }
+    }
+
+    pub fn purge(&mut self, revisions: impl IntoIterator<Item = Option<u32>>) {
+        for revision in revisions {
+            self.on_record("get", revision);
+            self.on_record("delete", revision);
+        }
+    }
+
+    pub fn on_all_records(&mut self, verb: &str) {
+        let requirement =
+            Requirement::Allowed(self.storage.on_all(verb, &self.run.world.namespace));
+        self.run
+            .need(Demand::new(requirement, self.storage.reason()), None);
+    }
+
+    /// A request for one revision, whose number may not be known.
+    pub fn on_record(&mut self, verb: &str, revision: Option<u32>) {
+        let requirement = self
+            .storage
+            .on_revision(verb, &self.run.world.namespace, revision);
+        self.run
+            .need(Demand::new(requirement, self.storage.reason()), None);
+    }
+}
+
+fn deployed(history: &[Revision]) -> Option<&Revision> {
+    history
+        .iter()
+        .rfind(|revision| revision.status == "deployed")
+}

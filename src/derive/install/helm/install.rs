@@ -1,0 +1,155 @@
+//! `helm install`, step by step.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::document::Stage;
+use super::objects::{Previous, WRITES};
+use super::{Command, Major};
+use crate::derive::install::duplicates::Survivor;
+use crate::derive::install::options::Wait;
+use crate::derive::install::write::Prior;
+use crate::derive::server::Demand;
+use crate::derive::world::Placed;
+use crate::model::{Code, Finding, Key, Requirement};
+
+impl Command<'_, '_> {
+    pub fn install(&mut self) -> Result<()> {
+        let objects = &self.run.install.objects;
+        let revision = self.first_revision();
+        if !self.options.skip_crds {
+            self.install_crds()?;
+        }
+        let targets = self.place_ordinary(objects);
+        let existing = self.check_existing(&targets, |_| false);
+        if self.options.create_namespace {
+            self.create_namespace();
+        }
+        let home = self.run.world.namespace.clone();
+        self.run
+            .require_namespace(&home, None, "create it first, or add --create-namespace");
+        self.on_all_records("create");
+        self.run_hooks(objects, "pre-install")?;
+        if existing.is_empty() {
+            self.create_all(&targets)?;
+        } else {
+            self.adopt_all(&targets, &existing)?;
+        }
+        self.await_release(&targets);
+        self.run_hooks(objects, "post-install")?;
+        self.on_record("update", Some(revision));
+        Ok(())
+    }
+
+    /// With nothing to adopt, Helm writes all objects of a kind at once, without another look.
+    fn create_all(&mut self, targets: &[Placed]) -> Result<()> {
+        if self.is_server_side {
+            self.refuse_losses(targets, Survivor::Any);
+        }
+        let mut seen = HashSet::new();
+        for target in targets {
+            let is_repeat = !seen.insert(&target.key);
+            let mut prior = self.run.prior(target, self.options.take_ownership);
+            let is_written = !target.key.name.is_empty()
+                && self.run.world.written(&target.key).flatten().is_some();
+            if is_written && !self.is_server_side {
+                prior = Prior::Absent;
+                if is_repeat {
+                    self.refuse_repeat(target);
+                } else {
+                    let message = format!(
+                        "{} has been created already when Helm 3 comes to create it",
+                        target.key
+                    );
+                    self.run
+                        .fault(Finding::error(Code::ObjectExists, message).about(&target.object));
+                }
+            }
+            self.put(target, &prior, Previous::Adopted, WRITES)?;
+        }
+        Ok(())
+    }
+
+    /// If any object exists, Helm goes through them as an upgrade does.
+    fn adopt_all(&mut self, targets: &[Placed], existing: &HashSet<&Key>) -> Result<()> {
+        self.refuse_replacing_server_side();
+        self.refuse_duplicates_in_turn(targets, |key| !existing.contains(key));
+        for target in targets {
+            let prior = self.run.prior(target, self.options.take_ownership);
+            self.put(target, &prior, Previous::Adopted, WRITES)?;
+        }
+        Ok(())
+    }
+
+    fn install_crds(&mut self) -> Result<()> {
+        const REASON: &str = "Helm writes each CRD in crds/, even one that exists";
+        let targets = self
+            .run
+            .place_all(&Stage::Crds.pick(&self.run.install.objects));
+        self.refuse_losses(
+            &targets,
+            if self.is_server_side {
+                Survivor::Last
+            } else {
+                Survivor::First
+            },
+        );
+        let mut written = Vec::new();
+        for target in targets {
+            self.validate(&target, false);
+            let prior = self.run.prior(&target, false);
+            // Without server-side apply, Helm posts each CRD and leaves one that exists alone.
+            let is_left_alone =
+                !self.is_server_side && matches!(prior, Prior::Present(_) | Prior::Changed);
+            let prior = if self.is_server_side {
+                prior
+            } else {
+                Prior::Absent
+            };
+            self.put(&target, &prior, Previous::Unknown, REASON)?;
+            if !is_left_alone {
+                written.push(target);
+            }
+        }
+        match (self.major, self.waiter()) {
+            (Major::V3, _) | (Major::V4, Some(Wait::Legacy)) => {
+                for target in &written {
+                    self.run
+                        .request(&["get"], target, "Helm waits for each CRD in crds/");
+                }
+            }
+            (Major::V4, Some(Wait::Watcher)) => self.await_ready(&written, Wait::Watcher),
+            (Major::V4, None) => {}
+        }
+        Ok(())
+    }
+
+    fn create_namespace(&mut self) {
+        let home = self.run.home();
+        // A POST is sent whether or not the namespace exists, so then knowing only feeds the hint.
+        let world = if self.is_server_side {
+            self.run.world.clone()
+        } else {
+            self.run.world.for_hints()
+        };
+        let exists = self
+            .run
+            .knowledge
+            .is_sure_of_namespace(&world, &home.key.name);
+        let requests = if !self.is_server_side {
+            vec![home.by_kind("create")]
+        } else if exists {
+            vec![home.by_name("patch")]
+        } else {
+            vec![home.by_name("patch"), home.by_name("create")]
+        };
+        let reason = "--create-namespace writes the namespace, even one that exists";
+        let mut demand = Demand::new(Requirement::all_allowed(requests), reason);
+        if exists {
+            demand.hint = Some("the namespace exists, so leave out --create-namespace".into());
+        }
+        self.run.need(demand, None);
+        self.run.ensure_home();
+    }
+}

@@ -1,0 +1,101 @@
+//! `helm uninstall`, step by step.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::document::{Document, Stage};
+use super::order::uninstall_rank;
+use super::{Command, Major};
+use crate::derive::install::installer::Action;
+use crate::model::{Code, Finding, Object};
+
+impl Command<'_, '_> {
+    pub fn uninstall(&mut self) -> Result<()> {
+        let release = &self.options.release;
+        let history = self.stored_history("the manifests stand in for it");
+        let last = history.as_deref().and_then(<[_]>::last);
+        let is_uninstalled = last.is_some_and(|last| last.status == "uninstalled");
+        let objects = match last {
+            Some(_) if is_uninstalled => Vec::new(),
+            Some(last) => self.storage.contents(last)?.objects.clone(),
+            None if history.is_some() => return Ok(()),
+            None => self.run.install.objects.clone(),
+        };
+        if history.is_none() && objects.is_empty() {
+            let message =
+                format!("the release {release} may not be read, so its objects are not known");
+            self.run.fault(
+                Finding::unknown(Code::ReadFailed, message)
+                    .with_hint("check again once list is granted"),
+            );
+        }
+        self.run.world.expect(&objects);
+        // Helm 4 applies delete hooks on the server side, however the release was installed.
+        self.is_server_side = self.major == Major::V4;
+        self.run_hooks(&objects, "pre-delete")?;
+        self.delete_objects(&objects);
+        self.run_hooks(&objects, "post-delete")?;
+
+        let has_one_revision = self.run.knowledge.is_after_install()
+            && !self.run.install.actions.contains(&Action::Upgrade);
+        let revisions = match &history {
+            Some(history) => history
+                .iter()
+                .map(|revision| Some(revision.number))
+                .collect(),
+            None if has_one_revision => vec![Some(1)],
+            None => vec![None],
+        };
+        if !self.options.keep_history {
+            self.purge(revisions);
+        } else if is_uninstalled {
+            self.run.fault(Finding::error(
+                Code::ReleaseState,
+                format!("the release {release} is uninstalled already"),
+            ));
+        } else {
+            self.on_record("update", revisions.last().copied().flatten());
+        }
+        Ok(())
+    }
+
+    fn delete_objects(&mut self, objects: &[Arc<Object>]) {
+        const DELETES: &str = "Helm deletes each object";
+        let mut objects = Stage::Ordinary.pick(objects);
+        objects.retain(|object| !Document::of(object).is_kept_on_uninstall());
+        objects.sort_by_cached_key(|object| uninstall_rank(object));
+        let targets = self.run.place_all(&objects);
+        // After 4.2, an uninstall leaves behind each object whose owner it cannot read.
+        if self
+            .options
+            .helm_version
+            .is_some_and(|version| version >= [4, 3, 0])
+        {
+            for target in &targets {
+                self.run.request(
+                    &["get"],
+                    target,
+                    "Helm checks who owns an object before it deletes it",
+                );
+            }
+        }
+        for batch in targets.chunk_by(|first, second| first.key.kind == second.key.kind) {
+            if let [only] = batch {
+                self.run.request(&["delete"], only, DELETES);
+                self.run.forget(only, true);
+                continue;
+            }
+            // Objects of one kind are deleted at once, so any of them may go first.
+            for target in batch {
+                self.run.forget(target, true);
+            }
+            for target in batch {
+                self.run.request(&["delete"], target, DELETES);
+            }
+        }
+        if let Some(waiter) = self.waiter() {
+            self.await_gone(&targets, waiter);
+        }
+    }
+}
