@@ -7,6 +7,7 @@ pub mod olm;
 mod served;
 mod server;
 pub mod template;
+mod workloads;
 mod world;
 
 use std::sync::Arc;
@@ -45,7 +46,16 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
             .filter(|object| object.group() == RBAC_GROUP)
             .count();
     }
+    let first_install = plan.scenarios.len();
     inputs.derive_installs(&world, &mut plan)?;
+    workloads::derive(
+        inputs,
+        facts,
+        &afterwards.catalog,
+        &shipped,
+        first_install,
+        &mut plan,
+    )?;
     let reader = if inputs.pending.is_empty() {
         Reader::Identity
     } else {

@@ -7,18 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, Object, Permission, Text, Who};
 
-/// Ordered from the worst.
+/// How much a finding weighs, from the worst.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// A certain fault.
     Error,
+    /// Something could not be verified.
     Unknown,
+    /// A fault that may be harmless.
     Warning,
 }
 
 impl Severity {
+    /// The word that reports use for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Error => "error",
@@ -28,11 +32,15 @@ impl Severity {
     }
 }
 
+/// The answer of a whole check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// Every need is met. There may be warnings.
     Pass,
+    /// There is at least one certain error.
     Fail,
+    /// There is no certain error, but something could not be verified.
     Unknown,
 }
 

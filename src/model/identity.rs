@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Text;
+use super::{Key, Text};
 
 /// Whose rights a need or a question is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,10 +16,6 @@ pub enum Who {
 }
 
 impl Who {
-    pub fn service_account(namespace: &str, name: &str) -> Self {
-        Self::User(format!("system:serviceaccount:{namespace}:{name}").into())
-    }
-
     pub fn username(&self) -> Option<&Text> {
         match self {
             Self::Own => None,
@@ -62,6 +58,15 @@ impl Identity {
             identity.groups.push(implied.into());
         }
         identity
+    }
+
+    pub fn of_service_account(account: &Key) -> Self {
+        let username = format!(
+            "system:serviceaccount:{}:{}",
+            account.scope.as_field(),
+            account.name
+        );
+        Self::impersonated(&username, &[])
     }
 
     /// The namespace and name, if this is a ServiceAccount.

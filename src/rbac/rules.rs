@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Access, Rule, Text};
+use crate::model::{Access, Catalog, Rule, Text};
 
 /// The server has two tests, and they differ on one odd rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,6 +197,21 @@ pub fn fold<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<Rule> {
     let mut rules: Vec<Rule> = targets.map(rule).collect();
     rules.sort();
     rules
+}
+
+/// Whether only a ClusterRoleBinding can grant the access.
+pub fn needs_cluster_binding(catalog: &Catalog, access: &Access) -> bool {
+    // These are asked in a namespace although the resource has none.
+    let is_asked_in_a_namespace = match access.resource.as_str() {
+        "namespaces" => !["list", "watch"].contains(&access.verb.as_str()),
+        "clusterroles" => ["bind", "*"].contains(&access.verb.as_str()),
+        "podsecuritypolicies" | "securitycontextconstraints" => true,
+        _ => access.verb == "use",
+    };
+    let is_cluster_scoped = catalog
+        .resource(&access.group, &access.resource)
+        .is_some_and(|api| !api.namespaced);
+    !access.url.is_empty() || is_cluster_scoped && !is_asked_in_a_namespace
 }
 
 /// Why the server would reject a rule.

@@ -1,108 +1,120 @@
-//! Subjects and workloads that name a ServiceAccount which will not be there.
+//! Workloads that will not run as the ServiceAccount that has the rights, or cannot use them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use super::input::{Input, Workload};
+use crate::model::{Code, Finding, Key, Object, Plan, Read};
+use crate::rbac::stock;
 
-use super::Wiring;
-use crate::model::{Code, Finding, Key, Plan, Read};
-use crate::rbac::binding::service_accounts;
-
-pub fn check(wiring: &Wiring<'_>, plan: &mut Plan) {
-    let made: Vec<&Key> = wiring
-        .inputs
-        .keys()
-        .filter(|key| key.group.is_empty() && key.kind == "ServiceAccount")
-        .collect();
-    let mut in_use = BTreeSet::new();
-    for (key, object) in wiring.inputs {
-        let Some(pod) = object.pod_template().filter(|pod| !pod.is_custom) else {
-            continue;
-        };
-        let name = &pod.account;
-        let wanted = Key::service_account(&key.scope, name);
-        in_use.insert(wanted.clone());
-        if name.is_empty() || name == "default" {
-            continue;
+pub fn check(input: &Input<'_>, plan: &mut Plan) {
+    for (account, workloads) in &input.workloads {
+        // The operator behind a custom resource may create the account.
+        for workload in workloads.iter().filter(|workload| !workload.pod.is_custom) {
+            require_account(input, account, workload, plan);
         }
-        match wiring.find(&wanted) {
-            Read::Absent => {
-                let message = format!(
-                    "{key} runs as {wanted}, which will not exist in namespace {}",
-                    key.scope.as_field()
-                );
-                let nearest = made
-                    .iter()
-                    .min_by_key(|made| strsim::levenshtein(&made.name, name));
-                let hint = nearest.map(|made| {
-                    format!(
-                        "the input creates {made} in namespace {}",
-                        made.scope.as_field()
-                    )
-                    .into()
-                });
-                plan.findings.push(
-                    Finding {
-                        hint,
-                        ..Finding::error(Code::AccountMissing, message)
-                    }
-                    .about(object),
-                );
-            }
-            Read::Forbidden => _ = plan.skipped.insert(format!("{wanted} exists")),
-            _ => {}
-        }
+        plan.findings.extend(token_not_mounted(input, account));
     }
-    subjects(wiring, &made, &in_use, plan);
+    plan.findings.extend(
+        input
+            .accounts()
+            .filter_map(|account| unused(input, account)),
+    );
 }
 
-/// A subject outside the input is normal: another chart or an operator may make it. It is a fault only if one of the
-/// input's own accounts was plainly meant.
-fn subjects(wiring: &Wiring<'_>, made: &[&Key], in_use: &BTreeSet<Key>, plan: &mut Plan) {
-    let bound: BTreeSet<Key> = wiring
-        .bindings()
-        .flat_map(|(key, _, it)| service_accounts(it, &key.scope))
-        .collect();
-    let is_neglected =
-        |made: &Key| !bound.contains(made) && (in_use.is_empty() || in_use.contains(made));
-    let (mut by_name, mut by_namespace) = (
-        BTreeMap::<_, Vec<&Key>>::new(),
-        BTreeMap::<_, Vec<&Key>>::new(),
-    );
-    for made in made {
-        by_name.entry(&made.name).or_default().push(made);
-        by_namespace.entry(&made.scope).or_default().push(made);
+fn require_account(input: &Input<'_>, account: &Key, workload: &Workload<'_>, plan: &mut Plan) {
+    if account.name == "default" {
+        return;
     }
-    for (key, object, binding) in wiring.bindings() {
-        let named = service_accounts(binding, &key.scope);
-        for subject in named
-            .iter()
-            .filter(|subject| subject.name != "default" && !wiring.inputs.contains_key(subject))
-        {
-            let namesakes = by_name.get(&subject.name).into_iter().flatten();
-            let neighbours = by_namespace.get(&subject.scope).into_iter().flatten();
-            let misnamed = neighbours.filter(|made| {
-                is_neglected(made) || strsim::osa_distance(&made.name, &subject.name) == 1
-            });
-            let Some(meant) = namesakes.chain(misnamed).find(|made| !named.contains(made)) else {
-                continue;
-            };
-            let is_missed = match wiring.find(subject) {
-                Read::Absent => true,
-                Read::Forbidden if meant.name == subject.name && is_neglected(meant) => true,
-                Read::Forbidden => {
-                    plan.skipped.insert(format!("{subject} exists"));
-                    false
-                }
-                _ => false,
-            };
-            if is_missed {
-                let message = format!(
-                    "{key} names {subject} in namespace {}, but the input creates {meant} in namespace {}",
-                    subject.scope.as_field(),
-                    meant.scope.as_field()
-                );
-                plan.findings
-                    .push(Finding::error(Code::SubjectMismatch, message).about(object));
+    match input.find(account) {
+        Read::Absent => {
+            let namespace = account.scope.as_field();
+            let message = format!(
+                "{} runs as {account}, which will not exist in namespace {namespace}",
+                workload.key
+            );
+            let mut finding = Finding::error(Code::AccountMissing, message).about(workload.object);
+            if let Some(nearest) = input
+                .accounts()
+                .min_by_key(|own| strsim::levenshtein(&own.name, &account.name))
+            {
+                let namespace = nearest.scope.as_field();
+                finding = finding.with_hint(format!(
+                    "the input creates {nearest} in namespace {namespace}"
+                ));
             }
+            plan.findings.push(finding);
         }
+        Read::Forbidden => _ = plan.skipped.insert(format!("{account} exists")),
+        // A failed read makes the whole run unknown.
+        Read::Found(_) | Read::Failed(_) | Read::Pending => {}
     }
+}
+
+/// A binding that gives the account something to ask the API server for. The rules that let a pod be admitted, such
+/// as `use` of a SecurityContextConstraints, work without a token.
+fn binding_in_use<'a>(input: &Input<'a>, account: &Key) -> Option<&'a Key> {
+    let gives_requests = |role: &Key| match input.objects.get(role).and_then(|role| role.role()) {
+        Some(role) => {
+            role.aggregates.is_some()
+                || role
+                    .rules
+                    .iter()
+                    .flat_map(|rule| &rule.verbs)
+                    .any(|verb| verb != "use")
+        }
+        None => stock::RBAC.contains_key(role),
+    };
+    let mut bindings = input.bound.get(account)?.iter();
+    bindings
+        .find(|(key, binding)| gives_requests(&binding.role(&key.scope)))
+        .map(|(key, _)| *key)
+}
+
+fn token_not_mounted(input: &Input<'_>, account: &Key) -> Option<Finding> {
+    let binding = binding_in_use(input, account)?;
+    if !input.is_tokenless(account) {
+        return None;
+    }
+    let workload = input.running_as(account).first()?;
+    let owner = if workload.pod.automount.is_some() {
+        "its Pod template"
+    } else {
+        "the ServiceAccount"
+    };
+    let message = format!(
+        "{binding} gives a role to {account}, but {} cannot use it: {owner} sets automountServiceAccountToken to false",
+        workload.key
+    );
+    let finding = Finding::warning(Code::TokenNotMounted, message).with_hint(
+        "set automountServiceAccountToken to true in the Pod template, or remove the binding",
+    );
+    Some(finding.about(workload.object))
+}
+
+fn unused(input: &Input<'_>, account: &Key) -> Option<Finding> {
+    if account.name == "default" || input.workloads.contains_key(account) {
+        return None;
+    }
+    let binding = binding_in_use(input, account)?;
+    let default = Key::service_account(&account.scope, "default");
+    let is_hook = |object: &Object| object.annotation("helm.sh/hook").is_some();
+    let is_of_its_kind =
+        |workload: &&Workload<'_>| is_hook(workload.object) == is_hook(&input.objects[account]);
+    let mut on_default = input.running_as(&default).iter().filter(is_of_its_kind);
+    let workload =
+        on_default.find(|workload| !workload.pod.is_custom && input.has_token(workload))?;
+    if input.bound.contains_key(&default) {
+        return None;
+    }
+    let message = format!(
+        "{binding} gives a role to {account}, which nothing runs as, while {} runs as the ServiceAccount default",
+        workload.key
+    );
+    let hint = format!(
+        "set serviceAccountName to {} in {}, if it is meant to have that role",
+        account.name, workload.key
+    );
+    Some(
+        Finding::warning(Code::AccountUnused, message)
+            .with_hint(hint)
+            .about(workload.object),
+    )
 }

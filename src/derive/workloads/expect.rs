@@ -1,0 +1,275 @@
+//! `--expect`: RBAC that says what should be held.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::hooks::is_meant_for;
+use super::stage::Stage;
+use super::switch::rules_behind;
+use crate::derive::served;
+use crate::model::{
+    Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Scope, Stakes, Text,
+    Who, some_of,
+};
+use crate::rbac::binding::rbac_key;
+use crate::rbac::given::{Given, Grant, Rbac};
+use crate::rbac::rules;
+
+const REASON: &str = "--expect says that these should be held";
+
+struct Expectation<'s, 'a> {
+    stage: &'s mut Stage<'a>,
+    /// The input's own RBAC.
+    own: Rbac,
+    /// The resources whose rules were left out.
+    unserved: BTreeSet<String>,
+}
+
+/// Returns the accounts whose needs it has stated.
+pub fn derive(stage: &mut Stage<'_>) -> Result<BTreeSet<Key>> {
+    let expected = &stage.setting.inputs.expected;
+    if expected.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let needs_before = stage.scenario.needs.len();
+    let mut expectation = Expectation {
+        own: stage.rbac_at_the_end(),
+        stage,
+        unserved: BTreeSet::new(),
+    };
+    let accounts = if expected.iter().any(|object| object.binding().is_some()) {
+        expectation.of_bound_accounts()?
+    } else {
+        expectation.of_own_identity()?
+    };
+    let unserved = some_of(&expectation.unserved, 5);
+    if !unserved.is_empty() {
+        stage.plan.notes.insert(format!(
+            "--expect has rules for APIs that will not be served; left out: {unserved}"
+        ));
+    }
+    ensure!(
+        stage.scenario.needs.len() > needs_before || stage.setting.facts.is_waiting(),
+        "--expect states nothing to check: it needs a role with rules for served APIs, which is either bound to a \
+         ServiceAccount or comes with no binding at all"
+    );
+    Ok(accounts)
+}
+
+impl Expectation<'_, '_> {
+    /// The expected RBAC that is meant for the pods of this hook event, or else for ordinary ones.
+    fn expected(&self, event: Option<&str>) -> Rbac {
+        let inputs = self.stage.setting.inputs;
+        let meant = inputs
+            .expected
+            .iter()
+            .filter(|object| is_meant_for(object, event));
+        Rbac::new(meant.map(|object| (rbac_key(object, &inputs.namespace), object.clone())))
+    }
+
+    fn of_bound_accounts(&mut self) -> Result<BTreeSet<Key>> {
+        let (lasting, end) = (self.expected(None), self.stage.scenario.changes.len());
+        let mut accounts = BTreeSet::new();
+        let mut used = BTreeSet::new();
+        let mut ask = |expectation: &mut Self, account: &Key, given: Given, moment: usize| {
+            for grant in &given.grants {
+                accounts.insert(account.clone());
+                used.extend([grant.binding.clone(), grant.role.clone()]);
+                expectation.of_grant(account, grant, moment)?;
+            }
+            anyhow::Ok(())
+        };
+        for account in lasting.accounts() {
+            ask(self, account, lasting.given_to(account), end)?;
+        }
+        for workload in self.stage.workloads.clone().iter() {
+            let Some(event) = &workload.launch.hook else {
+                continue;
+            };
+            let mut given = self.expected(Some(event)).given_to(&workload.account);
+            given
+                .grants
+                .retain(|grant| !is_meant_for(&grant.binding_object, None));
+            ask(self, &workload.account, given, workload.launch.moment)?;
+        }
+        self.note_unused(&used);
+        Ok(accounts)
+    }
+
+    fn note_unused(&mut self, used: &BTreeSet<Key>) {
+        let inputs = self.stage.setting.inputs;
+        let is_rbac = |object: &&Arc<Object>| object.binding().is_some() || object.role().is_some();
+        let keys = inputs
+            .expected
+            .iter()
+            .filter(is_rbac)
+            .map(|object| rbac_key(object, &inputs.namespace));
+        let unused = some_of(
+            keys.filter(|key| !used.contains(key))
+                .map(|key| key.to_string()),
+            5,
+        );
+        if !unused.is_empty() {
+            let note =
+                format!("--expect binds these to no ServiceAccount that this run judges: {unused}");
+            self.stage.plan.notes.insert(note);
+        }
+    }
+
+    fn of_grant(&mut self, account: &Key, grant: &Grant, moment: usize) -> Result<()> {
+        let setting = self.stage.setting;
+        let who = setting.who(account);
+        if who != Who::Own {
+            let running = self
+                .stage
+                .workloads
+                .iter()
+                .filter(|workload| workload.account == *account);
+            let names: Vec<Text> = running
+                .map(|workload| workload.launch.key.to_string().into())
+                .collect();
+            self.stage
+                .plan
+                .accounts
+                .entry(who.clone())
+                .or_default()
+                .workloads
+                .extend(names);
+        }
+        let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
+        let is_outside = grant.role_object.is_none();
+        let rules = if is_outside && self.own.objects().contains_key(&grant.role) {
+            Some(self.own.rules_of(&grant.role))
+        } else if is_outside
+            && matches!(setting.facts.get(&grant.role, Reader::Anyone), Read::Absent)
+        {
+            None
+        } else {
+            rules_behind(grant, setting.facts)
+        };
+        let Some(rules) = rules else {
+            let why = format!(
+                "{} is not among the expected objects, and was not found in the cluster",
+                grant.role
+            );
+            self.push(Requirement::Unverifiable(why.into()), who, source, moment);
+            return Ok(());
+        };
+        self.stage.plan.reserve(rules::size(&rules))?;
+        self.require(
+            grant.permissions(&rules),
+            &self.own.given_to(account),
+            who,
+            source,
+            moment,
+        );
+        Ok(())
+    }
+
+    fn of_own_identity(&mut self) -> Result<BTreeSet<Key>> {
+        let setting = self.stage.setting;
+        let account = setting.facts.identity.account();
+        let account =
+            account.map(|(namespace, name)| Key::service_account(&Scope::of(namespace), name));
+        let given = account
+            .as_ref()
+            .map(|account| self.own.given_to(account))
+            .unwrap_or_default();
+        let roles = Rbac::new(
+            setting
+                .inputs
+                .expected
+                .iter()
+                .map(|object| (rbac_key(object, &setting.inputs.namespace), object.clone())),
+        );
+        self.stage.plan.is_for_an_operator = true;
+        for object in setting.inputs.expected.iter() {
+            let Some(role) = object.role() else { continue };
+            let rules = match role.aggregates {
+                Some(_) => roles.rules_of(&object.key(&Scope::Cluster)),
+                None => role.rules.clone(),
+            };
+            self.stage.plan.reserve(
+                rules::size(&rules).saturating_mul(setting.inputs.target_namespaces.len().max(1)),
+            )?;
+            let accesses = rules.iter().flat_map(rules::accesses);
+            let permissions = accesses
+                .flat_map(|access| self.where_needed(object, access))
+                .collect();
+            self.require(
+                permissions,
+                &given,
+                Who::Own,
+                object,
+                self.stage.scenario.changes.len(),
+            );
+        }
+        Ok(account.into_iter().collect())
+    }
+
+    /// A Role holds in the run's namespace, and a ClusterRole where the operator watches.
+    fn where_needed(&self, role: &Object, access: Access) -> Vec<Permission> {
+        let setting = self.stage.setting;
+        let targets = &setting.inputs.target_namespaces;
+        if role.kind == "Role" {
+            return vec![access.within(&Scope::of(&setting.inputs.namespace))];
+        }
+        let is_namespaced = served::is_namespaced(setting.catalog, &access);
+        let everywhere = access.within(&Scope::Cluster);
+        if targets.is_empty() || !is_namespaced {
+            return vec![everywhere];
+        }
+        targets
+            .iter()
+            .map(|target| everywhere.moved_to(&Scope::of(target)))
+            .collect()
+    }
+
+    /// Rules for optional APIs are left out. A custom API that the input itself grants is in use, though its CRD may
+    /// not have been given.
+    fn require(
+        &mut self,
+        permissions: Vec<Permission>,
+        given: &Given,
+        who: Who,
+        source: &Object,
+        moment: usize,
+    ) {
+        let setting = self.stage.setting;
+        let is_in_use = |group: &Text| {
+            let mut rules = given.grants.iter().flat_map(|grant| &grant.rules);
+            group.contains('.')
+                && setting.catalog.group(group).is_empty()
+                && rules.any(|rule| rule.api_groups.contains(group))
+        };
+        let (asked, unserved): (Vec<_>, Vec<_>) = permissions
+            .into_iter()
+            .partition(|permission| setting.will_serve(permission) || is_in_use(&permission.group));
+        for permission in unserved {
+            self.unserved.insert(
+                format!("{}.{}", permission.path(), permission.group)
+                    .trim_end_matches('.')
+                    .into(),
+            );
+        }
+        if !asked.is_empty() {
+            self.push(Requirement::all_allowed(asked), who, source, moment);
+        }
+    }
+
+    fn push(&mut self, requirement: Requirement, who: Who, source: &Object, moment: usize) {
+        let cause = Arc::new(Cause {
+            who,
+            stakes: Stakes::Expected,
+            ..Cause::new(REASON).about(source)
+        });
+        self.stage.plan.other_checks += 1;
+        self.stage.scenario.needs.push(Need {
+            requirement,
+            cause,
+            moment,
+        });
+    }
+}

@@ -1,0 +1,129 @@
+//! Whether the RBAC that a chart has for a hook is there when the hook runs.
+
+use std::sync::Arc;
+
+use super::stage::{Stage, Workload};
+use crate::model::{
+    Access, Code, Finding, Inference, Launch, Object, Permission, Read, Requirement, Stakes, Text,
+};
+use crate::rbac::given::{Given, Grant, Rbac};
+
+const HINT: &str = "make the role and its binding hooks of the same event, with a lower weight";
+
+fn words<'a>(object: &'a Object, annotation: &str) -> impl Iterator<Item = &'a str> {
+    object
+        .annotation(annotation)
+        .into_iter()
+        .flat_map(|list| list.split(','))
+        .map(str::trim)
+}
+
+pub fn is_hook(object: &Object) -> bool {
+    object.annotation("helm.sh/hook").is_some()
+}
+
+pub fn runs_at_uninstall(launch: &Launch) -> bool {
+    launch
+        .hook
+        .as_ref()
+        .is_some_and(|event| event.ends_with("-delete"))
+}
+
+/// Whether a role or binding of a chart is meant to serve the pods of this hook event, or else the ordinary ones.
+pub fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
+    let has_event =
+        |wanted: &str| words(object, "helm.sh/hook").any(|own| own.eq_ignore_ascii_case(wanted));
+    let is_deleted = || {
+        words(object, "helm.sh/hook-delete-policy")
+            .any(|own| own.eq_ignore_ascii_case("hook-succeeded"))
+    };
+    match event {
+        _ if !is_hook(object) => !matches!(event, Some("pre-install" | "post-delete")),
+        Some(event) => has_event(event),
+        None => (has_event("pre-install") || has_event("post-install")) && !is_deleted(),
+    }
+}
+
+/// What the command's roles and bindings would give the account, if all of them were there at once.
+fn given_at_any_time(stage: &Stage<'_>, workload: &Workload) -> Given {
+    let versions = stage.scenario.changes.iter().filter_map(|change| {
+        let object = match (&change.becomes, &change.was) {
+            (Some(object), _) | (None, Read::Found(object)) => object,
+            (None, Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending) => {
+                return None;
+            }
+        };
+        Some((change.key.clone(), object.clone()))
+    });
+    Rbac::new(versions).given_to(&workload.account)
+}
+
+/// Says so if the chart does grant what a hook asks for, only not in time.
+pub fn timing_hint(
+    stage: &Stage<'_>,
+    workload: &Workload,
+    requests: &[Permission],
+) -> Option<Text> {
+    workload.launch.hook.as_ref()?;
+    let request = requests
+        .iter()
+        .find(|request| !workload.given.allows(request))?;
+    let is_granted = given_at_any_time(stage, workload).allows(request);
+    is_granted.then(|| format!("the chart grants this, but not while the hook runs; {HINT}").into())
+}
+
+pub fn derive(stage: &mut Stage<'_>) {
+    for workload in stage.workloads.clone().iter() {
+        let Some(event) = &workload.launch.hook else {
+            continue;
+        };
+        // A later upgrade finds the release's ordinary RBAC in place.
+        if stage.scenario.foresees.is_some() && !runs_at_uninstall(&workload.launch) {
+            continue;
+        }
+        let is_whole = |grant: &Grant| grant.role_object.is_some() || !grant.rules.is_empty();
+        if workload.given.grants.iter().any(is_whole) || has_vital_need(stage, workload) {
+            continue;
+        }
+        let meant = given_at_any_time(stage, workload);
+        let is_in_force = |meant: &Grant| {
+            meant.role_object.is_none()
+                && workload
+                    .given
+                    .grants
+                    .iter()
+                    .any(|grant| grant.binding == meant.binding)
+        };
+        if meant.grants.iter().any(is_in_force) {
+            continue;
+        }
+        let Some(grant) = meant.grants.first() else {
+            continue;
+        };
+        let message = format!(
+            "the {event} hook {} runs as ServiceAccount {}, which has no rights then: {} or {} is not there at that time",
+            workload.launch.key,
+            workload.account_name(),
+            grant.binding,
+            grant.role
+        );
+        let anything = |scope| Requirement::PartOf(Access::new("*", "*", "*").within(scope));
+        stage.scenario.inferences.push(Inference {
+            warning: Finding::warning(Code::HookUnbound, message)
+                .with_hint(HINT)
+                .because(Arc::new(workload.cause(""))),
+            needs: vec![(workload.who.clone(), anything(&workload.account.scope))],
+            moment: workload.launch.moment,
+            lists_refusals: false,
+        });
+    }
+}
+
+/// A stated need says more than this sign would.
+fn has_vital_need(stage: &Stage<'_>, workload: &Workload) -> bool {
+    stage.scenario.needs.iter().any(|need| {
+        need.cause.stakes == Stakes::Vital
+            && need.cause.who == workload.who
+            && need.moment == workload.launch.moment
+    })
+}

@@ -1,0 +1,199 @@
+//! An operator that handles one CRD of a group in some way likely has to handle its siblings in that way too.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::unless;
+use crate::derive::workloads::stage::{Setting, Workload};
+use crate::model::{
+    Access, Api, Code, Finding, Inference, Key, Object, Read, Reader, Requirement, Scope,
+};
+
+struct Crd<'a> {
+    object: &'a Object,
+    api: &'a Api,
+    has_status: bool,
+}
+
+impl Crd<'_> {
+    /// `suffix` is empty, or such as `/status`.
+    fn access(&self, verb: &str, suffix: &str) -> Access {
+        Access::new(
+            verb,
+            &self.api.group,
+            &format!("{}{suffix}", self.api.resource),
+        )
+    }
+
+    fn is_allowed(&self, workload: &Workload, verbs: &[&str], suffix: &str) -> bool {
+        verbs.iter().any(|verb| {
+            workload
+                .given
+                .allows_part_anywhere(&self.access(verb, suffix))
+        })
+    }
+
+    /// The rules in the workload's namespace include the cluster-wide ones.
+    fn some_use(&self, workload: &Workload, verb: &str, suffix: &str) -> Requirement {
+        let scope = if self.api.namespaced {
+            &workload.account.scope
+        } else {
+            &Scope::Cluster
+        };
+        Requirement::PartOf(self.access(verb, suffix).within(scope))
+    }
+}
+
+const READ: [&str; 3] = ["get", "list", "watch"];
+const WRITE: [&str; 2] = ["update", "patch"];
+
+/// Any of `all` may be the one that handles a CRD. Warnings are about `judged` only.
+pub fn infer(setting: &Setting<'_>, all: &[&Workload], judged: &[&Workload]) -> Vec<Inference> {
+    let mut inferences = Vec::new();
+    for group in shipped_crds(setting.shipped).values() {
+        for crd in group {
+            let is_allowed = |verbs: &[&str], suffix: &str| {
+                all.iter()
+                    .any(|workload| crd.is_allowed(workload, verbs, suffix))
+            };
+            if !is_allowed(&READ, "") {
+                inferences.extend(
+                    judged
+                        .iter()
+                        .find_map(|workload| unreadable(crd, group, workload)),
+                );
+            } else if !is_allowed(&WRITE, "/status") {
+                inferences.extend(
+                    judged
+                        .iter()
+                        .find_map(|workload| without_status(crd, group, workload)),
+                );
+            } else if !is_allowed(&["update"], "/finalizers") {
+                inferences.extend(
+                    judged
+                        .iter()
+                        .find_map(|workload| without_finalizers(setting, crd, workload)),
+                );
+            }
+        }
+    }
+    inferences
+}
+
+fn shipped_crds(shipped: &BTreeMap<Key, Arc<Object>>) -> BTreeMap<&str, Vec<Crd<'_>>> {
+    let mut groups: BTreeMap<&str, Vec<Crd<'_>>> = BTreeMap::new();
+    for object in shipped.values() {
+        let versions = object.defined_apis();
+        let Some(api) = versions.first() else {
+            continue;
+        };
+        let has_status = versions
+            .iter()
+            .any(|version| version.subresources.iter().any(|name| name == "status"));
+        groups.entry(&api.group).or_default().push(Crd {
+            object,
+            api,
+            has_status,
+        });
+    }
+    groups
+}
+
+fn unreadable(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<Inference> {
+    let sibling = group
+        .iter()
+        .find(|sibling| sibling.is_allowed(workload, &["list", "watch"], ""))?;
+    let message = format!(
+        "no workload may read {} ({}), although the input has their CRD and {} may watch {}",
+        crd.api.resource, crd.api.group, workload.launch.key, sibling.api.resource
+    );
+    let hint = format!(
+        "add {} to the role of ServiceAccount {}",
+        crd.api.resource,
+        workload.account_name()
+    );
+    let warning = Finding::warning(Code::CrdUnreadable, message).with_hint(hint);
+    Some(unless(
+        workload,
+        crd.some_use(workload, "*", ""),
+        warning,
+        crd.object,
+    ))
+}
+
+fn without_status(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<Inference> {
+    if !crd.has_status || !crd.is_allowed(workload, &["list", "watch"], "") {
+        return None;
+    }
+    let sibling = group
+        .iter()
+        .find(|sibling| sibling.has_status && sibling.is_allowed(workload, &WRITE, "/status"))?;
+    let message = format!(
+        "{} may write {}/status, but not {}/status ({}), although it watches both",
+        workload.launch.key, sibling.api.resource, crd.api.resource, crd.api.group
+    );
+    let hint = format!(
+        "add {}/status to the role of ServiceAccount {}",
+        crd.api.resource,
+        workload.account_name()
+    );
+    let warning = Finding::warning(Code::StatusMissing, message).with_hint(hint);
+    Some(unless(
+        workload,
+        crd.some_use(workload, "*", "/status"),
+        warning,
+        crd.object,
+    ))
+}
+
+fn without_finalizers(
+    setting: &Setting<'_>,
+    crd: &Crd<'_>,
+    workload: &Workload,
+) -> Option<Inference> {
+    let is_its_controller = crd.is_allowed(workload, &WRITE, "/status");
+    let creates_objects = workload
+        .given
+        .allows_part_anywhere(&Access::new("create", "*", "*"));
+    if !is_its_controller || !creates_objects || !is_openshift(setting, &workload.account.scope) {
+        return None;
+    }
+    let message = format!(
+        "{} reconciles {1} ({2}), but cannot update {1}/finalizers, which OpenShift requires to create what they own",
+        workload.launch.key, crd.api.resource, crd.api.group
+    );
+    let hint = format!(
+        "add {}/finalizers to the role of ServiceAccount {}",
+        crd.api.resource,
+        workload.account_name()
+    );
+    let warning = Finding::warning(Code::FinalizersMissing, message).with_hint(hint);
+    Some(unless(
+        workload,
+        crd.some_use(workload, "update", "/finalizers"),
+        warning,
+        crd.object,
+    ))
+}
+
+/// OpenShift serves its security API, and gives each namespace a range of user ids.
+fn is_openshift(setting: &Setting<'_>, scope: &Scope) -> bool {
+    if !setting
+        .facts
+        .catalog
+        .group("security.openshift.io")
+        .is_empty()
+    {
+        return true;
+    }
+    match setting
+        .facts
+        .for_hints()
+        .get(&Key::namespace(scope.as_field()), Reader::Identity)
+    {
+        Read::Found(namespace) => namespace
+            .annotation("openshift.io/sa.scc.uid-range")
+            .is_some(),
+        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => false,
+    }
+}

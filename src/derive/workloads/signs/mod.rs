@@ -1,0 +1,75 @@
+//! Needs that are inferred from a sign in the manifests. Each is a warning that names its evidence.
+
+mod crds;
+mod leader_election;
+mod removed_rights;
+mod roles;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::stage::{Stage, Workload};
+use crate::model::{Cause, Finding, Inference, Object, Requirement, Stakes, Who};
+
+pub fn derive(stage: &mut Stage<'_>) {
+    // What a switch or `--expect` states about an account says more than any sign.
+    let is_stated = |workload: &Workload| {
+        let is_about_it =
+            |cause: &Cause| cause.who == workload.who && cause.stakes != Stakes::Required;
+        let is_a_command = |cause: &Cause| cause.object == Some(workload.launch.workload.label());
+        stage
+            .scenario
+            .needs
+            .iter()
+            .any(|need| is_about_it(&need.cause) && !is_a_command(&need.cause))
+    };
+    let workloads = stage.workloads.clone();
+    let lasting: Vec<&Workload> = workloads
+        .iter()
+        .filter(|workload| workload.launch.hook.is_none())
+        .collect();
+    let open: Vec<&Workload> = lasting
+        .iter()
+        .copied()
+        .filter(|workload| !is_stated(workload))
+        .collect();
+    let mut seen = BTreeSet::new();
+    let one_for_each_account: Vec<&Workload> = open
+        .iter()
+        .copied()
+        .filter(|workload| seen.insert(&workload.account))
+        .collect();
+
+    let mut inferences: Vec<Inference> = open
+        .iter()
+        .filter_map(|workload| leader_election::infer(workload))
+        .collect();
+    inferences.extend(crds::infer(stage.setting, &lasting, &one_for_each_account));
+    inferences.extend(
+        one_for_each_account
+            .iter()
+            .flat_map(|workload| roles::infer(stage.setting, workload)),
+    );
+    inferences.extend(removed_rights::infer(stage, &one_for_each_account));
+    stage.scenario.inferences.extend(inferences);
+}
+
+/// The warning stands unless the workload's account meets the requirement when it runs.
+fn unless(
+    workload: &Workload,
+    requirement: Requirement,
+    warning: Finding,
+    evidence: &Object,
+) -> Inference {
+    let who: Who = workload.who.clone();
+    let cause = Cause {
+        who: who.clone(),
+        ..Cause::default().about(evidence)
+    };
+    Inference {
+        warning: warning.because(Arc::new(cause)),
+        needs: vec![(who, requirement)],
+        moment: workload.launch.moment,
+        lists_refusals: false,
+    }
+}

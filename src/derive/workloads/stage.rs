@@ -1,0 +1,200 @@
+//! The workloads of one command, with what the input's RBAC gives them when they run.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::derive::{Inputs, served};
+use crate::facts::Facts;
+use crate::model::{
+    Access, Catalog, Cause, Identity, Key, Launch, Need, Object, Permission, Plan, Requirement,
+    Scenario, Text, Who,
+};
+use crate::rbac::given::{Given, Rbac};
+use crate::rbac::token;
+
+/// What is the same for every command of a run.
+pub struct Setting<'a> {
+    pub inputs: &'a Inputs,
+    pub facts: &'a Facts,
+    /// With the input's own CRDs.
+    pub catalog: &'a Catalog,
+    /// Every object that will be there afterwards.
+    pub shipped: &'a BTreeMap<Key, Arc<Object>>,
+    pub pending: &'a BTreeMap<Key, Arc<Object>>,
+    /// The groups that the input's APIServices will serve.
+    aggregated_groups: BTreeSet<Text>,
+    /// The permissions that the input's own RBAC has settled, so that each is counted once.
+    settled: RefCell<HashSet<(Who, Permission)>>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(
+        inputs: &'a Inputs,
+        facts: &'a Facts,
+        catalog: &'a Catalog,
+        shipped: &'a BTreeMap<Key, Arc<Object>>,
+        pending: &'a BTreeMap<Key, Arc<Object>>,
+    ) -> Self {
+        let services = shipped
+            .values()
+            .filter(|object| object.is("apiregistration.k8s.io", "APIService"));
+        let names = services.filter_map(|service| service.metadata.name.split_once('.'));
+        let aggregated_groups = names.map(|(_version, group)| group.into()).collect();
+        Self {
+            inputs,
+            facts,
+            catalog,
+            shipped,
+            pending,
+            aggregated_groups,
+            settled: RefCell::default(),
+        }
+    }
+
+    /// Whether a request for this can be made once the input is installed.
+    pub fn will_serve(&self, access: &Access) -> bool {
+        self.aggregated_groups.contains(&access.group)
+            || self.catalog.is_down(&access.group)
+            || served::resource_fault(self.catalog, access).is_none()
+    }
+
+    /// A run that checks the very account needs no impersonation to ask about it.
+    pub fn who(&self, account: &Key) -> Who {
+        let username = Identity::of_service_account(account).username;
+        if username == self.facts.identity.username {
+            Who::Own
+        } else {
+            Who::User(username)
+        }
+    }
+}
+
+/// A workload whose pods have a token.
+pub struct Workload {
+    pub launch: Launch,
+    pub account: Key,
+    pub who: Who,
+    /// What the input's own RBAC gives its account when it runs.
+    pub given: Rc<Given>,
+}
+
+impl Workload {
+    pub fn pod_spec(&self) -> Value {
+        let workload = &self.launch.workload;
+        let pointer = workload.pod_template().map_or("", |pod| pod.pointer);
+        workload
+            .body()
+            .pointer_mut(pointer)
+            .map(Value::take)
+            .unwrap_or_default()
+    }
+
+    pub fn cause(&self, reason: impl Into<Text>) -> Cause {
+        Cause {
+            who: self.who.clone(),
+            ..Cause::new(reason).about(&self.launch.workload)
+        }
+    }
+
+    /// Such as `shop/metrics`.
+    pub fn account_name(&self) -> String {
+        format!("{}/{}", self.account.scope.as_field(), self.account.name)
+    }
+}
+
+pub struct Stage<'a> {
+    pub setting: &'a Setting<'a>,
+    pub scenario: &'a mut Scenario,
+    pub plan: &'a mut Plan,
+    pub workloads: Rc<[Workload]>,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(setting: &'a Setting<'a>, scenario: &'a mut Scenario, plan: &'a mut Plan) -> Self {
+        let mut by_moment: HashMap<usize, Rbac> = HashMap::new();
+        let mut by_account: HashMap<(usize, Key), Rc<Given>> = HashMap::new();
+        let mut workloads = Vec::new();
+        for launch in &scenario.workloads {
+            let (Some(pod), scope) = (launch.workload.pod_template(), &launch.key.scope) else {
+                continue;
+            };
+            if scope.is_cluster() || !token::is_mounted(pod, scope, setting.shipped, setting.facts)
+            {
+                continue;
+            }
+            let account = Key::service_account(scope, &pod.account);
+            let rbac = by_moment
+                .entry(launch.moment)
+                .or_insert_with(|| rbac_at(setting, scenario, launch.moment));
+            let given = by_account.entry((launch.moment, account.clone()));
+            let given = given
+                .or_insert_with(|| Rc::new(rbac.given_to(&account)))
+                .clone();
+            workloads.push(Workload {
+                launch: launch.clone(),
+                who: setting.who(&account),
+                account,
+                given,
+            });
+        }
+        Self {
+            setting,
+            scenario,
+            plan,
+            workloads: workloads.into(),
+        }
+    }
+
+    /// The input's RBAC once the command has ended.
+    pub fn rbac_at_the_end(&self) -> Rbac {
+        rbac_at(self.setting, self.scenario, self.scenario.changes.len())
+    }
+
+    /// Adds a need for those of the permissions that the input's own RBAC does not give.
+    pub fn require(
+        &mut self,
+        workload: &Workload,
+        permissions: Vec<Permission>,
+        cause: &Arc<Cause>,
+    ) {
+        let (given, open): (Vec<_>, Vec<_>) = permissions
+            .into_iter()
+            .partition(|permission| workload.given.allows(permission));
+        if workload.who != Who::Own {
+            let account = self.plan.accounts.entry(workload.who.clone()).or_default();
+            account
+                .workloads
+                .insert(workload.launch.key.to_string().into());
+            let mut settled = self.setting.settled.borrow_mut();
+            let is_new = |permission: &Permission| {
+                settled.insert((workload.who.clone(), permission.clone()))
+            };
+            account.checked += given.iter().map(is_new).filter(|is_new| *is_new).count();
+        }
+        self.plan.other_checks += 1;
+        if !open.is_empty() {
+            let requirement = Requirement::all_allowed(open);
+            self.scenario.needs.push(Need {
+                requirement,
+                cause: cause.clone(),
+                moment: workload.launch.moment,
+            });
+        }
+    }
+}
+
+/// The pending RBAC, and over it what the command has written and not deleted by this moment.
+fn rbac_at(setting: &Setting<'_>, scenario: &Scenario, moment: usize) -> Rbac {
+    let mut objects = setting.pending.clone();
+    for change in &scenario.changes[..moment] {
+        match &change.becomes {
+            Some(object) => objects.insert(change.key.clone(), object.clone()),
+            None => objects.remove(&change.key),
+        };
+    }
+    Rbac::new(objects)
+}

@@ -1,0 +1,116 @@
+//! Bindings whose role is missing, or cannot take effect through them.
+
+use super::input::Input;
+use crate::model::{Binding, Code, Finding, Key, Plan, Read, Role, Severity};
+use crate::rbac::binding::service_accounts;
+use crate::rbac::{rules, stock};
+
+pub fn check(input: &Input<'_>, key: &Key, binding: &Binding, plan: &mut Plan) -> Option<Finding> {
+    let wanted = binding.role(&key.scope);
+    let mut finding = match input.find(&wanted) {
+        Read::Found(role) => grants_nothing(input, key, &wanted, role.role()?)?,
+        Read::Absent => missing_role(key, &wanted, likely_role(input, &wanted)),
+        Read::Forbidden => match stock::RBAC.get(&wanted) {
+            Some(role) => grants_nothing(input, key, &wanted, role.role()?)?,
+            None => unreadable_role(input, key, &wanted, plan)?,
+        },
+        // A failed read makes the whole run unknown.
+        Read::Failed(_) | Read::Pending => return None,
+    };
+    if harms_nobody(input, key, binding) {
+        finding.severity = Severity::Warning;
+        finding.message += "; no pod is left without rights by this";
+    }
+    Some(finding)
+}
+
+/// Whether each subject is a ServiceAccount that does not exist, or whose pods have no token.
+fn harms_nobody(input: &Input<'_>, key: &Key, binding: &Binding) -> bool {
+    let is_idle = |account: &Key| {
+        input.is_tokenless(account)
+            || account.name != "default" && matches!(input.find(account), Read::Absent)
+    };
+    binding
+        .subjects
+        .iter()
+        .all(|subject| subject.kind == "ServiceAccount")
+        && service_accounts(binding, &key.scope).iter().all(is_idle)
+}
+
+/// A role of that very name which nothing binds is surely the one that was meant. Otherwise it may well exist.
+fn unreadable_role(input: &Input<'_>, key: &Key, wanted: &Key, plan: &mut Plan) -> Option<Finding> {
+    let is_bound = |role: &Key| {
+        let refers_to_it = |key: &Key, binding: &Binding| binding.role(&key.scope) == *role;
+        input.objects.iter().any(|(key, object)| {
+            object
+                .binding()
+                .is_some_and(|binding| refers_to_it(key, binding))
+        })
+    };
+    match likely_role(input, wanted) {
+        Some(role) if role.name == wanted.name && !is_bound(role) => {
+            Some(missing_role(key, wanted, Some(role)))
+        }
+        _ => {
+            plan.skipped.insert(format!("{wanted} exists"));
+            None
+        }
+    }
+}
+
+fn likely_role<'a>(input: &Input<'a>, wanted: &Key) -> Option<&'a Key> {
+    let roles = input
+        .objects
+        .iter()
+        .filter(|(_, object)| object.role().is_some());
+    let scored = roles.map(|(key, _)| (strsim::jaro(&key.name, &wanted.name), key));
+    let (score, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score > 0.8).then_some(best)
+}
+
+fn missing_role(binding: &Key, wanted: &Key, likely: Option<&Key>) -> Finding {
+    let message =
+        format!("{binding} refers to {wanted}, which is neither in the input nor in the cluster");
+    let finding = Finding::error(Code::RoleMissing, message);
+    let Some(role) = likely else { return finding };
+    finding.with_hint(if role.name != wanted.name {
+        format!("did you mean {role}?")
+    } else if role.kind != wanted.kind {
+        format!(
+            "the input has a {} of that name; roleRef.kind must match",
+            role.kind
+        )
+    } else {
+        format!(
+            "the input has that Role in namespace {}, not in the binding's",
+            role.scope.as_field()
+        )
+    })
+}
+
+fn grants_nothing(input: &Input<'_>, binding: &Key, key: &Key, role: &Role) -> Option<Finding> {
+    if key.kind != "ClusterRole"
+        || binding.scope.is_cluster()
+        || role.aggregates.is_some()
+        || role.rules.is_empty()
+    {
+        return None;
+    }
+    let mut accesses = role.rules.iter().flat_map(rules::accesses);
+    if !accesses.all(|access| rules::needs_cluster_binding(input.catalog, &access)) {
+        return None;
+    }
+    let targets = role
+        .rules
+        .iter()
+        .flat_map(|rule| rule.resources.iter().chain(&rule.urls));
+    let targets: Vec<&str> = targets.map(AsRef::as_ref).collect();
+    let message = format!(
+        "{binding} grants nothing: {key} holds only cluster-scoped rules ({})",
+        targets.join(", ")
+    );
+    Some(
+        Finding::error(Code::BindingGrantsNothing, message)
+            .with_hint("bind it with a ClusterRoleBinding"),
+    )
+}

@@ -1,0 +1,128 @@
+//! Subjects that miss the ServiceAccount that was meant.
+//!
+//! A subject outside the input is normal: another chart or an operator may make it, or its component is switched off.
+//! It is a fault only if one of the input's own accounts was plainly meant, and is left without the role.
+
+use std::collections::BTreeSet;
+
+use super::input::Input;
+use crate::model::{Binding, Code, Finding, Identity, Key, Object, Plan, RBAC_GROUP, Read};
+use crate::rbac::binding::{binding_kind, role_given, service_accounts};
+
+pub fn check(
+    input: &Input<'_>,
+    key: &Key,
+    object: &Object,
+    binding: &Binding,
+    plan: &mut Plan,
+) -> Vec<Finding> {
+    let named = service_accounts(binding, &key.scope);
+    let mut findings = Vec::new();
+    for subject in named
+        .iter()
+        .filter(|subject| subject.name != "default" && !input.objects.contains_key(subject))
+    {
+        let meant = candidates(input, subject, object, &named)
+            .find(|meant| !has_the_role(input, meant, key, binding));
+        let Some(meant) = meant else { continue };
+        let is_namesake = meant.name == subject.name;
+        let is_missed = match input.find(subject) {
+            Read::Absent => true,
+            // The subject is then another copy's account, as when a release file is applied in a second namespace.
+            Read::Found(_) => {
+                is_namesake
+                    && is_left_out(input, meant, key)
+                    && !has_the_role_already(input, meant, key, binding)
+            }
+            Read::Forbidden if is_namesake && is_unbound(input, meant) => true,
+            Read::Forbidden => {
+                plan.skipped.insert(format!("{subject} exists"));
+                false
+            }
+            // A failed read makes the whole run unknown.
+            Read::Failed(_) | Read::Pending => false,
+        };
+        if is_missed {
+            let message = format!(
+                "{key} names {subject} in namespace {}, but the input creates {meant} in namespace {}",
+                subject.scope.as_field(),
+                meant.scope.as_field()
+            );
+            findings.push(Finding::error(Code::SubjectMismatch, message));
+        }
+    }
+    findings
+}
+
+/// The input's accounts that the subject may be a slip for, the likeliest first.
+fn candidates<'a>(
+    input: &'a Input<'a>,
+    subject: &'a Key,
+    binding: &'a Object,
+    named: &'a BTreeSet<Key>,
+) -> impl Iterator<Item = &'a Key> {
+    let namesakes = input
+        .accounts_by_name
+        .get(&subject.name)
+        .into_iter()
+        .flatten()
+        .copied();
+    // A binding that also names an account of the input is a list of components, of which some are switched off.
+    let names_no_other = !named
+        .iter()
+        .any(|account| input.objects.contains_key(account));
+    let is_hook = |object: &Object| object.annotation("helm.sh/hook").is_some();
+    let is_misnamed = move |account: &&Key| {
+        strsim::osa_distance(&account.name, &subject.name) == 1
+            || names_no_other
+                && is_unbound(input, account)
+                && is_hook(&input.objects[*account]) == is_hook(binding)
+    };
+    let neighbours = input
+        .accounts()
+        .filter(|account| account.scope == subject.scope)
+        .filter(is_misnamed);
+    namesakes
+        .chain(neighbours)
+        .filter(|account| !input.is_tokenless(account))
+}
+
+/// Whether the input binds no role to an account that its workloads, if it has any, run as.
+fn is_unbound(input: &Input<'_>, account: &Key) -> bool {
+    !input.bound.contains_key(account)
+        && (input.workloads.is_empty() || input.workloads.contains_key(account))
+}
+
+/// Whether a workload runs as the account, and gets nothing, or nothing cluster-wide where this binding would.
+fn is_left_out(input: &Input<'_>, account: &Key, binding: &Key) -> bool {
+    let mut own_bindings = input.bound.get(account).into_iter().flatten();
+    input.workloads.contains_key(account)
+        && !own_bindings.any(|(own, _)| own.scope.is_cluster() || !binding.scope.is_cluster())
+}
+
+fn has_the_role(input: &Input<'_>, account: &Key, key: &Key, binding: &Binding) -> bool {
+    let mut own_bindings = input.bound.get(account).into_iter().flatten();
+    own_bindings.any(|(own_key, own)| {
+        own_key.scope.contains(&key.scope) && own.role(&own_key.scope) == binding.role(&key.scope)
+    })
+}
+
+/// Whether a live binding that the input leaves alone gives the account this role.
+fn has_the_role_already(input: &Input<'_>, account: &Key, key: &Key, binding: &Binding) -> bool {
+    let (identity, role) = (
+        Identity::of_service_account(account),
+        binding.role(&key.scope),
+    );
+    match input.facts.list(
+        RBAC_GROUP,
+        binding_kind(&key.scope),
+        &key.scope,
+        input.reader,
+    ) {
+        Read::Found(live) => live.iter().any(|live| {
+            !input.objects.contains_key(&live.key(&key.scope))
+                && role_given(live, &key.scope, &identity).as_ref() == Some(&role)
+        }),
+        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => false,
+    }
+}

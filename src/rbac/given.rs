@@ -1,0 +1,182 @@
+//! What a set of roles and bindings gives to a ServiceAccount, with no look at the cluster.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::binding::{aggregated_rules, role_given, service_accounts};
+use super::rules::{self, Test};
+use super::stock::{self, Certain};
+use crate::model::{Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, Scope};
+
+/// Roles and bindings, indexed by whom they name.
+#[derive(Default)]
+pub struct Rbac {
+    objects: BTreeMap<Key, Arc<Object>>,
+    by_account: HashMap<Key, Vec<Key>>,
+    /// The bindings that name a user or a group, which may be any account.
+    for_anyone: Vec<Key>,
+}
+
+/// One binding that applies to an account.
+pub struct Grant {
+    pub binding: Key,
+    pub binding_object: Arc<Object>,
+    pub role: Key,
+    /// None for a role that is not in the set.
+    pub role_object: Option<Arc<Object>>,
+    /// The rules that the role surely has.
+    pub rules: Vec<Rule>,
+}
+
+/// All that one account is given.
+#[derive(Default)]
+pub struct Given {
+    pub grants: Vec<Grant>,
+}
+
+impl Rbac {
+    /// Other kinds of object are left out. Of two with one key, the later stands.
+    pub fn new(objects: impl IntoIterator<Item = (Key, Arc<Object>)>) -> Self {
+        let objects: BTreeMap<Key, Arc<Object>> = objects
+            .into_iter()
+            .filter(|(key, _)| key.group == RBAC_GROUP)
+            .collect();
+        let mut rbac = Self::default();
+        for (key, object) in &objects {
+            let Some(binding) = object.binding() else {
+                continue;
+            };
+            for account in service_accounts(binding, &key.scope) {
+                rbac.by_account
+                    .entry(account)
+                    .or_default()
+                    .push(key.clone());
+            }
+            if binding
+                .subjects
+                .iter()
+                .any(|subject| subject.kind != "ServiceAccount")
+            {
+                rbac.for_anyone.push(key.clone());
+            }
+        }
+        Self { objects, ..rbac }
+    }
+
+    pub fn objects(&self) -> &BTreeMap<Key, Arc<Object>> {
+        &self.objects
+    }
+
+    /// The ServiceAccounts that its bindings name, sorted.
+    pub fn accounts(&self) -> Vec<&Key> {
+        let mut accounts: Vec<&Key> = self.by_account.keys().collect();
+        accounts.sort();
+        accounts
+    }
+
+    pub fn given_to(&self, account: &Key) -> Given {
+        let identity = Identity::of_service_account(account);
+        let mut bindings: Vec<&Key> = self
+            .by_account
+            .get(account)
+            .into_iter()
+            .flatten()
+            .chain(&self.for_anyone)
+            .collect();
+        bindings.sort();
+        bindings.dedup();
+        let grant = |binding: &Key| {
+            let binding_object = self.objects[binding].clone();
+            let role = role_given(&binding_object, &binding.scope, &identity)?;
+            let (role_object, rules) = (self.objects.get(&role).cloned(), self.rules_of(&role));
+            Some(Grant {
+                binding: binding.clone(),
+                binding_object,
+                role,
+                role_object,
+                rules,
+            })
+        };
+        Given {
+            grants: bindings.into_iter().filter_map(grant).collect(),
+        }
+    }
+
+    /// The rules that a role surely has. More may be gathered from ClusterRoles outside the set.
+    pub fn rules_of(&self, key: &Key) -> Vec<Rule> {
+        let Some(object) = self.objects.get(key) else {
+            return match stock::certain(key) {
+                Some(Certain::Exactly(rules) | Certain::AtLeast(rules)) => rules,
+                None => Vec::new(),
+            };
+        };
+        match object.role() {
+            Some(role) if role.aggregates.is_none() => role.rules.clone(),
+            _ => {
+                let cluster_roles = self
+                    .objects
+                    .values()
+                    .filter(|object| object.kind == "ClusterRole");
+                aggregated_rules(object, &cluster_roles.cloned().collect::<Vec<_>>())
+            }
+        }
+    }
+}
+
+impl Grant {
+    /// What it gives through these rules. A URL is granted only by a ClusterRoleBinding.
+    pub fn permissions(&self, rules: &[Rule]) -> Vec<Permission> {
+        let scope = &self.binding.scope;
+        let accesses = rules.iter().flat_map(rules::accesses);
+        accesses
+            .filter(|access| access.url.is_empty() || scope.is_cluster())
+            .map(|access| access.within(scope))
+            .collect()
+    }
+}
+
+impl Given {
+    fn in_scope(&self, scope: &Scope) -> impl Iterator<Item = &Grant> {
+        self.grants
+            .iter()
+            .filter(move |grant| grant.binding.scope.contains(scope))
+    }
+
+    pub fn allows(&self, permission: &Permission) -> bool {
+        let scope = if permission.url.is_empty() {
+            &permission.scope
+        } else {
+            &Scope::Cluster
+        };
+        self.in_scope(scope)
+            .any(|grant| rules::any_covers(&grant.rules, permission, Test::Authorizer))
+    }
+
+    /// Whether it allows some part of the permission, in which each `*` stands for anything.
+    pub fn allows_part_of(&self, permission: &Permission) -> bool {
+        self.in_scope(&permission.scope)
+            .any(|grant| has_part(&grant.rules, permission))
+    }
+
+    /// As `allows_part_of`, in whichever namespace.
+    pub fn allows_part_anywhere(&self, access: &Access) -> bool {
+        self.grants
+            .iter()
+            .any(|grant| has_part(&grant.rules, access))
+    }
+}
+
+fn has_part(rules: &[Rule], wanted: &Access) -> bool {
+    let may_have = |rule: &&Rule| {
+        wanted.group == "*"
+            || rule
+                .api_groups
+                .iter()
+                .any(|group| group == "*" || *group == wanted.group)
+    };
+    rules
+        .iter()
+        .filter(may_have)
+        .flat_map(rules::accesses)
+        .any(|held| rules::overlap(&held, wanted))
+}
