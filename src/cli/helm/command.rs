@@ -1,178 +1,25 @@
-//! Helm's command line. Every flag is in one table: modelled, handed to the render, harmless, or refused by name.
+//! Helm's command line, read as Helm reads it.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::derive::install::{Action, Options, Wait};
+use super::flags::{self, Effect, Flag, Given, Version, boolean};
+use crate::derive::install::{Action, Options};
 use crate::model::Text;
 use crate::source::Overrides;
 
 pub struct Command {
     pub action: Action,
+    /// Only an uninstall has more than one. The first is also in `options`.
+    pub releases: Vec<Text>,
     pub chart: String,
     pub namespace: Option<Text>,
     pub installs_if_absent: bool,
     pub options: Options,
     pub overrides: Overrides,
-    /// The flags that decide what the chart renders to, each as `--name=value`.
-    pub render_flags: Vec<String>,
-    /// Those that only `helm upgrade` takes.
-    pub reuse_flags: Vec<String>,
-    helm4_flag: Option<&'static str>,
-}
-
-#[derive(Clone, Copy)]
-enum Effect {
-    Render,
-    Reuse,
-    Harmless,
-    Refused(&'static str),
-    Switch(fn(&mut Command, bool)),
-    Store(fn(&mut Command, &str)),
-    Set(fn(&mut Command, &str) -> Result<()>),
-}
-
-struct Flag {
-    name: &'static str,
-    /// What it means without `=`; none if it takes the next argument.
-    bare: Option<&'static str>,
-    /// The commands that take it, by their initials; `x` is uninstall.
-    commands: &'static str,
-    effect: Effect,
-}
-
-const fn switch(name: &'static str, commands: &'static str, effect: Effect) -> Flag {
-    Flag {
-        name,
-        bare: Some("true"),
-        commands,
-        effect,
-    }
-}
-
-const fn valued(name: &'static str, commands: &'static str, effect: Effect) -> Flag {
-    Flag {
-        name,
-        bare: None,
-        commands,
-        effect,
-    }
-}
-
-use Effect::{Harmless, Refused, Render, Reuse, Set, Store, Switch};
-
-const UNKNOWN_NAME: Effect = Refused("the release's name must be known; give it as an argument");
-
-#[rustfmt::skip]
-const FLAGS: &[Flag] = &[
-    switch("atomic", "iu", Switch(|it, on| it.options.rollback_on_failure = on)),
-    switch("rollback-on-failure", "iu", Switch(|it, on| it.options.rollback_on_failure = on)),
-    switch("create-namespace", "iu", Switch(|it, on| it.options.create_namespace = on)),
-    switch("force", "iu", Switch(|it, on| it.options.force_replace = on)),
-    switch("force-replace", "iu", Switch(|it, on| it.options.force_replace = on)),
-    switch("ignore-not-found", "x", Switch(|it, on| it.options.ignore_not_found = on)),
-    switch("install", "u", Switch(|it, on| it.installs_if_absent = on)),
-    switch("keep-history", "x", Switch(|it, on| it.options.keep_history = on)),
-    switch("no-hooks", "iux", Switch(|it, on| it.options.no_hooks = on)),
-    switch("replace", "i", Switch(|it, on| it.options.replace = on)),
-    switch("skip-crds", "iu", Switch(|it, on| it.options.skip_crds = on)),
-    switch("take-ownership", "iu", Switch(|it, on| it.options.take_ownership = on)),
-    switch("wait", "iux", Set(|it, value| Wait::parse(value).map(|wait| it.options.wait = wait))),
-    switch("server-side", "i", Set(set_server_side)),
-    valued("server-side", "u", Set(set_server_side)),
-    valued("history-max", "u", Set(set_history_max)),
-
-    valued("namespace", "iux", Store(|it, value| it.namespace = Some(value.into()))),
-    valued("kubeconfig", "iux", Store(|it, value| it.overrides.kubeconfig = Some(value.into()))),
-    valued("kube-context", "iux", Store(|it, value| it.overrides.context = Some(value.into()))),
-    valued("kube-as-user", "iux", Store(|it, value| it.overrides.user = Some(value.into()))),
-    valued("kube-as-group", "iux", Store(|it, value| it.overrides.groups.push(value.into()))),
-    valued("kube-apiserver", "iux", Store(|it, value| it.overrides.server = Some(value.into()))),
-    valued("kube-token", "iux", Store(|it, value| it.overrides.token = Some(value.into()))),
-    valued("kube-ca-file", "iux", Store(|it, value| it.overrides.ca_file = Some(value.into()))),
-    valued("kube-tls-server-name", "iux", Store(|it, value| it.overrides.tls_server_name = Some(value.into()))),
-    switch("kube-insecure-skip-tls-verify", "iux", Switch(|it, on| it.overrides.insecure = on)),
-
-    valued("values", "iu", Render), valued("set", "iu", Render), valued("set-string", "iu", Render),
-    valued("set-file", "iu", Render), valued("set-json", "iu", Render), valued("set-literal", "iu", Render),
-    valued("version", "iu", Render), valued("repo", "iu", Render), valued("username", "iu", Render),
-    valued("password", "iu", Render), valued("ca-file", "iu", Render), valued("cert-file", "iu", Render),
-    valued("key-file", "iu", Render), valued("keyring", "iu", Render), valued("post-renderer", "iu", Render),
-    valued("post-renderer-args", "iu", Render), valued("registry-config", "iux", Render),
-    valued("repository-cache", "iux", Render), valued("repository-config", "iux", Render),
-    valued("content-cache", "iux", Render), switch("devel", "iu", Render), switch("dependency-update", "iu", Render),
-    switch("enable-dns", "iu", Render), switch("insecure-skip-tls-verify", "iu", Render), switch("verify", "iu", Render),
-    switch("pass-credentials", "iu", Render), switch("plain-http", "iu", Render),
-    switch("skip-schema-validation", "iu", Render),
-    switch("reuse-values", "u", Reuse), switch("reset-values", "u", Reuse), switch("reset-then-reuse-values", "u", Reuse),
-
-    valued("burst-limit", "iux", Harmless), valued("qps", "iux", Harmless), valued("color", "iux", Harmless),
-    valued("colour", "iux", Harmless), valued("timeout", "iux", Harmless), valued("description", "iux", Harmless),
-    valued("cascade", "x", Harmless), valued("labels", "iu", Harmless), valued("output", "iu", Harmless),
-    switch("debug", "iux", Harmless), switch("cleanup-on-fail", "u", Harmless), switch("hide-notes", "iu", Harmless),
-    switch("disable-openapi-validation", "iu", Harmless), switch("force-conflicts", "iu", Harmless),
-    switch("render-subchart-notes", "iu", Harmless), switch("wait-for-jobs", "iu", Harmless),
-
-    switch("dry-run", "iux", Refused("leave it out: the command is never run")),
-    switch("hide-secret", "iu", Refused("leave it out: the command is never run")),
-    switch("generate-name", "i", UNKNOWN_NAME), valued("name-template", "i", UNKNOWN_NAME),
-];
-
-const SHORT: [(char, &str); 6] = [
-    ('f', "values"),
-    ('n', "namespace"),
-    ('i', "install"),
-    ('g', "generate-name"),
-    ('l', "labels"),
-    ('o', "output"),
-];
-
-const ONLY_HELM_4: [&str; 7] = [
-    "rollback-on-failure",
-    "force-replace",
-    "force-conflicts",
-    "server-side",
-    "content-cache",
-    "color",
-    "colour",
-];
-
-/// The variables that stand for flags. Helm also sets them for a plugin, in place of the flags.
-const VARIABLES: [(&str, &str); 10] = [
-    ("HELM_NAMESPACE", "namespace"),
-    ("HELM_KUBECONTEXT", "kube-context"),
-    ("HELM_KUBEASUSER", "kube-as-user"),
-    ("HELM_KUBEASGROUPS", "kube-as-group"),
-    ("HELM_KUBEAPISERVER", "kube-apiserver"),
-    ("HELM_KUBETOKEN", "kube-token"),
-    ("HELM_KUBECAFILE", "kube-ca-file"),
-    ("HELM_KUBETLS_SERVER_NAME", "kube-tls-server-name"),
-    (
-        "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
-        "kube-insecure-skip-tls-verify",
-    ),
-    ("HELM_MAX_HISTORY", "history-max"),
-];
-
-pub fn variables() -> impl Iterator<Item = &'static str> {
-    VARIABLES.iter().map(|(variable, _)| *variable)
-}
-
-fn boolean(value: &str) -> Result<bool> {
-    match value {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => bail!("it takes true or false"),
-    }
-}
-
-fn set_history_max(command: &mut Command, value: &str) -> Result<()> {
-    command.options.history_max = Some(usize::try_from(value.parse::<i64>()?).unwrap_or(0));
-    Ok(())
-}
-
-fn set_server_side(command: &mut Command, value: &str) -> Result<()> {
-    command.options.server_side = (value != "auto").then(|| boolean(value)).transpose()?;
-    Ok(())
+    /// The flags of the command line, in its order.
+    pub flags: Vec<Given>,
 }
 
 impl Command {
@@ -182,56 +29,58 @@ impl Command {
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self> {
         let (flags, words) = split(arguments)?;
-        let (action, release, chart) = match words.as_slice() {
-            ["install", release, chart] => (Action::Install, *release, *chart),
-            ["upgrade", release, chart] => (Action::Upgrade, *release, *chart),
-            [verb, release] if UNINSTALL.contains(verb) => (Action::Uninstall, *release, ""),
-            _ => {
-                flags.iter().try_for_each(|(flag, _)| flag.refusal())?;
-                let verb = words.first().unwrap_or(&"command");
-                bail!(
-                    "cannot check this helm {verb}; expected install NAME CHART, upgrade NAME CHART, or uninstall NAME"
-                )
+        for given in &flags {
+            if let Effect::Refused(why) = given.flag.effect
+                && is_on(&flags, given.flag.name)
+            {
+                bail!("--{} cannot be checked; {why}", given.flag.name);
             }
+        }
+        let (action, releases, chart) = match words.as_slice() {
+            ["install", release, chart] => (Action::Install, vec![*release], *chart),
+            ["upgrade", release, chart] => (Action::Upgrade, vec![*release], *chart),
+            ["uninstall" | "delete" | "del" | "un", releases @ ..] if !releases.is_empty() => {
+                (Action::Uninstall, releases.to_vec(), "")
+            }
+            _ => bail!(
+                "cannot check this helm {}; expected install NAME CHART, upgrade NAME CHART, or uninstall NAME...",
+                words.first().unwrap_or(&"command")
+            ),
         };
-        let is_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+        // The word is not repeated: after a slip of the shell's quoting, it is part of a value.
         ensure!(
-            (1..=53).contains(&release.len()) && release.chars().all(is_name),
-            "{release} cannot be the name of a release"
+            releases.iter().all(|release| is_release_name(release)),
+            "the name of a release has at most 53 lower-case letters, digits, hyphens and dots"
+        );
+        let distinct: HashSet<&str> = releases.iter().copied().collect();
+        ensure!(
+            distinct.len() == releases.len() || is_on(&flags, "ignore-not-found"),
+            "a release is named twice, and Helm fails when it does not find it the second time"
         );
         let mut command = Self {
             action,
+            releases: releases.iter().copied().map(Text::from).collect(),
             chart: chart.into(),
             namespace: None,
             installs_if_absent: false,
             options: Options {
-                release: release.into(),
+                release: releases[0].into(),
                 ..Options::default()
             },
             overrides,
-            render_flags: Vec::new(),
-            reuse_flags: Vec::new(),
-            helm4_flag: None,
+            flags: Vec::new(),
         };
-        for (variable, name) in VARIABLES
-            .iter()
-            .filter(|(_, name)| !flags.iter().any(|(flag, _)| flag.name == *name))
-        {
-            let Some(flag) = FLAGS.iter().find(|flag| flag.name == *name) else {
-                continue;
-            };
-            for value in environment(variable)
-                .unwrap_or_default()
-                .split(',')
-                .filter(|value| !value.is_empty())
+        for (variable, name) in flags::VARIABLES {
+            if let Some(value) = environment(variable)
+                && !value.is_empty()
+                && !flags.iter().any(|given| given.flag.name == name)
             {
-                command.apply(flag, value).context(*variable)?;
+                command.apply_variable(flags::named(name, action.name())?, &value);
             }
         }
-        for (flag, value) in flags {
-            flag.refusal()?;
+        for Given { flag, value } in &flags {
             ensure!(
-                flag.commands.contains(initial(action)),
+                flag.commands.contains(&action.name()),
                 "helm {} has no flag --{}",
                 action.name(),
                 flag.name
@@ -240,103 +89,108 @@ impl Command {
                 .apply(flag, value)
                 .with_context(|| format!("--{}", flag.name))?;
         }
+        command.flags = flags;
         Ok(command)
     }
 
-    fn apply(&mut self, flag: &'static Flag, value: &str) -> Result<()> {
-        if ONLY_HELM_4.contains(&flag.name) || flag.name == "wait" && boolean(value).is_err() {
-            self.helm4_flag = Some(flag.name);
+    fn apply_variable(&mut self, flag: &Flag, value: &str) {
+        let values = match flag.name {
+            "kube-as-group" => value.trim_matches([',', ' ']).split(',').collect(),
+            _ => vec![value],
+        };
+        for value in values {
+            // Helm too keeps its default where a variable is no number or no boolean.
+            _ = self.apply(flag, value);
         }
+    }
+
+    fn apply(&mut self, flag: &Flag, value: &str) -> Result<()> {
         match flag.effect {
-            Render => self.render_flags.push(format!("--{}={value}", flag.name)),
-            Reuse => self.reuse_flags.push(format!("--{}={value}", flag.name)),
-            Switch(set) => set(self, boolean(value)?),
-            Store(set) => set(self, value),
-            Set(set) => set(self, value)?,
-            Harmless | Refused(_) => {}
+            // The run says that an empty user is the caller. To Helm, any other empty one is not given.
+            Effect::Connect(set) if flag.name == "kube-as-user" => set(&mut self.overrides, value),
+            Effect::Namespace | Effect::Connect(_) if value.is_empty() => {}
+            Effect::Namespace => self.namespace = Some(value.into()),
+            Effect::Connect(set) => set(&mut self.overrides, value),
+            Effect::Insecure => self.overrides.insecure = boolean(value)?,
+            Effect::InstallIfAbsent => self.installs_if_absent = boolean(value)?,
+            Effect::Switch(set) => set(&mut self.options, boolean(value)?),
+            Effect::Parse(set) => set(&mut self.options, value)?,
+            Effect::Values
+            | Effect::Fetch
+            | Effect::PostRender
+            | Effect::DependencyUpdate
+            | Effect::Render
+            | Effect::Reuse
+            | Effect::Harmless
+            | Effect::Refused(_) => {}
         }
         Ok(())
     }
 
     /// Checks the command against the Helm that would run it.
-    pub fn suit(&mut self, version: [u32; 3]) -> Result<()> {
+    pub fn suit(&mut self, version: Version) -> Result<()> {
         ensure!(
-            ([3, 13, 0]..[5, 0, 0]).contains(&version),
+            flags::MODELLED.contains(&version),
             "only Helm 3.13 to 4 is modelled; use check --manifests"
         );
-        if let Some(flag) = self.helm4_flag.filter(|_| version[0] == 3) {
-            bail!("Helm 3 does not take --{flag} as it is given");
+        let [major, minor, patch] = version;
+        for given in &self.flags {
+            ensure!(
+                given.is_taken_by(version, self.action.name()),
+                "Helm {major}.{minor}.{patch} does not take --{} as it is given",
+                given.flag.name
+            );
         }
         self.options.helm_version = Some(version);
         Ok(())
     }
-}
 
-const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
+    /// The flags whose effect is `wanted`, each as `--name=value`.
+    pub fn arguments(&self, wanted: fn(Effect) -> bool) -> Vec<String> {
+        let flags = self.flags.iter().filter(|given| wanted(given.flag.effect));
+        flags.map(Given::argument).collect()
+    }
 
-fn initial(action: Action) -> char {
-    match action {
-        Action::Install => 'i',
-        Action::Upgrade => 'u',
-        Action::Uninstall => 'x',
+    pub fn is_on(&self, name: &str) -> bool {
+        is_on(&self.flags, name)
     }
 }
 
-impl Flag {
-    fn refusal(&self) -> Result<()> {
-        if let Refused(why) = self.effect {
-            bail!("--{} cannot be checked; {why}", self.name)
-        } else {
-            Ok(())
-        }
-    }
+/// The last mention of a flag decides.
+fn is_on(flags: &[Given], name: &str) -> bool {
+    let last = flags.iter().rfind(|given| given.flag.name == name);
+    last.is_some_and(|given| !given.is_off())
 }
 
-type Given<'a> = (&'static Flag, &'a str);
+fn is_release_name(word: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    (1..=53).contains(&word.len()) && word.chars().all(is_allowed)
+}
 
 /// The flags with their values, and the other words.
-fn split(arguments: &[String]) -> Result<(Vec<Given<'_>>, Vec<&str>)> {
-    let (mut flags, mut words) = (Vec::new(), Vec::new());
+fn split(arguments: &[String]) -> Result<(Vec<Given>, Vec<&str>)> {
+    let (mut given, mut words) = (Vec::new(), Vec::new());
     let mut rest = arguments.iter().map(String::as_str);
     while let Some(argument) = rest.next() {
-        let is_upgrade = words.first() == Some(&"upgrade");
-        let find = |name: &str| {
-            let named = FLAGS.iter().filter(|flag| flag.name == name);
-            let flag = named.max_by_key(|flag| flag.commands.contains('u') == is_upgrade);
-            flag.with_context(|| {
-                format!("the Helm flag --{name} is not known, so what it needs is not known either")
-            })
-        };
-        let mut take = |flag: &'static Flag, attached: Option<_>| -> Result<()> {
-            let value = attached.or(flag.bare).or_else(|| rest.next());
-            flags.push((
-                flag,
-                value.with_context(|| format!("--{} needs a value", flag.name))?,
-            ));
-            Ok(())
-        };
+        let command = words.first().copied().unwrap_or("install");
         if argument == "--" {
             words.extend(rest.by_ref());
         } else if let Some(long) = argument.strip_prefix("--") {
-            let (name, attached) = long
-                .split_once('=')
-                .map_or((long, None), |(name, value)| (name, Some(value)));
-            take(find(name)?, attached)?;
-        } else if let Some(letters) = argument
-            .strip_prefix('-')
-            .filter(|letters| !letters.is_empty())
-        {
-            for (at, letter) in letters.char_indices() {
-                let name = SHORT.iter().find(|(short, _)| *short == letter);
-                let flag = find(
-                    name.with_context(|| format!("the Helm flag -{letter} is not known"))?
-                        .1,
-                )?;
-                let tail = &letters[at + 1..];
-                let attached = tail
-                    .strip_prefix('=')
-                    .or(Some(tail).filter(|tail| !tail.is_empty() && flag.bare.is_none()));
-                take(flag, attached)?;
+            let (name, attached) = match long.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
+                None => (long, None),
+            };
+            given.push(take(flags::named(name, command)?, attached, &mut rest)?);
+        } else if argument.starts_with('-') && argument != "-" {
+            for (at, letter) in argument.char_indices().skip(1) {
+                let flag = flags::lettered(letter, command)?;
+                let tail = &argument[at + letter.len_utf8()..];
+                let attached = match tail.strip_prefix('=') {
+                    Some(value) => Some(value),
+                    None if flag.takes_argument && !tail.is_empty() => Some(tail),
+                    None => None,
+                };
+                given.push(take(flag, attached, &mut rest)?);
                 if attached.is_some() {
                     break;
                 }
@@ -345,19 +199,42 @@ fn split(arguments: &[String]) -> Result<(Vec<Given<'_>>, Vec<&str>)> {
             words.push(argument);
         }
     }
-    Ok((flags, words))
+    Ok((given, words))
+}
+
+fn take<'a>(
+    flag: &'static Flag,
+    attached: Option<&'a str>,
+    rest: &mut impl Iterator<Item = &'a str>,
+) -> Result<Given> {
+    let value = match attached {
+        Some(value) => value,
+        None if flag.takes_argument => rest
+            .next()
+            .with_context(|| format!("--{} needs a value", flag.name))?,
+        None => "true",
+    };
+    Ok(Given {
+        flag,
+        value: value.into(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::derive::install::Wait;
+
+    fn parse_with(line: &str, variables: &[(&str, &str)]) -> Result<Command> {
+        let arguments: Vec<_> = line.split(' ').map(str::to_owned).collect();
+        Command::parse(&arguments, Overrides::default(), &|name| {
+            let variable = variables.iter().find(|(own, _)| *own == name);
+            variable.map(|(_, value)| (*value).to_owned())
+        })
+    }
 
     fn parse(line: &str) -> Result<Command> {
-        Command::parse(
-            &line.split(' ').map(str::to_owned).collect::<Vec<_>>(),
-            Overrides::default(),
-            &|_| None,
-        )
+        parse_with(line, &[])
     }
 
     #[test]
@@ -370,7 +247,10 @@ mod tests {
             (command.namespace.as_deref(), command.chart.as_str()),
             (Some("team"), "./chart")
         );
-        assert_eq!(command.render_flags, ["--values=v.yaml", "--set=a=b"]);
+        assert_eq!(
+            command.arguments(|effect| matches!(effect, Effect::Values)),
+            ["--values=v.yaml", "--set=a=b"]
+        );
         assert_eq!(
             (command.options.wait, command.options.server_side),
             (Some(Wait::Legacy), Some(false))
@@ -384,8 +264,47 @@ mod tests {
             ("install a b --novel", "--novel"),
             ("install b -g", "--generate-name"),
             ("install a b --keep-history", "--keep-history"),
+            ("install a b --dry-run=none --dry-run", "--dry-run"),
         ] {
             assert!(parse(line).err().unwrap().to_string().contains(name));
         }
+    }
+
+    #[test]
+    fn a_refused_flag_that_is_turned_off_is_accepted() {
+        for flags in [
+            "--dry-run=none",
+            "--dry-run --dry-run=false",
+            "-g=false",
+            "--name-template=",
+        ] {
+            assert!(parse(&format!("install a b {flags}")).is_ok(), "{flags}");
+        }
+    }
+
+    #[test]
+    fn only_the_variable_for_groups_is_a_list() {
+        let variables = [
+            ("HELM_KUBEASUSER", "CN=ci,OU=ops"),
+            ("HELM_KUBEASGROUPS", " a,b, "),
+        ];
+        let overrides = parse_with("uninstall a", &variables).unwrap().overrides;
+        assert_eq!(overrides.user.as_deref(), Some("CN=ci,OU=ops"));
+        assert_eq!(overrides.groups, ["a", "b"]);
+    }
+
+    #[test]
+    fn what_helm_takes_for_unset_is_unset() {
+        let variables = [("HELM_MAX_HISTORY", "many"), ("HELM_KUBECONTEXT", "other")];
+        let command = parse_with("upgrade a b --kube-context=", &variables).unwrap();
+        assert_eq!(command.options.history_max, None);
+        assert_eq!(command.overrides.context, None);
+    }
+
+    #[test]
+    fn a_flag_is_refused_for_a_helm_that_lacks_it() {
+        let mut command = parse("install a b --take-ownership").unwrap();
+        assert!(command.suit([3, 16, 4]).is_err());
+        assert!(command.suit([3, 17, 0]).is_ok());
     }
 }

@@ -4,11 +4,11 @@
 //! `crds/` would have added by then.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::convert::Infallible;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{Method, Request, Response, StatusCode};
@@ -19,27 +19,43 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
+use crate::cli::signals::TempFolder;
 use crate::facts::Facts;
-use crate::model::Scope;
-use crate::model::{Catalog, Query, Read, Reader};
+use crate::model::{Catalog, Objects, Query, Read, Reader, Scope};
 use crate::source::Source;
 
 pub struct Relay<'a> {
     source: &'a Source,
     facts: &'a Facts,
-    catalog: &'a Catalog,
+    pub catalog: &'a Catalog,
+    version: Option<&'a Value>,
+    /// If set, the only reads that are passed on.
+    repeated: Option<&'a HashSet<Query>>,
     /// Each read, and whether the cluster answered it.
     reads: RefCell<Vec<(Query, bool)>>,
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(source: &'a Source, facts: &'a Facts, catalog: &'a Catalog) -> Self {
+    pub fn new(
+        source: &'a Source,
+        facts: &'a Facts,
+        catalog: &'a Catalog,
+        version: Option<&'a Value>,
+    ) -> Self {
         Self {
             source,
             facts,
             catalog,
+            version,
+            repeated: None,
             reads: RefCell::default(),
         }
+    }
+
+    /// Answers only what an earlier render asked, so the cluster is asked nothing more.
+    pub fn repeating(mut self, reads: &'a HashSet<Query>) -> Self {
+        self.repeated = Some(reads);
+        self
     }
 
     pub fn into_reads(self) -> Vec<(Query, bool)> {
@@ -47,8 +63,14 @@ impl<'a> Relay<'a> {
     }
 
     /// Serves for as long as `work` runs, which gets the path of a kubeconfig.
-    pub async fn serve_while<T>(&self, work: impl AsyncFnOnce(&Path) -> Result<T>) -> Result<T> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
+    pub async fn serve_while<T>(
+        &self,
+        folder: &TempFolder,
+        work: impl AsyncFnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .context("cannot serve Helm on loopback")?;
         // Other users of this machine can reach the port, but not the file that holds this path.
         let mut random = [0; 24];
         getrandom::fill(&mut random)
@@ -56,19 +78,19 @@ impl<'a> Relay<'a> {
         let prefix: String = std::iter::once("/".into())
             .chain(random.map(|byte| format!("{byte:02x}")))
             .collect();
-        let folder = tempfile::tempdir()?;
-        let mut kubeconfig = tempfile::NamedTempFile::new_in(&folder)?;
         let settings = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "relay",
             "clusters": [{"name": "relay", "cluster": {"server": format!("http://{}{prefix}", listener.local_addr()?)}}],
             "contexts": [{"name": "relay", "context": {"cluster": "relay"}}],
         });
-        serde_json::to_writer(&mut kubeconfig, &settings)?;
+        let kubeconfig = folder
+            .keep(settings.to_string().as_bytes())
+            .context("cannot write a temporary file")?;
         let connections = stream::unfold((), |()| async {
             listener.accept().await.ok().map(|(stream, _)| (stream, ()))
         });
         tokio::select! {
-            result = work(kubeconfig.path()) => result,
+            result = work(&kubeconfig) => result,
             () = connections.for_each_concurrent(None, |stream| self.serve(stream, &prefix)) => anyhow::bail!("cannot serve Helm on loopback"),
         }
     }
@@ -120,14 +142,7 @@ impl<'a> Relay<'a> {
             .collect();
         let steps: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
         let (group, version, rest) = match steps.as_slice() {
-            ["version"] => {
-                return self
-                    .source
-                    .version()
-                    .await
-                    .map(|it| json!(it).to_string())
-                    .map_err(|_| StatusCode::BAD_GATEWAY);
-            }
+            ["version"] => return Ok(json!(self.version).to_string()),
             ["api"] => return Ok(json!({"kind": "APIVersions", "versions": ["v1"]}).to_string()),
             ["apis"] => return Ok(self.groups().to_string()),
             ["api", version, rest @ ..] => ("", *version, rest),
@@ -172,13 +187,20 @@ impl<'a> Relay<'a> {
     }
 
     async fn objects(&self, query: Query) -> Result<String, StatusCode> {
-        let read = self.source.read(query.clone(), self.facts).await;
-        if query.selector.is_empty() {
-            self.reads
-                .borrow_mut()
-                .push((query.clone(), matches!(read, Read::Found(_) | Read::Absent)));
+        let is_storage = !query.selector.is_empty();
+        let read = match self.repeated {
+            Some(earlier) if !is_storage && !earlier.contains(&query) => Read::Absent,
+            _ => self.source.read(query.clone(), self.facts).await,
+        };
+        let (found, was_answered) = match read {
+            Read::Found(found) => (found, true),
+            Read::Absent => (Objects::default(), true),
+            // Helm goes on as if there were none. The read becomes a need, which reports the refusal.
+            Read::Forbidden | Read::Failed(_) | Read::Pending => (Objects::default(), false),
+        };
+        if !is_storage {
+            self.reads.borrow_mut().push((query.clone(), was_answered));
         }
-        let found = read.found().unwrap_or_default();
         if !query.name.is_empty() {
             return found
                 .first()

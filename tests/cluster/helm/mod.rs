@@ -1,1 +1,9 @@
-//! The `helm` command renders what Helm will.
+//! The Helm front renders what Helm will, and keeps the values to itself.
+
+mod command_line;
+mod leaks;
+mod remote;
+mod rendering;
+mod signals;
+mod switches;
+pub mod trial;

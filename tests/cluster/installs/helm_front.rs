@@ -1,99 +1,8 @@
 //! `rbac-preflight helm ...`, under both Helms.
 
-use serde_json::Value;
-
+use crate::helm::trial::{service_if, under_both_helms};
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Folder, Helm, Identity, on_old_server, unique, yaml_stream};
-
-/// A chart, and an account with no rights that is to install it.
-struct Trial {
-    helm: Helm,
-    account: Identity,
-    chart: Folder,
-}
-
-fn under_both_helms(template: &str, test: impl Fn(Trial)) {
-    for helm in Helm::BOTH {
-        let chart = Folder::new();
-        chart.write("Chart.yaml", "apiVersion: v2\nname: demo\nversion: 1.0.0\n");
-        chart.write("templates/all.yaml", template);
-        test(Trial {
-            helm,
-            account: Cluster::shared().new_account("front"),
-            chart,
-        });
-    }
-}
-
-impl Trial {
-    /// In `words`, the chart is `.`.
-    fn check(&self, words: &str) -> Cmd {
-        self.account
-            .preflight("helm")
-            .words(words)
-            .env("HELM_BIN", self.helm.path())
-            .current_dir(self.chart.path())
-    }
-
-    fn real(&self, words: &str) -> Cmd {
-        self.account
-            .helm(self.helm, words)
-            .current_dir(self.chart.path())
-    }
-
-    fn as_admin(&self) -> Identity {
-        Cluster::shared().in_namespace(&Cluster::shared().admin, &self.account.namespace)
-    }
-
-    fn admin_runs(&self, words: &str) {
-        self.as_admin()
-            .helm(self.helm, words)
-            .current_dir(self.chart.path())
-            .succeeds();
-    }
-
-    fn may_do_anything_to(&self, resources: &str) {
-        let rules = Value::from([rule("*", "", resources)]).to_string();
-        Cluster::shared().grant(&self.account, &self.account.namespace, &rules);
-    }
-
-    fn fix_once(&self, words: &str) {
-        Cluster::shared().apply(
-            &self
-                .check(words)
-                .env("RBAC_PREFLIGHT_OUTPUT", "fix")
-                .exits(1)
-                .stdout,
-        );
-    }
-
-    #[track_caller]
-    fn both_pass(&self, words: &str) {
-        self.check(words).succeeds();
-        self.real(words).succeeds();
-    }
-
-    /// The check and the real command are both refused on this resource.
-    #[track_caller]
-    fn both_lack(&self, resource: &str, words: &str) {
-        let missing = self.check(words).report(1).missing();
-        assert!(
-            !missing.is_empty() && missing.iter().all(|p| p.contains(resource)),
-            "{:?}: {missing:?}",
-            self.helm
-        );
-        self.real(words).exits(1).says(resource);
-    }
-}
-
-/// A ConfigMap, and a Service if `condition` holds.
-fn service_if(condition: &str) -> String {
-    format!(
-        "{}{{{{ if {condition} }}}}\n{}{{{{ end }}}}",
-        yaml_stream([&config_map("a")]),
-        yaml_stream([&service("a")])
-    )
-}
+use crate::support::{Cluster, Cmd, Helm, on_old_server, unique, yaml_stream};
 
 #[test]
 fn one_fix_carries_each_command_from_no_rights() {
@@ -120,7 +29,7 @@ fn a_gap_names_the_object_and_its_chart_file() {
             .check("install demo .")
             .report(1)
             .mentions("demo/templates/all.yaml")
-            .mentions("Service");
+            .mentions("Service/a");
     });
 }
 
@@ -272,6 +181,7 @@ fn upgrade_install_is_an_install_until_there_is_a_release() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn an_upgrade_reuses_values_when_helm_would() {
     let upgrades = [
         ("", true),
@@ -398,8 +308,10 @@ fn a_chart_that_does_not_render_never_passes() {
         r#"{{ required "set the colour" .Values.colour }}"#,
         |trial| {
             trial.may_do_anything_to("secrets");
-            let run = trial.check("install demo .").run().says("set the colour");
-            assert!(run.code == 1 || run.code == 2, "{run}");
+            trial
+                .check("install demo .")
+                .exits(2)
+                .says("set the colour");
         },
     );
 }

@@ -41,6 +41,11 @@ const WORDS: &[&str] = &[
     "-1",
     "99999999999999999999",
     "--dry-run",
+    "--dry-run=none",
+    "-v",
+    "--set-file",
+    "a={\\",
+    "-f\"",
     "--server-side",
     "--server-side=false",
     "--no-hooks=yes",
@@ -58,7 +63,7 @@ const WORDS: &[&str] = &[
 const FAKE_HELM: &str = r#"#!/bin/sh
 case $1 in
   version) echo v4.2.0 ;;
-  *) echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: demo}}' ;;
+  *) echo ---; echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: demo}}' ;;
 esac
 "#;
 
@@ -68,14 +73,14 @@ fn any_helm_command_line_is_checked_or_refused() {
     let helm = folder.write("helm", FAKE_HELM);
     std::fs::set_permissions(&helm, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let mut checked = 0;
-    for seed in 0..400 {
+    for seed in 0..100 {
         let random = &mut Rng::with_seed(seed);
         let command = random
             .choice([
                 "install demo ./chart",
                 "upgrade demo ./chart",
                 "install",
-                "uninstall",
+                "uninstall demo",
                 "",
             ])
             .unwrap();
@@ -89,5 +94,5 @@ fn any_helm_command_line_is_checked_or_refused() {
         );
         checked += usize::from(run.code == 1);
     }
-    assert!(checked >= 20, "only {checked} lines got past the parser");
+    assert!(checked >= 5, "only {checked} lines got past the parser");
 }

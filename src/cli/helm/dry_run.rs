@@ -1,0 +1,237 @@
+//! The renders that together give the objects of the real command, and the lookups that its chart makes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::relay::Relay;
+use super::render::{Fault, Mode, Rendered, Renderer, Request, Wanted};
+use crate::derive::install::Stage;
+use crate::facts::Facts;
+use crate::input::manifests;
+use crate::model::{Catalog, Code, Finding, Object, Query, Scope, Severity, Text};
+use crate::source::Source;
+
+pub struct DryRun<'a> {
+    pub renderer: &'a Renderer<'a>,
+    pub source: &'a Source,
+    pub facts: &'a Facts,
+}
+
+pub struct Outcome {
+    pub crds: Vec<Arc<Object>>,
+    /// None if a refused lookup kept the chart from rendering.
+    pub templates: Option<Rendered>,
+    /// What the templates saw as served.
+    pub catalog: Catalog,
+    /// Why the chart does not render against the cluster. The objects are then from a render without it.
+    pub failure: Option<Finding>,
+    pub reads: HashSet<Query>,
+    pub lookups: Vec<Query>,
+}
+
+impl DryRun<'_> {
+    pub async fn offline(&self) -> Result<Outcome> {
+        let renderer = self.renderer;
+        let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
+        let mut objects = self.or_refuse(draft.await?).await?.objects;
+        let crds = Stage::Crds.pick(&objects);
+        objects.retain(|object| Stage::of(object) != Stage::Crds);
+        let catalog = self.catalog_with(&crds);
+        if renderer.has_post_renderer() || self.may_ask_about(&crds).await {
+            let rendered = self.without_cluster(Wanted::Templates, &catalog).await?;
+            objects = self.or_refuse(rendered).await?.objects;
+        }
+        Ok(Outcome {
+            crds,
+            templates: Some(Rendered {
+                objects,
+                release: None,
+            }),
+            catalog,
+            failure: None,
+            reads: HashSet::new(),
+            lookups: Vec::new(),
+        })
+    }
+
+    /// Whether a template may test for the APIs of these CRDs.
+    async fn may_ask_about(&self, crds: &[Arc<Object>]) -> bool {
+        let chart = &self.renderer.chart;
+        if crds.is_empty() || self.renderer.command.options.skip_crds {
+            return false;
+        }
+        // To download a chart costs as much as to render it again.
+        if chart.is_remote() {
+            return true;
+        }
+        let Some(text) = chart.text().await else {
+            return true;
+        };
+        let mentions = |word: &str| text.all("templates").any(|file| file.contains(word));
+        let mut apis = crds.iter().flat_map(|crd| crd.defined_apis());
+        mentions("APIVersions") && apis.any(|api| mentions(&api.group))
+    }
+
+    pub async fn against_cluster(&self) -> Result<Outcome> {
+        let renderer = self.renderer;
+        // An install creates what is in `crds/` before it renders, so a draft has to tell what that is.
+        let requires_draft = renderer.mode == Mode::Install
+            || renderer.has_post_renderer() && renderer.command.is_on("dependency-update");
+        let mut drafted = None;
+        if requires_draft {
+            let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
+            drafted = draft.await?.ok().map(|draft| draft.objects);
+        }
+        let (crds, crds_fault) = match &drafted {
+            Some(objects) => (Stage::Crds.pick(objects), None),
+            None => match self.crds_without_draft().await? {
+                Ok(crds) => (crds.objects, None),
+                Err(fault) => (Vec::new(), Some(fault)),
+            },
+        };
+        let catalog = self.catalog_with(&crds);
+
+        // Helm reads the objects one after another; fetched together here, they are at hand when it asks.
+        let mut expected = HashSet::new();
+        if !renderer.has_post_renderer() {
+            expected = self.queries(drafted.as_deref().unwrap_or_default(), &self.facts.catalog);
+        }
+        let prefetch = self.source.settle(self.facts, || {
+            for query in &expected {
+                _ = self.facts.read(query.clone());
+            }
+        });
+        let relay = self.relay(&catalog);
+        let ((), rendered) = tokio::join!(prefetch, self.through(&relay, Wanted::Templates));
+        let reads = relay.into_reads();
+
+        let (templates, failure) = match (rendered?, crds_fault) {
+            (Ok(rendered), None) => (Some(rendered), None),
+            (_, Some(fault)) | (Err(fault), None) => {
+                let is_cut_short = reads.iter().any(|(_, was_answered)| !was_answered);
+                self.fall_back(&fault, &catalog, is_cut_short).await?
+            }
+        };
+        // The dry run itself reads each ordinary object.
+        let objects = templates.as_ref().map(|rendered| &rendered.objects[..]);
+        let helms_own = self.queries(objects.unwrap_or_default(), &catalog);
+        let reads: Vec<Query> = reads.into_iter().map(|(query, _)| query).collect();
+        let lookups = reads.iter().filter(|query| !helms_own.contains(query));
+        Ok(Outcome {
+            crds,
+            templates,
+            catalog,
+            failure,
+            lookups: lookups.cloned().collect(),
+            reads: reads.into_iter().collect(),
+        })
+    }
+
+    /// For a chart that renders only with its lookups answered, or with its own CRDs served.
+    async fn crds_without_draft(&self) -> Result<Result<Rendered, Fault>> {
+        if self.renderer.mode != Mode::Install {
+            return Ok(Ok(Rendered::default()));
+        }
+        let mut possible = Vec::new();
+        if let Some(text) = self.renderer.chart.text().await {
+            if text.all("crds").next().is_none() {
+                return Ok(Ok(Rendered::default()));
+            }
+            // A file that is invalid fails the render below, unless its subchart is switched off.
+            let parsed = text
+                .all("crds")
+                .flat_map(|file| manifests::parse(file, &Text::default()));
+            possible = parsed.flatten().collect();
+        }
+        let catalog = self.catalog_with(&possible);
+        self.through(&self.relay(&catalog), Wanted::Crds).await
+    }
+
+    /// The other findings are still worth having if the chart renders without the cluster.
+    async fn fall_back(
+        &self,
+        fault: &Fault,
+        catalog: &Catalog,
+        is_cut_short: bool,
+    ) -> Result<(Option<Rendered>, Option<Finding>)> {
+        let message = self.renderer.describe(fault).await;
+        let rendered = self.without_cluster(Wanted::Templates, catalog).await?.ok();
+        let severity = if is_cut_short {
+            Severity::Unknown
+        } else if rendered.is_some() {
+            Severity::Error
+        } else {
+            bail!(message);
+        };
+        let finding = Finding::new(severity, Code::RenderFailed, message);
+        Ok((rendered, Some(finding)))
+    }
+
+    async fn or_refuse(&self, rendered: Result<Rendered, Fault>) -> Result<Rendered> {
+        match rendered {
+            Ok(rendered) => Ok(rendered),
+            Err(fault) => bail!(self.renderer.describe(&fault).await),
+        }
+    }
+
+    async fn without_cluster(
+        &self,
+        wanted: Wanted,
+        catalog: &Catalog,
+    ) -> Result<Result<Rendered, Fault>> {
+        let request = Request {
+            wanted,
+            catalog,
+            kubeconfig: None,
+            values: None,
+        };
+        self.renderer.render(request).await
+    }
+
+    pub fn relay<'a>(&'a self, catalog: &'a Catalog) -> Relay<'a> {
+        let version = self.renderer.version.as_ref();
+        Relay::new(self.source, self.facts, catalog, version)
+    }
+
+    async fn through(&self, relay: &Relay<'_>, wanted: Wanted) -> Result<Result<Rendered, Fault>> {
+        let folder = self.renderer.program.folder()?;
+        let render = async |kubeconfig: &std::path::Path| {
+            let request = Request {
+                wanted,
+                catalog: relay.catalog,
+                kubeconfig: Some(kubeconfig),
+                values: None,
+            };
+            self.renderer.render(request).await
+        };
+        relay.serve_while(folder, render).await
+    }
+
+    fn catalog_with(&self, crds: &[Arc<Object>]) -> Catalog {
+        let mut catalog = self.facts.catalog.clone();
+        if !self.renderer.command.options.skip_crds {
+            catalog.extend(crds.iter().flat_map(|crd| crd.defined_apis()).cloned());
+        }
+        catalog
+    }
+
+    /// The reads of the ordinary ones among these objects.
+    fn queries(&self, objects: &[Arc<Object>], catalog: &Catalog) -> HashSet<Query> {
+        let mut queries = HashSet::new();
+        for object in Stage::Ordinary.pick(objects) {
+            if let Some(api) = catalog.kind(&object.api_version, &object.kind)
+                && !object.metadata.name.is_empty()
+            {
+                let namespace = object.namespace_or(&self.renderer.namespace);
+                queries.insert(Query::new(
+                    api,
+                    &Scope::of(namespace),
+                    &object.metadata.name,
+                ));
+            }
+        }
+        queries
+    }
+}

@@ -1,0 +1,300 @@
+//! The search for switches. A trial is a render with some of the changed values back at their defaults.
+//!
+//! 1. Each suspect is tried alone, and the other values together. A group whose trial touches RBAC or loses a workload
+//!    is halved, down to single values. One value whose trial only adds RBAC is a switch.
+//! 2. Some switches act only together. So the switches, and the values that did nothing to RBAC, are tried as one.
+//!    While that gives a grant which no switch explains, it is shrunk to the values that the grant requires. They are a
+//!    switch if their trial only adds RBAC.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::super::render::{Renderer, Request};
+use super::comparison::{Change, Grant, Noise};
+use super::settings::{Selection, Settings};
+use crate::model::Object;
+
+/// The most renders of one search.
+pub const RENDERS: usize = 100;
+/// More suspects than this start as groups.
+const SINGLE_SUSPECTS: usize = 16;
+/// Each Helm may take hundreds of megabytes.
+const PARALLEL_RENDERS: usize = 8;
+
+type Objects = Arc<[Arc<Object>]>;
+
+pub struct Findings {
+    /// The values of each switch, and its trial.
+    pub switches: Vec<(Selection, Objects)>,
+    pub is_complete: bool,
+}
+
+pub struct Search<'a> {
+    renderer: &'a Renderer<'a>,
+    request: Request<'a>,
+    settings: &'a Settings,
+    suspects: Selection,
+    real: &'a [Arc<Object>],
+    noise: Noise,
+    /// One that does not render is left out of `trials`.
+    tried: BTreeSet<Selection>,
+    trials: HashMap<Selection, Objects>,
+    renders: usize,
+    found: Findings,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        renderer: &'a Renderer<'a>,
+        request: Request<'a>,
+        settings: &'a Settings,
+        suspects: Selection,
+        real: &'a [Arc<Object>],
+    ) -> Self {
+        Self {
+            renderer,
+            request,
+            settings,
+            suspects,
+            real,
+            noise: Noise::default(),
+            tried: BTreeSet::new(),
+            trials: HashMap::new(),
+            renders: 0,
+            found: Findings {
+                switches: Vec::new(),
+                is_complete: true,
+            },
+        }
+    }
+
+    pub async fn run(mut self) -> Result<Findings> {
+        let mut pool = self.find_single_switches().await?;
+        pool.extend(self.switch_values());
+        // A value that is on, put back, may remove the very RBAC that the others would add.
+        let (mut likely, _) = self.partition_off(&pool);
+        likely.extend(self.switch_values());
+        let mut rejected = Selection::new();
+        for pool in [likely, pool] {
+            self.find_joint_switches(pool, &mut rejected).await?;
+        }
+        tracing::debug!("{} renders to find the RBAC switches", self.renders);
+        self.found.switches.sort_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(self.found)
+    }
+
+    fn first_groups(&self) -> Vec<Selection> {
+        let all: Selection = (0..self.settings.changed.len()).collect();
+        let mut groups = vec![&all - &self.suspects];
+        let (off, on) = self.partition_off(&self.suspects);
+        for suspects in [off, on] {
+            if suspects.len() <= SINGLE_SUSPECTS {
+                groups.extend(suspects.into_iter().map(|at| Selection::from([at])));
+            } else {
+                groups.push(suspects);
+            }
+        }
+        groups.retain(|group| !group.is_empty());
+        groups
+    }
+
+    /// Returns the values that may still be part of a joint switch.
+    async fn find_single_switches(&mut self) -> Result<Selection> {
+        let mut pool = Selection::new();
+        let mut groups = self.first_groups();
+        while !groups.is_empty() && self.found.is_complete {
+            self.try_all(&groups).await?;
+            let changes: Vec<_> = groups.iter().map(|group| self.change(group)).collect();
+            let is_settled = match changes.as_slice() {
+                [Some(change)] if !change.touches_rbac && !change.loses_workload => true,
+                _ => changes.iter().all(|change| only_adds(*change)),
+            };
+            if !is_settled {
+                self.learn_noise().await?;
+            }
+            for group in std::mem::take(&mut groups) {
+                let change = self.change(&group);
+                let is_inert = change.is_some_and(|own| !own.touches_rbac && !own.loses_workload);
+                if is_inert && (group.len() > 1 || only_adds(change)) {
+                    pool.extend(group);
+                } else if group.len() > 1 {
+                    groups.extend(self.halves(&group));
+                } else if only_adds(change) {
+                    let trial = self.trials[&group].clone();
+                    self.found.switches.push((group, trial));
+                }
+            }
+        }
+        Ok(pool)
+    }
+
+    async fn find_joint_switches(
+        &mut self,
+        pool: Selection,
+        rejected: &mut Selection,
+    ) -> Result<()> {
+        let mut judged = Vec::new();
+        loop {
+            let pool = &pool - &*rejected;
+            if pool.len() < 2 || !self.explains_more(&pool, &judged).await? {
+                self.found.is_complete &= pool.len() < 2 || self.trials.contains_key(&pool);
+                return Ok(());
+            }
+            let joint = self.shrink(pool, &judged).await?;
+            if !only_adds(self.change(&joint)) {
+                self.learn_noise().await?;
+            }
+            if self.is_joint_switch(&joint) {
+                self.accept(joint.clone());
+            } else {
+                rejected.extend(&joint - &self.switch_values());
+            }
+            judged.push(joint);
+        }
+    }
+
+    /// Whether the trial gives a grant that neither the real render, a switch nor a judged trial does.
+    async fn explains_more(&mut self, reverted: &Selection, judged: &[Selection]) -> Result<bool> {
+        if reverted.is_empty() {
+            return Ok(false);
+        }
+        self.try_all(std::slice::from_ref(reverted)).await?;
+        let mut grants = self.new_grants(reverted);
+        let switches = self.found.switches.iter().map(|(values, _)| values);
+        for known in switches.chain(judged) {
+            grants = &grants - &self.new_grants(known);
+        }
+        Ok(!grants.is_empty())
+    }
+
+    /// Drops ever smaller parts, for as long as the rest still explains more.
+    async fn shrink(&mut self, mut kept: Selection, judged: &[Selection]) -> Result<Selection> {
+        let mut parts = vec![&kept & &self.suspects, &kept - &self.suspects];
+        while let Some(part) = parts.pop() {
+            let rest = &kept - &part;
+            if self.explains_more(&rest, judged).await? {
+                kept = rest;
+            } else if part.len() > 1 {
+                parts.extend(self.halves(&part));
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Beside a switch, a value that swaps its RBAC or only withholds rules is the user's choice of what it would be.
+    fn is_joint_switch(&self, joint: &Selection) -> bool {
+        let has_only_switches = joint.is_subset(&self.switch_values());
+        let mut inner = self.found.switches.iter();
+        only_adds(self.change(joint))
+            && inner.all(|(values, trial)| {
+                if !values.is_subset(joint) {
+                    return true;
+                }
+                let change = self.noise.compare(trial, &self.trials[joint]);
+                only_adds(Some(change)) && (change.adds_more_than_rules || has_only_switches)
+            })
+    }
+
+    /// It replaces a switch that gave a role with no binding, or a binding with no role.
+    fn accept(&mut self, joint: Selection) {
+        let whole = self.new_grants(&joint);
+        let mut switches = std::mem::take(&mut self.found.switches);
+        switches.retain(|(values, _)| {
+            let own = self.new_grants(values);
+            !values.is_subset(&joint) || !own.is_empty() && own.is_subset(&whole)
+        });
+        let trial = self.trials[&joint].clone();
+        switches.push((joint, trial));
+        self.found.switches = switches;
+    }
+
+    fn switch_values(&self) -> Selection {
+        let switches = self.found.switches.iter();
+        switches.flat_map(|(values, _)| values).copied().collect()
+    }
+
+    /// The values that are off, and the others.
+    fn partition_off(&self, values: &Selection) -> (Selection, Selection) {
+        let values = values.iter().copied();
+        values.partition(|at| self.settings.changed[*at].is_off())
+    }
+
+    /// A switch is first parted from the values that add its component, which would hide it.
+    fn halves(&self, group: &Selection) -> [Selection; 2] {
+        let (off, on) = self.partition_off(group);
+        if !off.is_empty() && !on.is_empty() {
+            return [off, on];
+        }
+        let first: Selection = group.iter().copied().take(group.len() / 2).collect();
+        [group - &first, first]
+    }
+
+    fn change(&self, reverted: &Selection) -> Option<Change> {
+        let trial = self.trials.get(reverted)?;
+        Some(self.noise.compare(self.real, trial))
+    }
+
+    fn new_grants(&self, reverted: &Selection) -> BTreeSet<Grant> {
+        match self.trials.get(reverted) {
+            Some(trial) => &self.noise.grants(trial) - &self.noise.grants(self.real),
+            None => BTreeSet::new(),
+        }
+    }
+
+    /// Renders the real values again. It comes after the trials, so that it also shows what follows the clock.
+    async fn learn_noise(&mut self) -> Result<()> {
+        self.renders += 1;
+        match self.render(&Selection::new()).await? {
+            Some(again) => self.noise.learn(self.real, &again),
+            None => self.found.is_complete = false,
+        }
+        Ok(())
+    }
+
+    async fn try_all(&mut self, groups: &[Selection]) -> Result<()> {
+        let mut untried = groups.to_vec();
+        untried.retain(|group| !self.tried.contains(group));
+        let allowed = RENDERS.saturating_sub(self.renders);
+        self.found.is_complete &= untried.len() <= allowed;
+        untried.truncate(allowed);
+        self.renders += untried.len();
+
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let rendered: Vec<Option<Objects>> = stream::iter(&untried)
+            .map(|group| self.render(group))
+            .buffered(cores.min(PARALLEL_RENDERS))
+            .try_collect()
+            .await?;
+        for (group, objects) in untried.into_iter().zip(rendered) {
+            if let Some(objects) = objects {
+                self.trials.insert(group.clone(), objects);
+            }
+            self.tried.insert(group);
+        }
+        Ok(())
+    }
+
+    async fn render(&self, reverted: &Selection) -> Result<Option<Objects>> {
+        let values = self.settings.without(reverted);
+        let request = Request {
+            values: Some(&values),
+            ..self.request
+        };
+        let Ok(rendered) = self.renderer.render(request).await? else {
+            return Ok(None);
+        };
+        // Most objects are the real render's, and a hundred copies of a chart's CRDs would fill the memory.
+        let real: HashMap<&str, _> = self.real.iter().map(|own| (own.json(), own)).collect();
+        let share =
+            |object: &Arc<Object>| real.get(object.json()).copied().unwrap_or(object).clone();
+        Ok(Some(rendered.objects.iter().map(share).collect()))
+    }
+}
+
+/// Also true of a trial that changes nothing; never of one that does not render.
+fn only_adds(change: Option<Change>) -> bool {
+    change.is_some_and(|change| !change.does_more_than_add_rbac)
+}
