@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::dialect::Dialect;
 pub use self::split::check_separators;
 use self::tree::Tree;
-pub use self::write::write;
+pub use self::write::{write, write_inline};
 use crate::limits;
 use crate::model::{Location, Text};
 
@@ -153,6 +153,21 @@ pub fn single(text: &str, file: &Text) -> Result<Value> {
 /// As `single`, for the text of a template. A duplicate key is an error, and `?` may stand anywhere in a plain word.
 pub fn single_strict(text: &str, file: &Text) -> Result<Value> {
     only_document(text, file, Dialect::Template)
+}
+
+/// The line of the deepest key of `path` that the text of a template has. A step into a list is its index.
+pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
+    let start = Location {
+        file: Text::default(),
+        line: 1,
+    };
+    let mut documents = read(text, start, Dialect::Template).flatten();
+    let document = documents.find(|document| !document.value.is_null())?;
+    let tree = Tree::parse(document.text, Dialect::Template).ok()?;
+    let (key, _) = (0..=path.len())
+        .rev()
+        .find_map(|length| tree.find(&path[..length]))?;
+    Some(document.start.line + tree.node(key).line as usize)
 }
 
 fn only_document(text: &str, file: &Text, dialect: Dialect) -> Result<Value> {

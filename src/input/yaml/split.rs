@@ -15,13 +15,11 @@ pub struct Piece<'a> {
 
 pub fn is_blank_or_comment(line: &str) -> bool {
     let content = line.trim_start_matches([' ', '\t', '\r', '\n']);
-    // To the parser, these end a comment too.
-    let goes_on = || {
-        content
-            .trim_end()
-            .contains(['\r', '\u{85}', '\u{2028}', '\u{2029}'])
-    };
-    content.is_empty() || content.starts_with('#') && !goes_on()
+    content.is_empty() || content.starts_with('#') && !content.trim_end().contains(is_line_break)
+}
+
+fn is_line_break(character: char) -> bool {
+    matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 pub fn pieces(text: &str) -> impl Iterator<Item = Piece<'_>> {

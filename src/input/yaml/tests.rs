@@ -96,6 +96,13 @@ fn a_key_is_found_through_aliases_merges_and_lists() {
 }
 
 #[test]
+fn a_path_that_goes_astray_has_the_line_of_its_last_step() {
+    let text = "# c\n---\nneeds:\n- a: [?b]\n- c: 1\n";
+    assert_eq!(line_of(text, &["needs", "1", "absent"]), Some(5));
+    assert_eq!(line_of(text, &["absent"]), Some(3));
+}
+
+#[test]
 fn nesting_is_limited_however_it_is_reached() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     let limit = limits::DOCUMENT_NESTING;
@@ -131,5 +138,17 @@ fn any_text_is_read_or_refused_at_one_of_its_lines() {
         for error in documents(&text, &file).filter_map(Result::err) {
             assert!(error.location.line <= text.lines().count(), "{text:?}");
         }
+    }
+}
+
+#[test]
+fn what_is_written_is_read_back() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..3000 {
+        let text = random_text(&mut random, 4);
+        let written =
+            json!({&text: [[&text, 1.5], {&text: {}, "z": [null]}], "k".repeat(2000): {"a": []}});
+        assert_eq!(value(&write(&written).unwrap()), written);
+        assert_eq!(value(&write_inline(&[&text, &text])), json!([text, text]));
     }
 }

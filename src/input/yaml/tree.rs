@@ -231,13 +231,16 @@ fn after_the_end(line: u32) -> Fault {
     Fault::new(line, cause)
 }
 
-/// The parser refuses the same, but does not say on which line.
-fn check_characters(text: &str) -> Result<(), Fault> {
-    let is_forbidden = |character: char| match character {
+fn is_forbidden(character: char) -> bool {
+    match character {
         ' '..='~' | '\t' | '\n' | '\r' | '\u{85}' => false,
         '\u{fffe}' | '\u{ffff}' => true,
         other => other.is_control() || dialect::RESERVED.contains(&other),
-    };
+    }
+}
+
+/// The parser refuses the same, but does not say on which line.
+fn check_characters(text: &str) -> Result<(), Fault> {
     let Some((offset, character)) = text.char_indices().find(|(_, found)| is_forbidden(*found))
     else {
         return Ok(());
