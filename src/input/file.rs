@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::model::Text;
@@ -25,18 +25,23 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         } else {
             Box::new(File::open(path)?)
         };
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         DecodeReaderBytesBuilder::new()
             .strip_bom(true)
+            .utf8_passthru(true)
             .build(source)
             .take(limit + 1)
-            .read_to_string(&mut text)?;
+            .read_to_end(&mut bytes)?;
         ensure!(
-            text.len() as u64 <= limit,
+            bytes.len() as u64 <= limit,
             "the input is larger than the limit of {} MB",
             limit.div_ceil(1_000_000)
         );
-        Ok(text)
+        String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|byte| *byte == b'\n').count();
+            anyhow!("line {line} is not valid UTF-8; save the file as UTF-8")
+        })
     };
     read().with_context(|| format!("cannot read {}", display_name(path)))
 }

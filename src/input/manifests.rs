@@ -1,174 +1,147 @@
 //! Files, folders and rendered text to objects, in the order that they are written.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
-use walkdir::WalkDir;
 
 use super::file::{display_name, read_text};
-use super::yaml;
+use super::folder::{self, Folder};
+use super::source_comments::SourceComments;
+use super::{list, strings, yaml};
 use crate::limits;
-use crate::model::{Object, Text};
+use crate::model::{ListOrigin, Location, Object, Text, lenient, split_api_version};
 
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
     let mut objects = Vec::new();
-    let mut bytes: u64 = 0;
+    let mut bytes_read = 0;
     for path in paths {
-        let files = if path.is_dir() {
-            files_in(path)?
+        let Folder { files, is_bundle } = if path.is_dir() {
+            folder::list(path)?
         } else {
-            vec![path.clone()]
+            Folder {
+                files: vec![path.clone()],
+                is_bundle: false,
+            }
         };
+        let check_size = |bytes: u64| {
+            let megabytes = limits::MANIFEST_BYTES / 1_000_000;
+            ensure!(
+                bytes <= limits::MANIFEST_BYTES,
+                "{}: the input is larger than the limit of {megabytes} MB",
+                display_name(path)
+            );
+            Ok(())
+        };
+        // Files say their size beforehand; a pipe is counted once it is read.
+        let sizes = files.iter().filter_map(|file| file.metadata().ok());
+        check_size(bytes_read + sizes.map(|metadata| metadata.len()).sum::<u64>())?;
+
         let before = objects.len();
-        bytes += files
-            .iter()
-            .filter_map(|file| file.metadata().ok())
-            .map(|file| file.len())
-            .sum::<u64>();
-        let limit = limits::MANIFEST_BYTES;
-        ensure!(
-            bytes <= limit,
-            "{}: the input is larger than the limit of {} MB",
-            path.display(),
-            limit / 1_000_000
-        );
         for file in files {
-            append(
-                &mut objects,
-                &read_text(&file, limit)?,
-                &display_name(&file),
-            )?;
+            let text = read_text(&file, limits::MANIFEST_BYTES)?;
+            bytes_read += text.len() as u64;
+            check_size(bytes_read)?;
+            append(&mut objects, &text, &display_name(&file))?;
         }
         ensure!(
             objects.len() > before,
             "{} holds no objects, so there is nothing to check",
             display_name(path)
         );
-    }
-    Ok(objects)
-}
-
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    ensure!(
-        !folder.join("Chart.yaml").exists(),
-        "{0} is a chart, not rendered manifests; check it with: rbac-preflight helm install NAME {0}",
-        folder.display()
-    );
-    // Only `manifests` of an OLM bundle is installed.
-    let is_bundle = folder.join("metadata").is_dir() && folder.join("manifests").is_dir();
-    let folder = if is_bundle {
-        folder.join("manifests")
-    } else {
-        folder.to_owned()
-    };
-    // A mounted ConfigMap holds each file again in a hidden folder.
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(&folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible)
-    {
-        let path = entry
-            .with_context(|| format!("cannot read {}", folder.display()))?
-            .into_path();
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if path.is_file()
-            && ["yaml", "yml", "json"]
-                .iter()
-                .any(|known| extension == *known)
-        {
-            files.push(path);
+        for object in &mut objects[before..] {
+            object.in_bundle = is_bundle;
         }
     }
-    Ok(files)
+    Ok(objects.into_iter().map(Arc::new).collect())
 }
 
 pub fn parse(text: &str, file: &Text) -> Result<Vec<Arc<Object>>> {
     let mut objects = Vec::new();
     append(&mut objects, text, file)?;
-    Ok(objects)
+    Ok(objects.into_iter().map(Arc::new).collect())
 }
 
-fn append(objects: &mut Vec<Arc<Object>>, text: &str, file: &Text) -> Result<()> {
+fn append(objects: &mut Vec<Object>, text: &str, file: &Text) -> Result<()> {
     yaml::check_separators(text, file)?;
-    // A file in `crds/` may hold many documents under one comment.
-    let mut chart_file: Option<Text> = None;
+    let mut comments = SourceComments::default();
     for document in yaml::documents(text, file) {
         let document = document?;
-        let mut comments = document
-            .text
-            .lines()
-            .take_while(|line| line.starts_with('#') || line.trim().is_empty());
-        if let Some(source) = comments.find_map(|line| line.strip_prefix("# Source: ")) {
-            chart_file = Some(source.trim().into());
+        let (location, first) = (document.location(), objects.len());
+        let source = document
+            .preamble()
+            .find_map(|line| line.strip_prefix("# Source: "));
+        let source = source.map(|path| Text::from(path.trim()));
+        if !document.value.is_null() && !is_pull_report(&document.value) {
+            add(objects, document.value, &location, None).with_context(|| location.to_string())?;
         }
-        let location = document.location();
-        for value in items(document.value) {
-            let mut object = object(&value).with_context(|| location.to_string())?;
-            object.location = Some(location.clone());
-            object.chart_file.clone_from(&chart_file);
-            objects.push(Arc::new(object));
-            ensure!(
-                objects.len() <= limits::OBJECTS,
-                "{location}: more than the limit of {} objects",
-                limits::OBJECTS
-            );
-        }
+        comments.apply(source, objects, first);
     }
     Ok(())
 }
 
-/// The objects in a document: none, itself, or those of a list.
-pub fn items(mut document: Value) -> Vec<Value> {
-    // Helm prints these two lines to its standard output before a chart from a registry.
-    if let Some(fields) = document.as_object_mut() {
-        fields.retain(|key, _| key != "Pulled" && key != "Digest");
-    }
-    if document.is_null() || document.as_object().is_some_and(serde_json::Map::is_empty) {
-        return Vec::new();
-    }
-    let item_kind = document["kind"]
-        .as_str()
-        .and_then(|kind| kind.strip_suffix("List"))
-        .map(Value::from);
-    let is_list = |item_kind: &Value| match document.get("items") {
-        Some(members) => members.is_array() || members.is_null(),
-        None => item_kind == "",
-    };
-    let Some(item_kind) = item_kind.filter(is_list) else {
-        return vec![document];
-    };
-    let Value::Array(members) = document["items"].take() else {
-        return Vec::new();
-    };
-    let typed = |mut member: Value| {
-        // The server leaves the kind out of a typed list's members.
-        if let Some(fields) = member.as_object_mut() {
-            fields.entry("kind").or_insert_with(|| item_kind.clone());
-            fields
-                .entry("apiVersion")
-                .or_insert_with(|| document["apiVersion"].clone());
+/// Helm prints these two lines to its standard output before a chart from a registry.
+fn is_pull_report(document: &Value) -> bool {
+    let keys = ["Pulled", "Digest"];
+    document.as_object().is_some_and(|fields| {
+        fields.contains_key("Pulled") && fields.keys().all(|key| keys.contains(&key.as_str()))
+    })
+}
+
+/// Adds an object, or each object in a list.
+fn add(
+    objects: &mut Vec<Object>,
+    mut value: Value,
+    location: &Location,
+    outer_list: Option<&Arc<ListOrigin>>,
+) -> Result<()> {
+    if list::is_list(&value) {
+        let origin = match outer_list {
+            Some(origin) => origin.clone(),
+            None => Arc::new(list_origin(&value, location)?),
+        };
+        for (index, item) in list::take_items(&mut value)?.into_iter().enumerate() {
+            add(objects, item, location, Some(&origin))
+                .with_context(|| format!("items[{index}]"))?;
         }
-        member
-    };
-    members.into_iter().map(typed).flat_map(items).collect()
+        return Ok(());
+    }
+    ensure!(
+        objects.len() < limits::OBJECTS,
+        "more than the limit of {} objects",
+        limits::OBJECTS
+    );
+    let mut object = object(&value)?;
+    object.location = Some(location.clone());
+    object.list = outer_list.cloned();
+    objects.push(object);
+    Ok(())
+}
+
+fn list_origin(list: &Value, location: &Location) -> Result<ListOrigin> {
+    let kind = list["kind"].as_str().context("this list has no kind")?;
+    let annotations = lenient::labels(&list["metadata"]["annotations"])
+        .map_err(|_| anyhow!("the annotations of this {kind} are no map"))?;
+    Ok(ListOrigin {
+        api_version: list["apiVersion"]
+            .as_str()
+            .with_context(|| format!("this {kind} has no apiVersion"))?
+            .into(),
+        kind: kind.into(),
+        annotations,
+        location: location.clone(),
+    })
 }
 
 fn object(value: &Value) -> Result<Object> {
+    let (group, _) = split_api_version(value["apiVersion"].as_str().unwrap_or_default());
+    ensure!(
+        group != "kustomize.config.k8s.io",
+        "this is an input of kustomize, not a manifest; give what `kubectl kustomize` prints"
+    );
     let object = Object::new(value)?;
-    for field in ["name", "namespace"] {
-        ensure!(
-            !value["metadata"][field].is_number(),
-            "{}: metadata.{field} is a number; quote it",
-            object.label()
-        );
-    }
+    strings::check(&object, value).with_context(|| object.label())?;
     ensure!(
         !(object.metadata.name.is_empty() && object.metadata.generate_name.is_empty()),
         "this {} has no metadata.name",
@@ -181,18 +154,58 @@ fn object(value: &Value) -> Result<Object> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_source_comment_covers_the_documents_after_it() {
-        let text = "Pulled: r/c:1\nDigest: sha256:1\n---\n# Source: c/crds/a.yaml\n---\n\nkind: A\napiVersion: v1\n\
-                    metadata: {name: a}\n";
-        let objects = parse(text, &"f".into()).unwrap();
-        assert_eq!(objects[0].chart_file.as_deref(), Some("c/crds/a.yaml"));
-        assert_eq!(objects[0].location.as_ref().unwrap().line, 7);
+    fn error(text: &str) -> String {
+        format!("{:#}", parse(text, &"f".into()).err().unwrap())
     }
 
     #[test]
     fn a_document_that_is_no_object_is_an_error() {
-        let error = parse("---\nreplicas: 2\n", &"f".into()).err().unwrap();
-        assert_eq!(format!("{error:#}"), "f:2: this document has no kind");
+        assert_eq!(
+            error("---\nreplicas: 2\n"),
+            "f:2: this document has no kind"
+        );
+        assert_eq!(
+            error("Pulled: a\nDigest: b\nreplicas: 2"),
+            "f:1: this document has no kind"
+        );
+        assert_eq!(
+            error("{apiVersion: v1, kind: List, items: [null]}"),
+            "f:1: items[0]: this document is not a Kubernetes object"
+        );
+    }
+
+    #[test]
+    fn a_bundle_gives_only_its_manifests() {
+        let bundle = tempfile::tempdir().unwrap();
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}}";
+        for (name, content) in [
+            ("manifests/a.yaml", secret),
+            ("manifests/.hidden.yaml", secret),
+            ("tests/a.yaml", secret),
+            (
+                "metadata/annotations.yaml",
+                "annotations: {operators.operatorframework.io.bundle.package.v1: a}",
+            ),
+        ] {
+            let path = bundle.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, content).unwrap();
+        }
+        let objects = load(&[bundle.path().into(), bundle.path().join("tests")]).unwrap();
+        let in_bundle: Vec<bool> = objects.iter().map(|object| object.in_bundle).collect();
+        assert_eq!(in_bundle, [true, false]);
+    }
+
+    #[test]
+    fn an_item_knows_its_outermost_list() {
+        let text = "---\napiVersion: v1\nkind: List\nmetadata: {annotations: {a: b}}\n\
+                    items: [{apiVersion: v1, kind: SecretList, items: [{metadata: {name: s}}]}]\n\
+                    ---\n{apiVersion: v1, kind: Secret, metadata: {name: t}}";
+        let objects = parse(text, &"f".into()).unwrap();
+        let list = objects[0].list.as_ref().unwrap();
+        assert_eq!(objects[0].label(), "Secret/s");
+        assert_eq!((list.kind.as_str(), list.location.line), ("List", 2));
+        assert_eq!(list.annotations["a"], "b");
+        assert!(objects[1].list.is_none());
     }
 }

@@ -1,8 +1,12 @@
 //! Files and flags to data.
 
 mod file;
+mod folder;
+mod list;
 pub mod manifests;
 mod set;
+mod source_comments;
+mod strings;
 pub mod values;
 pub mod yaml;
 

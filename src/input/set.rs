@@ -18,7 +18,7 @@ pub fn apply(values: &mut Value, expression: &str, typed: bool) -> Result<()> {
     let mut rest = expression.chars().peekable();
     while rest.peek().is_some() {
         let path = path(&mut rest)?;
-        *path.iter().fold(&mut *values, descend) = value(&mut rest, typed)?;
+        *place(values, &path)? = value(&mut rest, typed)?;
     }
     Ok(())
 }
@@ -105,25 +105,35 @@ fn scalar(text: String, typed: bool) -> Value {
     }
 }
 
-fn descend<'a>(value: &'a mut Value, step: &Step) -> &'a mut Value {
-    match step {
-        Step::Key(key) => {
-            if !value.is_object() {
-                *value = Map::new().into();
+/// The value at the end of `path`. Maps and lists on the way are made, and only a list's item gives way to a map.
+fn place<'a>(mut value: &'a mut Value, path: &[Step]) -> Result<&'a mut Value> {
+    let (mut is_vacant, mut is_item, mut name) = (false, false, "");
+    for step in path {
+        value = match step {
+            Step::Key(key) => {
+                if (is_vacant || is_item) && !value.is_object() {
+                    *value = Map::new().into();
+                }
+                let Value::Object(fields) = value else {
+                    bail!("{name} has a value that is no map, so Helm sets no key in it");
+                };
+                (is_vacant, is_item, name) = (!fields.contains_key(key), false, key);
+                fields.entry(key).or_insert(Value::Null)
             }
-            &mut value[key]
-        }
-        Step::Index(index) => {
-            let mut items = if let Value::Array(items) = value.take() {
-                items
-            } else {
-                Vec::new()
-            };
-            items.resize(items.len().max(index + 1), Value::Null);
-            *value = items.into();
-            &mut value[index]
-        }
+            Step::Index(index) => {
+                if is_vacant {
+                    *value = Value::Array(Vec::new());
+                }
+                let Value::Array(items) = value else {
+                    bail!("{name} has a value that is no list, so Helm sets no item in it");
+                };
+                items.resize(items.len().max(index + 1), Value::Null);
+                (is_vacant, is_item) = (items[*index].is_null(), true);
+                &mut items[*index]
+            }
+        };
     }
+    Ok(value)
 }
 
 #[cfg(test)]
@@ -152,6 +162,20 @@ mod tests {
             set(r"h[1].k=v,a\.b=c\,d").unwrap(),
             json!({"h": [null, {"k": "v"}], "a.b": "c,d"})
         );
+    }
+
+    #[test]
+    fn a_key_or_an_index_in_a_value_of_another_type_is_an_error() {
+        for expression in [
+            "a=1,a.b=2",
+            "a=null,a.b=2",
+            "a.b=1,a[0]=2",
+            "a[0]=1,a[0][0]=2",
+        ] {
+            assert!(set(expression).is_err(), "{expression}");
+        }
+        assert_eq!(set("a.b=1,a=2").unwrap(), json!({"a": 2}));
+        assert_eq!(set("a[0]=1,a[0].b=2").unwrap(), json!({"a": [{"b": 2}]}));
     }
 
     #[test]

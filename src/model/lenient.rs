@@ -1,4 +1,7 @@
-//! Reads typed data from manifests as people write them, and words errors without quoting values.
+//! Reads typed data from objects and from what templates print, and words errors without quoting values.
+//!
+//! A number passes for a string here, since a template may print one as a name. Installers refuse that, and so does
+//! `input::strings` for a manifest.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

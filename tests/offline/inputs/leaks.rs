@@ -16,11 +16,8 @@ fn is_refused_discreetly(check: Cmd) {
         .arg(termination_log.path())
         .exits(2)
         .never_says(MARKER);
-    assert!(
-        !std::fs::read_to_string(termination_log.path())
-            .unwrap()
-            .contains(MARKER)
-    );
+    let logged = std::fs::read_to_string(termination_log.path()).unwrap();
+    assert!(!logged.is_empty() && !logged.contains(MARKER), "{logged}");
 }
 
 /// Ways to get a line wrong that holds a secret, or is next to one.
@@ -121,7 +118,8 @@ fn control_characters_never_reach_the_terminal() {
     ];
     let checks = formats.map(|format| inputs(check("--verbose -o").arg(format)).exits(1));
     let needs = ["text", "json", "rbac"]
-        .map(|format| inputs(preflight("needs --offline --as x -o").arg(format)).run());
+        .map(|format| inputs(preflight("needs --offline --as x -o").arg(format)).exits(1));
+    assert!(needs.iter().all(|run| !run.stdout.is_empty()));
     let error = check("--manifests").arg(folder.write(name, "[")).exits(2);
     for run in checks.iter().chain(&needs).chain([&error]) {
         let written = [run.stdout.as_str(), &run.stderr].concat();

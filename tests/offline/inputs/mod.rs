@@ -1,14 +1,18 @@
 //! Input as people and their tools write it, and input that is too big or makes no sense.
 
+mod fix;
+mod folders;
 mod forms;
 mod helm_line;
 mod leaks;
 mod limits;
 mod values;
+mod yaml;
 
-use serde_json::Value;
+use base64::Engine;
+use serde_json::{Value, json};
 
-use crate::support::{Cmd, Run, file, preflight, text};
+use crate::support::{Cmd, Folder, Helm, Run, file, preflight, text};
 
 /// A check as someone who holds nothing, so that every need becomes a finding.
 fn check(words: &str) -> Cmd {
@@ -45,4 +49,47 @@ fn draw<'a>(random: &mut fastrand::Rng, parts: &[&'a str], at_most: usize) -> Ve
     (0..random.usize(1..=at_most))
         .map(|_| *random.choice(parts).unwrap())
         .collect()
+}
+
+/// What Helm's `fromYaml` makes of each text, or none if it refuses it. One run reads them all.
+fn read_by_helm(helm: Helm, texts: &[String]) -> Vec<Option<Value>> {
+    let chart = Folder::new();
+    chart.write(
+        "Chart.yaml",
+        "{apiVersion: v2, name: probe, version: 1.0.0}",
+    );
+    chart.write("texts.json", json!(texts).to_string());
+    chart.write(
+        "templates/probe.yaml",
+        "read:{{ range .Files.Get \"texts.json\" | fromJsonArray }}\n- {{ fromYaml . | toJson | b64enc }}{{ end }}",
+    );
+    let printed = helm.command("template").arg(chart.path()).succeeds().stdout;
+    let decode = |line: &str| {
+        let json = base64::prelude::BASE64_STANDARD.decode(line).unwrap();
+        let value: Value = serde_json::from_slice(&json).unwrap();
+        value
+            .get("Error")
+            .is_none()
+            .then(|| numbers_as_floats(value))
+    };
+    let read: Vec<_> = printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("- "))
+        .map(decode)
+        .collect();
+    assert_eq!(read.len(), texts.len());
+    read
+}
+
+/// Helm holds every number as a float.
+fn numbers_as_floats(value: Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.into_iter().map(numbers_as_floats).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, field)| (key, numbers_as_floats(field)))
+            .collect(),
+        other => other,
+    }
 }

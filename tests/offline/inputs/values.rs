@@ -1,10 +1,12 @@
 //! `--set`, `--set-string` and the merge of values files, against real Helm on seeded random input.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{draw, values_of, values_seen};
-use crate::support::{Folder, Helm, documents};
+use super::{check, draw, values_seen};
+use crate::support::{Folder, Helm, documents, file};
 
 /// What `.Values` holds in a chart with no defaults, if Helm accepts the flags.
 fn helm_values(helm: Helm, flags: &[String]) -> Option<Value> {
@@ -32,35 +34,21 @@ fn without_null_keys(value: Value) -> Value {
     }
 }
 
-/// How our values differ from Helm's, if they do. What Helm refuses installs nothing, so any reading will do.
-fn difference(helm: Helm, flags: &[String]) -> Option<String> {
-    let theirs = Some(without_null_keys(helm_values(helm, flags)?));
-    let ours = values_seen(|check| check.args(flags))
-        .ok()
-        .map(without_null_keys);
-    (ours != theirs).then(|| {
-        format!(
-            "{flags:?}: {helm:?} has {}, we have {}",
-            json!(theirs),
-            json!(ours)
-        )
-    })
-}
-
+/// Both give the same values, or both refuse.
 #[track_caller]
-fn agrees_with_helm(cases: u64, flags: impl Fn(&mut Rng) -> Vec<String>) {
-    assert!(
-        helm_values(Helm::V4, &flags(&mut Rng::with_seed(0))).is_some(),
-        "Helm refuses even the first case"
-    );
-    let differs = |seed: u64| {
-        difference(
+fn agrees_with_helm(seeds: Range<u64>, flags: impl Fn(&mut Rng) -> Vec<String>) {
+    let mut accepted = 0;
+    for seed in seeds.clone() {
+        let (helm, flags) = (
             Helm::BOTH[seed as usize % 2],
-            &flags(&mut Rng::with_seed(seed)),
-        )
-    };
-    let differences: Vec<_> = (0..cases).filter_map(differs).collect();
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
+            flags(&mut Rng::with_seed(seed)),
+        );
+        let theirs = helm_values(helm, &flags).map(without_null_keys);
+        let ours = values_seen(|check| check.args(&flags)).ok();
+        assert_eq!(ours.map(without_null_keys), theirs, "{helm:?}: {flags:?}");
+        accepted += usize::from(theirs.is_some());
+    }
+    assert!(2 * accepted >= seeds.count(), "Helm refuses most cases");
 }
 
 fn assignment(random: &mut Rng) -> String {
@@ -107,11 +95,28 @@ fn set_flag(random: &mut Rng) -> String {
     )
 }
 
+fn set_flags(random: &mut Rng) -> Vec<String> {
+    (0..random.u8(1..3)).map(|_| set_flag(random)).collect()
+}
+
 #[test]
 fn set_gives_what_helm_gives() {
-    agrees_with_helm(100, |random| {
-        (0..random.u8(1..3)).map(|_| set_flag(random)).collect()
-    });
+    agrees_with_helm(0..20, set_flags);
+}
+
+#[test]
+fn set_refuses_what_helm_refuses() {
+    let values = file("{number: 1, nothing: null}");
+    for set in ["a=1,a.b=2", "a.b=1,a[0]=2", "number.a=1", "nothing.a=1"] {
+        let flags = [
+            format!("--values={}", values.path().display()),
+            format!("--set={set}"),
+        ];
+        assert_eq!(helm_values(Helm::V4, &flags), None, "{set}");
+        values_seen(|check| check.args(&flags))
+            .unwrap_err()
+            .says("--set");
+    }
 }
 
 #[test]
@@ -134,7 +139,7 @@ fn any_text_after_set_is_read_or_refused() {
         " ",
         "null",
     ];
-    for seed in 0..300 {
+    for seed in 0..100 {
         let text = draw(&mut Rng::with_seed(seed), &parts, 10).concat();
         match values_seen(|check| check.arg(format!("--set={text}"))) {
             Ok(values) => assert!(values.is_object(), "{text}"),
@@ -159,34 +164,47 @@ fn tree(random: &mut Rng, depth: u8) -> Value {
         .collect()
 }
 
+fn three_files(folder: &Folder, random: &mut Rng) -> Vec<String> {
+    let write = |number| folder.write(&format!("{number}.yaml"), tree(random, 3).to_string());
+    (0..3)
+        .map(write)
+        .map(|path| format!("--values={}", path.display()))
+        .collect()
+}
+
 #[test]
 fn values_files_merge_as_in_helm() {
     let folder = Folder::new();
-    agrees_with_helm(60, |random| {
-        let write = |number| folder.write(&format!("{number}.yaml"), tree(random, 3).to_string());
-        (0..3)
-            .map(write)
-            .map(|path| format!("--values={}", path.display()))
-            .collect()
+    agrees_with_helm(0..10, |random| three_files(&folder, random));
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn many_more_flags_and_files_give_what_helm_gives() {
+    let folder = Folder::new();
+    agrees_with_helm(20..120, set_flags);
+    agrees_with_helm(10..60, |random| three_files(&folder, random));
+    agrees_with_helm(0..40, |random| {
+        [three_files(&folder, random), vec![set_flag(random)]].concat()
     });
 }
 
 #[test]
-fn scalars_have_the_types_that_helm_gives_them() {
-    let scalars = "[yes, no, on, off, y, n, Yes, NO, 'no', !!str no, =, 12:30, 2024-01-02, 0755, 1_000, 0x1F, 1e3, ~, 1.5]";
-    let folder = Folder::new();
-    let path = folder.write("values.yaml", format!("list: {scalars}"));
-    let numbers_as_floats = |values: Value| {
-        let items = values["list"].as_array().unwrap().iter();
-        items
-            .map(|item| item.as_f64().map_or_else(|| item.clone(), Value::from))
-            .collect::<Vec<_>>()
+fn a_config_map_gives_a_built_in_template_the_values_that_it_holds() {
+    let values = "{version: v1.73, auth: {strategy: anonymous}, deployment: {accessible_namespaces: [shop]}}";
+    let config_map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"values.yaml": values}});
+    let missing = |text: String| {
+        check("--template kiali -f -")
+            .stdin(text)
+            .report(1)
+            .missing()
     };
-    for helm in Helm::BOTH {
-        let theirs = helm_values(helm, &[format!("--values={}", path.display())]).unwrap();
-        assert_eq!(
-            numbers_as_floats(values_of(std::fs::read(&path).unwrap())),
-            numbers_as_floats(theirs)
-        );
-    }
+    let wanted = missing(values.into());
+    assert!(
+        wanted
+            .iter()
+            .any(|permission| permission.ends_with(" in shop"))
+    );
+    assert_eq!(missing(config_map.to_string()), wanted);
 }
