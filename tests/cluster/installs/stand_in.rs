@@ -1,4 +1,5 @@
 //! The test cluster has no node. This reports Jobs done and workloads ready, so that an installer's waits end.
+//! A Job whose command is `kubectl` really runs it, as the Job's ServiceAccount, and fails if that does.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::package::Package;
-use crate::support::{Cluster, text};
+use crate::support::{Cluster, items, text};
 
 const TIME: &str = "2025-01-01T00:00:00Z";
 
@@ -72,7 +73,14 @@ pub fn during<T>(
 fn finish(cluster: &Cluster, namespace: &str, kind: &Kind) {
     let path = format!("/{}/namespaces/{namespace}/{}", kind.api, kind.resource);
     for object in cluster.list(&path) {
-        let status = (kind.finished)(&object);
+        let status = if let Some(arguments) = kubectl_arguments(&object) {
+            match run_job(cluster, &object, &arguments) {
+                Some(status) => status,
+                None => continue,
+            }
+        } else {
+            (kind.finished)(&object)
+        };
         let mut fields = status
             .as_object()
             .unwrap()
@@ -84,6 +92,38 @@ fn finish(cluster: &Cluster, namespace: &str, kind: &Kind) {
             assert!(matches!(code, 200 | 404 | 409), "PATCH {path}: {body}");
         }
     }
+}
+
+/// The arguments of a Job whose first container runs kubectl.
+fn kubectl_arguments(job: &Value) -> Option<Vec<&str>> {
+    // The items of a list have no `kind`, and only a Job has this field.
+    job["spec"].get("backoffLimit")?;
+    let container = &job["spec"]["template"]["spec"]["containers"][0];
+    let (program, rest) = items(&container["command"]).split_first()?;
+    let arguments = rest.iter().chain(items(&container["args"]));
+    (program == "kubectl").then(|| arguments.map(text).collect())
+}
+
+/// Runs kubectl and gives the Job's status. None if it has run already, or if its ServiceAccount does not exist yet.
+fn run_job(cluster: &Cluster, object: &Value, arguments: &[&str]) -> Option<Value> {
+    if !object["status"]["startTime"].is_null() {
+        return None;
+    }
+    let namespace = text(&object["metadata"]["namespace"]);
+    let pod = &object["spec"]["template"]["spec"];
+    let name = pod["serviceAccountName"].as_str().unwrap_or("default");
+    cluster.get(&format!(
+        "/api/v1/namespaces/{namespace}/serviceaccounts/{name}"
+    ))?;
+    cluster.await_authorizer();
+    let account = cluster.account(namespace, name);
+    let run = account.kubectl("").args(arguments).run();
+    if run.code == 0 {
+        return Some(job(object));
+    }
+    let condition = |name| json!({"type": name, "status": "True", "reason": "BackoffLimitExceeded", "message": run.stderr});
+    let conditions = ["FailureTarget", "Failed"].map(condition);
+    Some(json!({"startTime": TIME, "failed": 1, "conditions": conditions}))
 }
 
 fn job(_: &Value) -> Value {
@@ -114,4 +154,36 @@ fn daemon_set(set: &Value) -> Value {
         "observedGeneration": set["metadata"]["generation"], "desiredNumberScheduled": 1, "currentNumberScheduled": 1,
         "updatedNumberScheduled": 1, "numberAvailable": 1, "numberReady": 1,
     })
+}
+
+#[test]
+fn a_kubectl_job_runs_once_as_its_service_account() {
+    use super::operation::{Action, Installer, Operation, PATIENT};
+    use crate::support::objects::{self, Edit};
+
+    let cluster = Cluster::shared();
+    let mut seed = objects::job("seed").hook("pre-install");
+    let pod = &mut seed["spec"]["template"]["spec"];
+    pod["serviceAccountName"] = "seeder".into();
+    pod["containers"][0]["command"] = json!(["kubectl", "create", "configmap", "seed"]);
+    let package = Package::of(&[], &[seed]);
+    for &installer in Installer::HELMS {
+        for (verb, status, code) in [("create", 201, 0), ("get", 403, 1)] {
+            let seeder = cluster.new_account("seeder");
+            let rules = json!([objects::rule(verb, "", "configmaps")]);
+            cluster.grant(&seeder, &seeder.namespace, &rules.to_string());
+            let admin = cluster.in_namespace(&cluster.admin, &seeder.namespace);
+            let install = Operation::new(installer, Action::Install, &package);
+            install
+                .run(cluster, &admin, PATIENT)
+                .exits(code)
+                .never_says("timed out")
+                .never_says("deadline");
+
+            let mut requests = cluster.requests_by(&seeder.username);
+            requests.retain(|request| request.resource == "configmaps");
+            let statuses: Vec<_> = requests.iter().map(|request| request.status).collect();
+            assert_eq!(statuses, [status]);
+        }
+    }
 }
