@@ -10,7 +10,7 @@ use crate::support::objects::*;
 
 /// The installers in `failing` fail for an admin, and the check gives `code`. The scenario's others pass both.
 #[track_caller]
-fn stops(failing: &[Installer], code: &str, scenario: Scenario) {
+pub fn stops(failing: &[Installer], code: &str, scenario: Scenario) {
     let cluster = Cluster::shared();
     for &installer in scenario.installers {
         let stage = scenario.stage(cluster, installer);
@@ -26,7 +26,32 @@ fn stops(failing: &[Installer], code: &str, scenario: Scenario) {
         let report = check.exits(i32::from(fails)).report();
         if fails {
             report.finding(code);
+            let mut reasons = installers_words(code).iter();
+            assert!(
+                reasons.any(|words| real.stderr.contains(words)),
+                "not for {code}: {real}"
+            );
         }
+    }
+}
+
+/// What the real installers say where the check gives this code.
+fn installers_words(code: &str) -> &'static [&'static str] {
+    match code {
+        "api-not-served" | "kind-not-ready" => &["no matches for kind"],
+        "namespace-missing" => &["namespaces \""],
+        "object-exists" => &["invalid ownership metadata", "already exists"],
+        "duplicate-object" => &["already exists", "with the name"],
+        "roleref-changed" => &["cannot change roleRef"],
+        "invalid-object" => &[
+            "is invalid",
+            "unknown field",
+            "not declared in schema",
+            "name may not be empty",
+            "generate name",
+        ],
+        "release-state" => &["still in use", "has no deployed releases", "not found"],
+        _ => &[],
     }
 }
 

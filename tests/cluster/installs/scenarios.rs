@@ -10,6 +10,7 @@ use crate::support::on_old_server;
 pub fn all() -> Vec<Scenario> {
     [
         installs(),
+        lists(),
         hooks(),
         waits(),
         upgrades(),
@@ -21,11 +22,11 @@ pub fn all() -> Vec<Scenario> {
     .concat()
 }
 
-fn someone() -> Value {
+pub fn someone() -> Value {
     subject("User", "someone")
 }
 
-fn reader() -> Value {
+pub fn reader() -> Value {
     role("reader", &[rule("get", "", "pods")])
 }
 
@@ -70,6 +71,41 @@ fn installs() -> Vec<Scenario> {
         Scenario::install("--take-ownership", &[config_map("a").changed()])
             .helm("--take-ownership")
             .beside(&[config_map("a")]),
+    ]
+}
+
+pub fn list_of(kind: &str, items: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {}, "items": items})
+}
+
+fn lists() -> Vec<Scenario> {
+    let binding = role_binding("reader", &reader(), &someone());
+    let kept = [
+        list_of("List", &[config_map("kept")]).kept(),
+        list_of("List", &[service_account("deleted").kept()]),
+    ];
+    vec![
+        Scenario::install(
+            "typed list",
+            &[list_of("ConfigMapList", &[config_map("a")])],
+        ),
+        Scenario::install(
+            "Role in a List, binding outside",
+            &[list_of("List", &[reader()]), binding],
+        ),
+        Scenario::install(
+            "List as a hook",
+            &[list_of("List", &[config_map("a")]).hook("pre-install")],
+        )
+        .helm(""),
+        Scenario::install(
+            "hook in a List",
+            &[list_of("List", &[config_map("a").hook("test")])],
+        )
+        .helm(""),
+        Scenario::uninstall("uninstall of a kept List", &kept).helm(""),
+        Scenario::install("the same object twice", &[config_map("a"), config_map("a")])
+            .by(&[Helm4, Kubectl, KubectlSsa]),
     ]
 }
 

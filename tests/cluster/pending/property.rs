@@ -1,6 +1,7 @@
 //! Random RBAC, judged before it is applied, gives what the server says once it is.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -9,7 +10,6 @@ use super::{need, with_inputs};
 use crate::support::objects::*;
 use crate::support::{Cluster, Cmd, Folder, Identity, preflight, unique, yaml_stream};
 
-const SEEDS: u64 = 25;
 const VERBS: [&str; 3] = ["get", "update", "delete"];
 const RESOURCES: [(&str, &str); 5] = [
     ("", "pods"),
@@ -21,11 +21,21 @@ const RESOURCES: [(&str, &str); 5] = [
 
 #[test]
 fn pending_and_offline_agree_with_the_server() {
+    agree(0..6);
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn they_agree_on_more_seeds() {
+    agree(6..25);
+}
+
+fn agree(seeds: Range<u64>) {
     // Bindings to `system:authenticated` would reach other tests' accounts.
     // `--offline` stands for the current Kubernetes.
     let cluster = Cluster::private().current().controllers().start();
     let (mut allowed, mut refused) = (0, 0);
-    for seed in 0..SEEDS {
+    for seed in seeds.clone() {
         let account = cluster.new_account("pending");
         let namespaces = [account.namespace.clone(), cluster.namespace("second")];
         let mut world = World {
@@ -51,9 +61,13 @@ fn pending_and_offline_agree_with_the_server() {
                 "-o json --as {} -n {}",
                 account.username, account.namespace
             ));
-            let report = with_inputs(command, &folder, &needs, pending)
-                .run()
-                .report();
+            let run = with_inputs(command, &folder, &needs, pending).run();
+            let report = run.report();
+            let has_errors = report
+                .findings()
+                .iter()
+                .any(|finding| finding["severity"] == "error");
+            assert_eq!(run.code, i32::from(has_errors), "seed {seed}: {run}");
             assert!(
                 report.permissions("unverified-permission").is_empty(),
                 "seed {seed}: {report}"
@@ -85,7 +99,7 @@ fn pending_and_offline_agree_with_the_server() {
         cluster.delete(&yaml_stream(&everything));
     }
     println!(
-        "{SEEDS} sets of RBAC: {allowed} permissions allowed and {refused} refused, all as predicted"
+        "seeds {seeds:?}: {allowed} permissions allowed and {refused} refused, all as predicted"
     );
     assert!(
         allowed * 10 > refused && refused * 10 > allowed,

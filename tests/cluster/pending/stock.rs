@@ -16,6 +16,7 @@ fn the_embedded_apis_and_rbac_are_the_servers() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn what_is_certain_of_an_unread_built_in_role_holds_on_both_servers() {
     let exact = [
         "cluster-admin",

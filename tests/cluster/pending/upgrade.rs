@@ -1,6 +1,6 @@
 //! Never pass on the strength of a grant that the upgrade takes away.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{need, with_inputs};
 use crate::support::objects::*;
@@ -125,7 +125,7 @@ fn a_caller_that_cannot_read_rbac_never_passes_a_narrowing() {
         &hook.namespace,
         &Value::from([rule("impersonate", "", "serviceaccounts")]).to_string(),
     );
-    for caller in [it.asked_by(&hook), it.operator.preflight("check")] {
+    for (caller, code) in [(it.asked_by(&hook), 1), (it.operator.preflight("check"), 1)] {
         let needs = [need(&it.operator.namespace, rule("watch", "", "pods"))];
         let run = with_inputs(
             caller,
@@ -134,7 +134,7 @@ fn a_caller_that_cannot_read_rbac_never_passes_a_narrowing() {
             &[narrowed(), it.binding.clone()],
         )
         .run();
-        assert!(run.code == 1 || run.code == 3, "{run}");
+        run.exits(code);
     }
     // What the pending objects grant by themselves needs no read.
     it.judge(
@@ -158,4 +158,39 @@ fn a_pending_definition_counts_as_served() {
         .finding("api-not-served");
     pending.push(kettle_definition(&group));
     with_inputs(it.by_admin(), &Folder::new(), &needs, &pending).succeeds();
+}
+
+#[test]
+fn a_csv_does_not_change_the_scope_of_a_live_crd() {
+    let cluster = Cluster::shared();
+    let operator = cluster.new_account("operator");
+    let group = format!("{}.example.com", operator.namespace);
+    let mut crd = kettle_definition(&group);
+    crd["spec"]["scope"] = "Cluster".into();
+    let kettles = rule("list", &group, "kettles");
+    let spec = json!({
+        "installModes": [{"type": "OwnNamespace", "supported": true}],
+        "customresourcedefinitions": {"owned": [{"name": crd["metadata"]["name"], "kind": "Kettle", "version": "v1"}]},
+        "install": {"spec": {"permissions": [{"serviceAccountName": operator.name, "rules": [kettles]}]}},
+    });
+    let csv = [object(
+        "operators.coreos.com/v1alpha1",
+        "ClusterServiceVersion",
+        "kettle.v1",
+        json!({"spec": spec}),
+    )];
+    let needs = [need(&operator.namespace, kettles)];
+    let flags = format!(
+        "check --as {} -n {1} --target-namespaces {1}",
+        operator.username, operator.namespace
+    );
+    let folder = Folder::new();
+    let check = || with_inputs(cluster.admin.preflight(&flags), &folder, &needs, &csv);
+    check().succeeds().says("taken as namespaced");
+    cluster.apply(&yaml_stream([&crd]));
+    assert_eq!(
+        check().report(1).missing(),
+        [format!("list kettles.{group}")]
+    );
+    cluster.delete(&yaml_stream([&crd]));
 }
