@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::install::duplicates::{self, Survivor};
-use super::install::{Action, Install, Stage, left_by};
+use super::install::{Action, Install, Stage, left_by, spoilt_by_hooks};
 use super::olm::{self, Origin, Placement};
 use super::template::Rendering;
 use super::world::World;
@@ -160,6 +160,9 @@ impl Inputs {
                 Survivor::Last
             },
         ));
+
+        plan.findings
+            .extend(spoilt_by_hooks(world, &self.pending, "post-install"));
 
         let gone = hooks
             .into_iter()

@@ -73,7 +73,14 @@ impl Run<'_> {
         let Some(list) = &target.object.list else {
             return;
         };
-        if list.kind != "List" || list.api_version != "v1" {
+        let is_plain = list.kind == "List" && list.api_version == "v1";
+        if !is_plain
+            && self
+                .world
+                .catalog
+                .kind(&list.api_version, &list.kind)
+                .is_none()
+        {
             let permission =
                 Access::new("list", "apiextensions.k8s.io", "customresourcedefinitions");
             let reason = format!(

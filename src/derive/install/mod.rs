@@ -13,6 +13,8 @@ mod kubectl;
 mod olm;
 mod options;
 mod run;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::collections::HashSet;
@@ -20,8 +22,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub(super) use helm::left_by;
 pub use helm::{Stage, release};
+pub(super) use helm::{left_by, spoilt_by_hooks};
 pub use installer::{Action, Installer};
 pub use options::{Driver, Options, Wait};
 

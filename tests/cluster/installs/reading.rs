@@ -190,3 +190,27 @@ fn a_csv_is_an_object_whose_kind_must_be_served() {
         install(&[csv]).by(&[Helm4, Kubectl]),
     );
 }
+
+#[test]
+fn a_late_hook_that_takes_its_namesake_with_it_fails_though_helm_exits_0() {
+    let cluster = Cluster::shared();
+    let hook = reader()
+        .hook("post-install")
+        .deleted_on("before-hook-creation,hook-succeeded");
+    let scenario = install(&[reader(), hook]);
+    let stage = scenario.stage(cluster, Helm3);
+    let admin = cluster.in_namespace(&cluster.admin, &stage.name);
+    stage
+        .operation()
+        .check(&admin)
+        .report(1)
+        .finding("duplicate-object");
+    stage.operation().run(cluster, &admin, PATIENT).exits(0);
+    assert_eq!(
+        cluster.get(&format!(
+            "/apis/{RBAC}/v1/namespaces/{}/roles/reader",
+            stage.name
+        )),
+        None
+    );
+}

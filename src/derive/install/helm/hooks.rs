@@ -1,5 +1,6 @@
 //! Helm's hooks. They get no ownership check, and each is resolved only when its turn comes.
 
+use std::collections::HashMap;
 use std::slice;
 use std::sync::Arc;
 
@@ -9,11 +10,11 @@ use super::document::{Document, Stage, are_in_one_list};
 use super::objects::Previous;
 use super::order::hook_rank;
 use super::{Command, Major};
-use crate::derive::install::duplicates::Survivor;
+use crate::derive::install::duplicates::{self, Survivor};
 use crate::derive::install::installer::Action;
 use crate::derive::install::options::Wait;
 use crate::derive::install::write::Prior;
-use crate::derive::world::Placed;
+use crate::derive::world::{Placed, World};
 use crate::model::{Awaited, Code, Finding, Key, Object, Read};
 
 impl Command<'_, '_> {
@@ -24,6 +25,9 @@ impl Command<'_, '_> {
         let mut hooks = Stage::Hook.pick(objects);
         hooks.retain(|hook| Document::of(hook).runs_at(event));
         hooks.sort_by_cached_key(|hook| hook_rank(hook));
+        for finding in spoilt_by_hooks(&self.run.world, objects, event) {
+            self.run.fault(finding);
+        }
         let mut done = Vec::new();
         // The items of a list are one hook: all are deleted, then all are created, and only then does Helm wait.
         for hook in hooks.chunk_by(|first, second| are_in_one_list(first, second)) {
@@ -156,6 +160,39 @@ impl Command<'_, '_> {
             self.await_gone(slice::from_ref(target), waiter);
         }
     }
+}
+
+/// A hook that runs after the ordinary objects replaces its namesake among them, and may then be deleted.
+pub fn spoilt_by_hooks(world: &World<'_>, objects: &[Arc<Object>], event: &str) -> Vec<Finding> {
+    let mut hooks = Stage::Hook.pick(objects);
+    hooks.retain(|hook| !hook.metadata.name.is_empty() && Document::of(hook).runs_at(event));
+    if hooks.is_empty() || !["post-install", "post-upgrade"].contains(&event) {
+        return Vec::new();
+    }
+    let hooks: HashMap<Key, &Arc<Object>> = hooks
+        .iter()
+        .map(|hook| (world.key_of(hook), hook))
+        .collect();
+    let mut findings = Vec::new();
+    for object in Stage::Ordinary.pick(objects) {
+        let key = world.key_of(&object);
+        let Some(hook) = hooks.get(&key) else {
+            continue;
+        };
+        if Document::of(hook).is_deleted_on("hook-succeeded") {
+            let message =
+                format!("{key} is also a {event} hook, which Helm deletes once it has succeeded");
+            let finding =
+                Finding::error(Code::DuplicateObject, message).with_hint("rename the hook");
+            findings.push(finding.about(&object).about(hook));
+        } else {
+            findings.extend(duplicates::losses(
+                [(&key, &*object), (&key, &***hook)],
+                Survivor::Last,
+            ));
+        }
+    }
+    findings
 }
 
 fn is_deleted_on(hook: &Placed, policy: &str) -> bool {

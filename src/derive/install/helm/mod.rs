@@ -16,6 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use document::Stage;
+pub use hooks::spoilt_by_hooks;
 
 use super::Install;
 use super::installer::{Action, Tool};

@@ -17,9 +17,9 @@ use crate::model::Scope;
 use crate::model::lenient::or_default;
 use crate::model::{Access, Api, Object, Permission, Query, Read, Reader, Requirement, Text};
 
-/// A release as Helm stores it, and as `helm upgrade --dry-run -o json` prints it.
+/// A release as Helm stores it.
 #[derive(Deserialize)]
-pub struct Record {
+struct Record {
     #[serde(default)]
     manifest: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -35,7 +35,7 @@ struct Hook {
 }
 
 impl Record {
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let hooks = self
             .hooks
             .iter()
