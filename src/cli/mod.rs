@@ -1,104 +1,114 @@
 //! Flags in, exit code out.
 
 mod args;
+mod catalog;
+mod cluster;
 mod helm;
+mod idle_flags;
 mod load;
 mod output;
+mod progress;
 mod session;
 mod signals;
+mod stale_reports;
+mod stop;
 mod values_from;
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use anyhow::Result;
 
-use crate::derive::template::{BUILT_IN, Output, Template};
-use crate::report::{json, printable};
-use args::{Cli, Command, SchemaName};
+use crate::Verdict;
+use crate::report::printable;
+use args::{Cli, Command};
 
 const BAD_INPUT: i32 = 2;
 
 /// Room for the deepest input that the limits allow.
 const STACK_BYTES: usize = 64 << 20;
 
+/// Runs the program on this process's arguments, and gives its exit code.
 pub fn run() -> i32 {
-    let cli = Cli::parse();
-    let termination_log = cli.common.termination_log.clone();
-    start(cli).unwrap_or_else(|error| {
-        if output::is_broken_pipe(&error) {
-            return BAD_INPUT;
+    let words: Vec<OsString> = env::args_os().collect();
+    let cli = match Cli::read(&words) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // `--help` and `--version` come this way too.
+            if error.use_stderr() {
+                stale_reports::remove(&words);
+            }
+            _ = error.print();
+            return error.exit_code();
         }
-        let message = format!("error: {}", printable(&format!("{error:#}")));
-        output::leave_termination_message(&termination_log, &message);
-        _ = writeln!(io::stderr(), "{message}");
-        BAD_INPUT
-    })
+    };
+    match start(&cli, &words) {
+        Ok(code) => code,
+        Err(error) => {
+            if cli.command.writes_reports() {
+                stale_reports::remove(&words);
+            }
+            let message = format!("error: {}", printable(&format!("{error:#}")));
+            output::leave_termination_message(&cli.common.termination_log, &message);
+            _ = writeln!(io::stderr(), "{message}");
+            BAD_INPUT
+        }
+    }
 }
 
-fn start(cli: Cli) -> Result<i32> {
+fn exit_code(verdict: Verdict) -> i32 {
+    match verdict {
+        Verdict::Pass => 0,
+        Verdict::Fail => 1,
+        Verdict::Unknown => 3,
+    }
+}
+
+fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
     signals::install()?;
     if cli.common.debug {
-        use tracing_subscriber::prelude::*;
-        // Only our own events: a library's could hold a header or a body.
-        let own = tracing_subscriber::filter::Targets::new()
-            .with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
-        let format =
-            tracing_subscriber::fmt::layer().with_timer(tracing_subscriber::fmt::time::uptime());
-        tracing_subscriber::registry()
-            .with(format.with_writer(io::stderr))
-            .with(own)
-            .init();
+        log_to_stderr();
     }
-    let out = &mut io::stdout();
-    match &cli.command {
-        Command::Templates { name: None } => list_templates(out)?,
-        Command::Templates { name: Some(name) } => write!(out, "{}", built_in(name)?)?,
-        Command::Schema {
-            name: SchemaName::Template,
-        } => json::write(&schemars::schema_for!(Output), out)?,
-        Command::Schema {
-            name: SchemaName::Report,
-        } => json::write(&schemars::schema_for!(json::Document<'_>), out)?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                *shell,
-                &mut Cli::command(),
-                env!("CARGO_PKG_NAME"),
-                &mut script,
-            );
-            out.write_all(&script)?;
+    let text = match &cli.command {
+        Command::Templates { name } => catalog::templates(name.as_deref())?,
+        Command::Schema { name } => catalog::schema(*name)?,
+        Command::Completions { shell } => catalog::completions(*shell),
+        Command::Check(args) | Command::Needs(args) => {
+            return block_on(session::check(cli, session::Subject::Files(args), words));
         }
-        Command::Check(_) | Command::Needs(_) | Command::Render(_) | Command::Helm { .. } => {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .thread_stack_size(STACK_BYTES)
-                .build()?;
-            let code = runtime.block_on(session::run(cli));
-            runtime.shutdown_background();
-            return code;
+        Command::Helm { arguments } => {
+            return block_on(session::check(
+                cli,
+                session::Subject::Helm(arguments),
+                words,
+            ));
         }
-    }
+        Command::Render(args) => return block_on(session::render(cli, args)),
+    };
+    output::print_notes(&idle_flags::without_a_cluster(cli));
+    output::to_stdout(|out| out.write_all(&text))?;
     Ok(0)
 }
 
-fn built_in(name: &str) -> Result<&'static str> {
-    let found = BUILT_IN
-        .iter()
-        .find(|(own, _)| *own == name)
-        .map(|(_, source)| *source);
-    found.with_context(|| {
-        format!(
-            "there is no built-in template {name}; there are {}",
-            BUILT_IN.map(|(name, _)| name).join(", ")
-        )
-    })
+fn block_on(session: impl Future<Output = Result<i32>>) -> Result<i32> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
+    let code = runtime.block_on(session);
+    // A thread may still be waiting for input.
+    runtime.shutdown_background();
+    code
 }
 
-fn list_templates(out: &mut dyn Write) -> Result<()> {
-    for (name, _) in BUILT_IN {
-        writeln!(out, "{name:<7}{}", Template::load(name)?.header.description)?;
-    }
-    Ok(())
+/// Only our own events: a library's could hold a header or a body.
+fn log_to_stderr() {
+    use tracing_subscriber::prelude::*;
+    use tracing_subscriber::{filter, fmt};
+    let own = filter::Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
+    let format = fmt::layer()
+        .with_timer(fmt::time::uptime())
+        .with_writer(io::stderr);
+    tracing_subscriber::registry().with(format).with(own).init();
 }

@@ -8,25 +8,24 @@ use anyhow::{Context, Result, ensure};
 
 use super::args::{Common, Destination};
 use crate::model::Finding;
-use crate::report::{Format, Report, termination_message};
+use crate::report::{Format, Report, printable, sentences};
+
+const BUFFER_BYTES: usize = 1 << 16;
 
 /// The destinations, checked. Text goes to standard output unless something else does.
 pub fn destinations(common: &Common, is_listing: bool) -> Result<Vec<Destination>> {
     let mut all = common.output.clone();
     for Destination { format, .. } in &all {
-        match is_listing {
-            true => {
-                ensure!(
-                    [Format::Text, Format::Json, Format::Rbac].contains(format),
-                    "needs prints text, json or rbac"
-                )
-            }
-            false => {
-                ensure!(
-                    *format != Format::Rbac,
-                    "-o rbac belongs to needs; -o fix prints the RBAC that is missing"
-                )
-            }
+        if is_listing {
+            ensure!(
+                [Format::Text, Format::Json, Format::Rbac].contains(format),
+                "needs prints text, json or rbac"
+            );
+        } else {
+            ensure!(
+                *format != Format::Rbac,
+                "-o rbac belongs to needs; -o fix prints the RBAC that is missing"
+            );
         }
     }
     let printed = all
@@ -37,78 +36,75 @@ pub fn destinations(common: &Common, is_listing: bool) -> Result<Vec<Destination
         printed <= 1,
         "only one format can go to standard output; write the others as -o FORMAT=FILE"
     );
-    all.extend((printed == 0).then_some(Destination {
-        format: Format::Text,
-        file: None,
-    }));
-    Ok(all)
-}
-
-/// Marks the findings that `--ignore` accepts. One that several objects cause is accepted if each of them is.
-pub fn apply_ignores(findings: &mut [Finding], ignores: &[String]) {
-    for finding in findings {
-        let scopes = || {
-            ignores
-                .iter()
-                .filter_map(|ignore| ignore.strip_prefix(finding.code.as_str()))
-        };
-        let accepts = |object: &str| {
-            let name = object.split_once('/').map_or(object, |(_, name)| name);
-            scopes()
-                .filter_map(|scope| scope.strip_prefix(':'))
-                .any(|it| it.eq_ignore_ascii_case(object) || it == name)
-        };
-        finding.ignored = scopes().any(str::is_empty)
-            || !finding.causes.is_empty()
-                && finding
-                    .causes
-                    .iter()
-                    .all(|cause| cause.object.as_deref().is_some_and(accepts));
+    if printed == 0 {
+        all.push(Destination {
+            format: Format::Text,
+            file: None,
+        });
     }
+    Ok(all)
 }
 
 pub fn publish(report: &Report, destinations: &[Destination], common: &Common) -> Result<()> {
     if common.termination_log.exists() {
-        leave_termination_message(&common.termination_log, &termination_message(report));
+        leave_termination_message(
+            &common.termination_log,
+            &sentences::termination_message(report),
+        );
     }
-    let write = |format: Format, colour: bool, out: &mut dyn Write| -> Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        report.write(format, colour, &mut out)?;
-        Ok(out.flush()?)
-    };
+    // Files first: if one cannot be written, the run exits 2 and must not have printed a verdict.
     for Destination { format, file } in destinations {
-        let Some(file) = file else {
+        if let Some(file) = file {
+            to_file(file, report, *format)
+                .with_context(|| format!("cannot write {}", file.display()))?;
+        }
+    }
+    for Destination { format, file } in destinations {
+        if file.is_none() {
             let colour =
                 anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-            // A reader that stops early, as `head` does, must not change the exit code.
-            write(*format, colour, &mut io::stdout().lock()).or_else(|error| {
-                if is_broken_pipe(&error) {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })?;
-            continue;
-        };
-        let written = File::create(file)
-            .map_err(Into::into)
-            .and_then(|mut file| write(*format, false, &mut file));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
+            to_stdout(|out| report.write(*format, colour, out))?;
+            if !format.shows_notes() {
+                print_notes(&report.results.notes);
+            }
+        }
     }
     Ok(())
 }
 
-pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .any(|cause| cause.to_string().starts_with("Broken pipe"))
+fn to_file(file: &Path, report: &Report, format: Format) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, File::create(file)?);
+    report.write(format, false, &mut out)?;
+    out.flush()
+}
+
+/// A reader that stops early, as `head` does, must not change the exit code.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_notes(notes: &[String]) {
+    for note in notes {
+        _ = writeln!(io::stderr(), "note: {}", printable(note));
+    }
+}
+
+pub fn print_finding(finding: &Finding) {
+    let (severity, code) = (finding.severity.name(), printable(&finding.code));
+    _ = writeln!(
+        io::stderr(),
+        "{severity}[{code}]: {}",
+        printable(&finding.message)
+    );
 }
 
 /// The kubelet makes the file; outside a pod there is none, and none is made.
 pub fn leave_termination_message(path: &Path, message: &str) {
-    _ = OpenOptions::new()
-        .write(true)
-        .truncate(true)
-        .open(path)
-        .and_then(|mut file| writeln!(file, "{message}"));
+    if let Ok(mut file) = OpenOptions::new().write(true).truncate(true).open(path) {
+        _ = writeln!(file, "{message}");
+    }
 }

@@ -1,12 +1,16 @@
 //! What is known about the cluster so far, and what has been asked for and is not known yet.
-//!
-//! Deriving and judging never wait. They look a fact up here; one that is missing comes back `Pending` and is noted.
-//! The caller fetches all noted facts at once and runs them again, so a run takes as many round trips as its longest
-//! chain of dependent questions.
 
-use std::collections::{HashMap, HashSet};
+mod complete;
+mod confirmation;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::time::Instant;
+
+pub use complete::Supplier;
+pub use confirmation::Confirmation;
 
 use crate::model::{
     Api, Catalog, Identity, Key, Object, Objects, Permission, Query, Question, Read, Reader,
@@ -16,7 +20,6 @@ use crate::model::{
 #[derive(Default)]
 pub struct Wanted {
     pub reads: HashSet<Query>,
-
     pub rules: HashSet<(Who, Scope)>,
     pub reviews: HashSet<Question>,
     /// Questions that must be sent by themselves, for the server's reason.
@@ -24,8 +27,11 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn len(&self) -> usize {
-        self.reads.len() + self.rules.len() + self.reviews.len() + self.reasons.len()
+    fn is_empty(&self) -> bool {
+        self.reads.is_empty()
+            && self.rules.is_empty()
+            && self.reviews.is_empty()
+            && self.reasons.is_empty()
     }
 }
 
@@ -34,6 +40,7 @@ struct Known {
     reads: HashMap<Query, Read<Objects>>,
     rules: HashMap<(Who, Scope), Read<Arc<RulesReview>>>,
     reviews: HashMap<Question, Read<Review>>,
+    confirmations: BTreeMap<Who, Confirmation>,
     wanted: Wanted,
     /// The reads that the verdict rests on.
     required: HashSet<Query>,
@@ -47,6 +54,8 @@ pub struct Facts {
     pub offline: bool,
     /// What is read through this handle only feeds a hint or a note.
     is_for_hints: bool,
+    /// Nothing is asked after this. There is none offline.
+    deadline: Option<Instant>,
     known: Arc<Mutex<Known>>,
 }
 
@@ -68,7 +77,15 @@ impl Facts {
             catalog,
             offline,
             is_for_hints: false,
+            deadline: None,
             known: Arc::default(),
+        }
+    }
+
+    pub fn with_deadline(self, deadline: Instant) -> Self {
+        Self {
+            deadline: Some(deadline),
+            ..self
         }
     }
 
@@ -134,31 +151,29 @@ impl Facts {
     /// The RBAC rules that hold in the namespace, the cluster-wide ones included.
     pub fn rules(&self, who: &Who, scope: &Scope) -> Read<Arc<RulesReview>> {
         let known = &mut *self.known();
-        recall(
+        let rules = recall(
             &known.rules,
             &mut known.wanted.rules,
             (who.clone(), scope.clone()),
-        )
+        );
+        known.if_meant_for(who, rules)
     }
 
     /// As `rules`, but does not ask for what is missing.
     pub fn rules_at_hand(&self, who: &Who, scope: &Scope) -> Option<Read<Arc<RulesReview>>> {
-        self.known()
-            .rules
-            .get(&(who.clone(), scope.clone()))
-            .cloned()
+        let known = self.known();
+        let rules = known.rules.get(&(who.clone(), scope.clone()))?;
+        Some(known.if_meant_for(who, rules.clone()))
     }
 
     pub fn review(&self, who: &Who, permission: &Permission) -> Read<Review> {
         let known = &mut *self.known();
-        recall(
-            &known.reviews,
-            &mut known.wanted.reviews,
-            Question {
-                who: who.clone(),
-                permission: permission.clone(),
-            },
-        )
+        let question = Question {
+            who: who.clone(),
+            permission: permission.clone(),
+        };
+        let review = recall(&known.reviews, &mut known.wanted.reviews, question);
+        known.if_meant_for(who, review)
     }
 
     /// The server's reason for its answer, which names the binding that allows a request.
@@ -177,11 +192,11 @@ impl Facts {
         if let Read::Pending = reason {
             known.wanted.reasons.insert(question);
         }
-        reason
+        known.if_meant_for(who, reason)
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.known().wanted.len() > 0
+        !self.known().wanted.is_empty()
     }
 
     pub fn take_wanted(&self) -> Wanted {
@@ -197,7 +212,22 @@ impl Facts {
     }
 
     pub fn learn_review(&self, question: Question, review: Read<Review>) {
-        self.known().reviews.insert(question, review);
+        let reviews = &mut self.known().reviews;
+        // A shared answer is asked again only for its reason, which feeds a hint. If that fails, the answer stands.
+        if !matches!(review, Read::Found(_))
+            && let Some(Read::Found(shared)) = reviews.get_mut(&question)
+        {
+            shared.reason.get_or_insert_default();
+            return;
+        }
+        reviews.insert(question, review);
+    }
+
+    pub fn has_failed_reviews(&self) -> bool {
+        self.known()
+            .reviews
+            .values()
+            .any(|review| matches!(review, Read::Failed(_)))
     }
 
     /// Why the reads that the verdict rests on have failed.

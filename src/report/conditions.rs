@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Report, sentences};
-use crate::model::{Code, Finding, Severity, Verdict};
+use super::{Report, printable, sentences};
+use crate::model::{Code, Finding, Severity, Text, Verdict};
 
 /// The API's limit on a condition's message.
 const MESSAGE_BYTES: usize = 32_768;
@@ -14,22 +14,28 @@ pub struct Document {
 }
 
 #[derive(Serialize)]
-struct Condition {
+pub struct Condition {
     #[serde(rename = "type")]
-    kind: String,
-    status: &'static str,
-    reason: String,
-    message: String,
+    pub kind: String,
+    pub status: &'static str,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Document {
+    pub fn new(report: &Report) -> Self {
+        Self {
+            conditions: all(report),
+        }
+    }
 }
 
 impl Condition {
-    fn new(
-        kind: String,
-        status: &'static str,
-        worst: Option<&Finding>,
-        lines: Vec<String>,
-    ) -> Self {
-        let reason = worst.map_or_else(|| "Granted".into(), |finding| camel_case(&finding.code));
+    fn new(kind: String, status: &'static str, worst: Option<&Finding>, lines: &[String]) -> Self {
+        let reason = match worst {
+            Some(finding) => camel_case(&finding.code),
+            None => "Granted".into(),
+        };
         let mut message = lines.join("\n");
         message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
         Self {
@@ -41,6 +47,61 @@ impl Condition {
     }
 }
 
+pub fn all(report: &Report) -> Vec<Condition> {
+    let mut conditions = vec![of_verdict(report)];
+    for name in report.results.features.keys() {
+        conditions.push(of_feature(name, report));
+    }
+    conditions
+}
+
+fn of_verdict(report: &Report) -> Condition {
+    let (status, worst) = match report.verdict {
+        Verdict::Pass => ("True", None),
+        Verdict::Fail => (
+            "False",
+            report
+                .counted()
+                .find(|finding| report.policy.is_failed_by(finding)),
+        ),
+        Verdict::Unknown => ("Unknown", report.counted().next()),
+    };
+    Condition::new(
+        "PermissionsGranted".into(),
+        status,
+        worst,
+        &sentences::all(report),
+    )
+}
+
+fn of_feature(name: &Text, report: &Report) -> Condition {
+    let is_about_it = |finding: &&Finding| {
+        finding
+            .causes
+            .iter()
+            .any(|cause| cause.feature.as_ref() == Some(name))
+    };
+    let findings: Vec<&Finding> = report.results.findings.iter().filter(is_about_it).collect();
+    let certain = findings.iter().find(|finding| {
+        finding.severity != Severity::Unknown && !finding.is(Code::UnverifiedPermission)
+    });
+    let (status, worst) = match (certain, findings.first()) {
+        (Some(certain), _) => ("False", Some(*certain)),
+        (None, Some(open)) => ("Unknown", Some(*open)),
+        (None, None) => ("True", None),
+    };
+    let lines: Vec<String> = findings
+        .iter()
+        .map(|finding| printable(&finding.message).into_owned())
+        .collect();
+    Condition::new(
+        format!("Feature{}", camel_case(name)),
+        status,
+        worst,
+        &lines,
+    )
+}
+
 fn camel_case(name: &str) -> String {
     let words = name
         .split(|c: char| !c.is_ascii_alphanumeric())
@@ -48,49 +109,4 @@ fn camel_case(name: &str) -> String {
     words
         .map(|word| word[..1].to_uppercase() + &word[1..])
         .collect()
-}
-
-pub fn document(report: &Report) -> Document {
-    let (status, worst) = match report.verdict() {
-        Verdict::Pass => ("True", None),
-        Verdict::Fail => (
-            "False",
-            report.counted().find(|finding| report.fails(finding)),
-        ),
-        Verdict::Unknown => ("Unknown", report.counted().next()),
-    };
-    let mut conditions = vec![Condition::new(
-        "PermissionsGranted".into(),
-        status,
-        worst,
-        sentences::all(report),
-    )];
-    for name in report.results.features.keys() {
-        let is_about = |finding: &&Finding| {
-            finding
-                .causes
-                .iter()
-                .any(|cause| cause.feature.as_ref() == Some(name))
-        };
-        let findings: Vec<&Finding> = report.results.findings.iter().filter(is_about).collect();
-        let certain = findings.iter().find(|finding| {
-            finding.severity != Severity::Unknown && !finding.is(Code::UnverifiedPermission)
-        });
-        let status = match (certain, findings.is_empty()) {
-            (_, true) => "True",
-            (Some(_), _) => "False",
-            (None, _) => "Unknown",
-        };
-        let lines = findings
-            .iter()
-            .map(|finding| super::printable(&finding.message).into_owned())
-            .collect();
-        conditions.push(Condition::new(
-            format!("Feature{}", camel_case(name)),
-            status,
-            certain.or(findings.first()).copied(),
-            lines,
-        ));
-    }
-    Document { conditions }
 }

@@ -2,82 +2,88 @@
 
 use std::collections::BTreeSet;
 
-use super::groups::{Group, Line};
+use super::group::Group;
 
+/// About two screens.
+pub const ROWS: usize = 80;
 /// The width at which a line is taken to wrap.
 const COLUMNS: usize = 120;
+/// Room for the indent and the label before a text.
+const MARGIN: usize = 20;
 /// How many sources a line names while there is room.
 const SOURCES: usize = 3;
+/// A group that is shown keeps this many lines.
+const FEWEST_LINES: usize = 2;
 
-fn rows(length: usize) -> usize {
-    length.div_ceil(COLUMNS)
+/// Cuts the groups to about `budget` rows, and returns how many lines are left out. First each group names its
+/// sources once, then the longest groups lose lines, and only then do whole groups go.
+pub fn fit(groups: &mut Vec<Group>, budget: usize) -> usize {
+    for group in groups.iter_mut() {
+        group.named_sources = SOURCES;
+    }
+    if total_rows(groups, usize::MAX) <= budget {
+        return 0;
+    }
+    for group in groups.iter_mut() {
+        group.named_sources = 1;
+        for line in &mut group.lines {
+            group.sources.append(&mut line.sources);
+        }
+    }
+    let mut caps = (FEWEST_LINES..=budget).rev();
+    let cap = caps
+        .find(|cap| total_rows(groups, *cap) <= budget)
+        .unwrap_or(FEWEST_LINES);
+
+    let (mut used_rows, mut hidden_lines) = (0, 0);
+    for mut group in std::mem::take(groups) {
+        if used_rows >= budget {
+            hidden_lines += group.lines.len().max(1);
+            continue;
+        }
+        used_rows += group_rows(&group, cap);
+        hidden_lines += cut(&mut group, cap);
+        groups.push(group);
+    }
+    hidden_lines
+}
+
+/// Returns how many lines the group lost, and marks its last line with that.
+fn cut(group: &mut Group, cap: usize) -> usize {
+    let lost = group.lines.len().saturating_sub(cap);
+    if lost > 0 {
+        group.lines.truncate(cap);
+        group.lines[cap - 1].parts.push(format!("(+{lost})"));
+    }
+    lost
+}
+
+fn total_rows(groups: &[Group], cap: usize) -> usize {
+    groups.iter().map(|group| group_rows(group, cap)).sum()
+}
+
+/// With the blank row above it, and at most `cap` of its lines.
+fn group_rows(group: &Group, cap: usize) -> usize {
+    let mut total =
+        1 + rows(group.heading.len() + MARGIN) + source_rows(&group.sources, group.named_sources);
+    for hint in &group.hints {
+        total += rows(hint.len() + MARGIN);
+    }
+    for line in group.lines.iter().take(cap) {
+        total += rows(line.parts.iter().map(|part| part.len() + 2).sum());
+        total += source_rows(&line.sources, group.named_sources);
+    }
+    total
 }
 
 fn source_rows(sources: &BTreeSet<String>, named: usize) -> usize {
     sources
         .iter()
         .take(named)
-        .map(|source| rows(source.len() + 20))
+        .map(|source| rows(source.len() + MARGIN))
         .sum()
 }
 
-/// With at most `cap` of its lines.
-fn group_rows(group: &Group, cap: usize) -> usize {
-    let line_rows = |line: &Line| {
-        rows(line.parts.iter().map(|part| part.len() + 2).sum())
-            + source_rows(&line.sources, group.named)
-    };
-    let texts = group
-        .hints
-        .iter()
-        .map(|hint| hint.len())
-        .chain([group.heading.len()]);
-    let frame = 1
-        + texts.map(|length| rows(length + 20)).sum::<usize>()
-        + source_rows(&group.sources, group.named);
-    frame + group.lines.iter().take(cap).map(line_rows).sum::<usize>()
-}
-
-/// Cuts the groups to about `budget` rows, and returns how many lines are left out. First each group names its
-/// sources once, then the longest groups lose lines, and only then do whole groups go.
-pub fn fit(groups: &mut Vec<Group>, budget: usize) -> usize {
-    let fits = |groups: &[Group], cap: usize| {
-        groups
-            .iter()
-            .map(|group| group_rows(group, cap))
-            .sum::<usize>()
-            <= budget
-    };
-    groups.iter_mut().for_each(|group| group.named = SOURCES);
-    if fits(groups, usize::MAX) {
-        return 0;
-    }
-    for group in groups.iter_mut() {
-        group.named = 1;
-        group
-            .lines
-            .iter_mut()
-            .for_each(|line| group.sources.append(&mut line.sources));
-    }
-    let cap = (2..=budget)
-        .rev()
-        .find(|cap| fits(groups, *cap))
-        .unwrap_or(2);
-    let (mut used, mut hidden) = (0, 0);
-    groups.retain_mut(|group| {
-        let is_kept = used < budget;
-        used += group_rows(group, cap);
-        let cut = group.lines.len().saturating_sub(cap);
-        hidden += if is_kept {
-            cut
-        } else {
-            group.lines.len().max(1)
-        };
-        group.lines.truncate(cap);
-        if let Some(last) = group.lines.last_mut().filter(|_| cut > 0) {
-            last.parts.push(format!("(+{cut})"));
-        }
-        is_kept
-    });
-    hidden
+fn rows(length: usize) -> usize {
+    length.div_ceil(COLUMNS)
 }

@@ -1,9 +1,8 @@
 //! The report for programs.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -107,7 +106,7 @@ impl<'a> Document<'a> {
         } = &report.results;
         Self {
             schema_version: SCHEMA_VERSION,
-            verdict: report.verdict(),
+            verdict: report.verdict,
             identity,
             findings,
             features,
@@ -123,6 +122,7 @@ pub struct Listing<'a> {
     schema_version: u32,
     identity: &'a Identity,
     needs: Vec<Need<'a>>,
+    notes: &'a [String],
 }
 
 impl<'a> Listing<'a> {
@@ -137,11 +137,12 @@ impl<'a> Listing<'a> {
             schema_version: SCHEMA_VERSION,
             identity: &report.results.identity,
             needs: needs.collect(),
+            notes: &report.results.notes,
         }
     }
 }
 
-pub fn write(document: &impl Serialize, out: &mut dyn Write) -> Result<()> {
-    serde_json::to_writer_pretty(JsonGuard(out), document).map_err(std::io::Error::from)?;
-    Ok(writeln!(out)?)
+pub fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(JsonGuard(out), document)?;
+    writeln!(out)
 }

@@ -1,16 +1,15 @@
 //! JUnit XML: one test case for the verdict, and one for each finding.
 
-use std::io::Write;
+use std::io::{self, Write};
 
-use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, in_full, printable};
-use crate::model::Severity;
+use crate::model::{Finding, Severity, Verdict};
 
-pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut suite = TestSuite::new(printable(report.results.identity.label()).into_owned());
-    if report.verdict() == crate::model::Verdict::Pass {
+    if report.verdict == Verdict::Pass {
         let mut case = TestCase::new(
             printable(&report.summary()).into_owned(),
             TestCaseStatus::success(),
@@ -19,22 +18,31 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         suite.add_test_case(case);
     }
     for finding in &report.results.findings {
-        let mut status = match finding.severity {
-            _ if report.fails(finding) => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Severity::Unknown if !finding.ignored => {
-                TestCaseStatus::non_success(NonSuccessKind::Error)
-            }
-            _ => TestCaseStatus::skipped(),
-        };
-        let message = printable(&finding.message).into_owned();
-        status
-            .set_message(message.as_str())
-            .set_type(finding.severity.name())
-            .set_description(in_full(finding));
-        let mut case = TestCase::new(message, status);
-        case.set_classname(printable(&finding.code).into_owned());
-        suite.add_test_case(case);
+        suite.add_test_case(test_case(finding, report));
     }
     let mut document = quick_junit::Report::new("rbac-preflight");
-    Ok(document.add_test_suite(suite).serialize(out)?)
+    // Written in one piece, since quick-junit's error would hide that of the writer.
+    let xml = document
+        .add_test_suite(suite)
+        .to_string()
+        .map_err(io::Error::other)?;
+    out.write_all(xml.as_bytes())
+}
+
+fn test_case(finding: &Finding, report: &Report) -> TestCase {
+    let mut status = if report.policy.is_failed_by(finding) {
+        TestCaseStatus::non_success(NonSuccessKind::Failure)
+    } else if finding.severity == Severity::Unknown && !finding.ignored {
+        TestCaseStatus::non_success(NonSuccessKind::Error)
+    } else {
+        TestCaseStatus::skipped()
+    };
+    let message = printable(&finding.message).into_owned();
+    status
+        .set_message(message.as_str())
+        .set_type(finding.severity.name())
+        .set_description(in_full(finding));
+    let mut case = TestCase::new(message, status);
+    case.set_classname(printable(&finding.code).into_owned());
+    case
 }

@@ -69,10 +69,12 @@ fn one_by_one<S: serde::Serializer>(report: &&Report, out: S) -> Result<S::Ok, S
 }
 
 fn result(finding: &Finding, report: &Report) -> sarif::Result {
-    let level = match finding.severity {
-        _ if finding.ignored => sarif::ResultLevel::Note,
-        Severity::Warning if !report.strict => sarif::ResultLevel::Warning,
-        _ => sarif::ResultLevel::Error,
+    let level = if finding.ignored {
+        sarif::ResultLevel::Note
+    } else if finding.severity == Severity::Unknown || report.policy.is_failed_by(finding) {
+        sarif::ResultLevel::Error
+    } else {
+        sarif::ResultLevel::Warning
     };
     let locations: Vec<sarif::Location> = finding
         .causes

@@ -2,39 +2,41 @@
 
 use std::collections::BTreeSet;
 
-use super::groups::{self, Group};
-use super::{Report, printable};
+use super::group::Group;
+use super::{Report, fit, groups, printable};
 use crate::model::some_of;
 
-const ROWS: usize = 80;
 const TERMINATION_BYTES: usize = 1000;
 
 pub fn all(report: &Report) -> Vec<String> {
     let mut groups = groups::of(report);
-    let hidden = if report.verbose {
+    let hidden_lines = if report.verbose {
         0
     } else {
-        super::fit::fit(&mut groups, ROWS)
+        fit::fit(&mut groups, fit::ROWS)
     };
     let mut sentences = vec![format!("{}: {}", report.verdict_word(), report.summary())];
     sentences.extend(groups.iter().flat_map(of_group));
-    sentences.extend((hidden > 0).then(|| format!("There are {hidden} more")));
-    sentences.extend(
-        report
-            .results
-            .notes
-            .iter()
-            .map(|note| format!("Note: {note}")),
-    );
-    let finish = |sentence: &String| {
-        let stop = if sentence.ends_with(['.', '?']) {
-            ""
-        } else {
-            "."
-        };
-        format!("{}{stop}", printable(sentence).replace('"', "'"))
+    if hidden_lines > 0 {
+        sentences.push(format!("There are {hidden_lines} more"));
+    }
+    for note in &report.results.notes {
+        sentences.push(format!("Note: {note}"));
+    }
+    sentences
+        .iter()
+        .map(|sentence| finished(sentence))
+        .collect()
+}
+
+/// With a full stop, and without the quotes that Helm would escape.
+fn finished(sentence: &str) -> String {
+    let stop = if sentence.ends_with(['.', '?']) {
+        ""
+    } else {
+        "."
     };
-    sentences.iter().map(finish).collect()
+    format!("{}{stop}", printable(sentence).replace('"', "'"))
 }
 
 fn of_group(group: &Group) -> Vec<String> {
@@ -45,21 +47,17 @@ fn of_group(group: &Group) -> Vec<String> {
         group.heading
     )];
     let subject = if group.code.is_none() { "It " } else { "" };
-    sentences.extend(
-        group
-            .lines
-            .iter()
-            .map(|line| format!("{subject}{}", line.parts.join(" "))),
-    );
-    let sources: BTreeSet<&String> = group
-        .lines
-        .iter()
-        .flat_map(|line| &line.sources)
-        .chain(&group.sources)
-        .collect();
-    sentences
-        .extend((!sources.is_empty()).then(|| format!("This comes from {}", some_of(sources, 1))));
-    sentences.extend(group.hints.iter().map(|hint| format!("Hint: {hint}")));
+    let mut sources: BTreeSet<&String> = group.sources.iter().collect();
+    for line in &group.lines {
+        sentences.push(format!("{subject}{}", line.parts.join(" ")));
+        sources.extend(&line.sources);
+    }
+    if !sources.is_empty() {
+        sentences.push(format!("This comes from {}", some_of(sources, 1)));
+    }
+    for hint in &group.hints {
+        sentences.push(format!("Hint: {hint}"));
+    }
     sentences
 }
 
@@ -68,7 +66,9 @@ pub fn termination_message(report: &Report) -> String {
     let mut message = all(report).join(" ");
     if message.len() > TERMINATION_BYTES {
         message.truncate(message.floor_char_boundary(TERMINATION_BYTES));
-        message.truncate(message.rfind(". ").map_or(message.len(), |end| end + 1));
+        if let Some(last_stop) = message.rfind(". ") {
+            message.truncate(last_stop + 1);
+        }
         message += " The log has the rest.";
     }
     message

@@ -5,19 +5,18 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::groups::{self, Group};
-use super::{Report, printable};
+use super::group::Group;
+use super::{Report, fit, groups, plural, printable};
 use crate::model::{Severity, Verdict, some_of};
 
-/// About two screens.
-const ROWS: usize = 80;
-
-struct Painter(bool);
+struct Painter {
+    has_colour: bool,
+}
 
 impl Painter {
     fn paint(&self, style: Style, text: &str) -> String {
         let text = printable(text);
-        if self.0 && !text.is_empty() {
+        if self.has_colour && !text.is_empty() {
             format!("{style}{text}{style:#}")
         } else {
             text.into_owned()
@@ -29,10 +28,10 @@ fn bold(colour: AnsiColor) -> Style {
     colour.on_default().bold()
 }
 
-pub fn write(report: &Report, colour: bool, out: &mut dyn Write) -> io::Result<()> {
-    let painter = Painter(colour);
+pub fn write(report: &Report, has_colour: bool, out: &mut dyn Write) -> io::Result<()> {
+    let painter = Painter { has_colour };
     if !report.is_listing {
-        let colour = match report.verdict() {
+        let colour = match report.verdict {
             Verdict::Pass => AnsiColor::Green,
             Verdict::Fail => AnsiColor::Red,
             Verdict::Unknown => AnsiColor::Yellow,
@@ -46,49 +45,55 @@ pub fn write(report: &Report, colour: bool, out: &mut dyn Write) -> io::Result<(
     writeln!(out, "{}", printable(&report.summary()))?;
 
     let mut groups = groups::of(report);
-    let hidden = if report.verbose {
+    let budget = if report.is_listing {
+        usize::MAX
+    } else {
+        fit::ROWS
+    };
+    let hidden_lines = if report.verbose {
         0
     } else {
-        super::fit::fit(
-            &mut groups,
-            if report.is_listing { usize::MAX } else { ROWS },
-        )
+        fit::fit(&mut groups, budget)
     };
     for group in &groups {
         write_group(group, report, &painter, out)?;
     }
-    let mut closing: Vec<String> = report
-        .results
+
+    let closing = closing_lines(report, hidden_lines);
+    if !closing.is_empty() {
+        writeln!(out)?;
+    }
+    for line in closing {
+        writeln!(out, "{}", printable(&line))?;
+    }
+    Ok(())
+}
+
+fn closing_lines(report: &Report, hidden_lines: usize) -> Vec<String> {
+    let results = &report.results;
+    let mut lines: Vec<String> = results
         .notes
         .iter()
         .map(|note| format!("note: {note}"))
         .collect();
-    let off: Vec<&str> = report
-        .results
-        .features
-        .iter()
+    let features = results.features.iter();
+    let off: Vec<&str> = features
         .filter(|(_, is_on)| !**is_on)
         .map(|(name, _)| name.as_str())
         .collect();
-    closing.extend(
-        (!off.is_empty() && !report.is_listing)
-            .then(|| format!("features that are off: {}", off.join(", "))),
-    );
-    closing.extend((hidden > 0).then(|| {
-        format!(
+    if !off.is_empty() && !report.is_listing {
+        lines.push(format!("features that are off: {}", off.join(", ")));
+    }
+    if hidden_lines > 0 {
+        lines.push(format!(
             "To see {}, add --verbose",
-            super::plural(hidden, "more line")
-        )
-    }));
-    if !report.is_listing && !report.results.fix.grants.is_empty() {
-        closing.push("To print the RBAC that closes these gaps, add -o fix".into());
+            plural(hidden_lines, "more line")
+        ));
     }
-    if !closing.is_empty() {
-        writeln!(out)?;
+    if !results.fix.grants.is_empty() && !report.is_listing {
+        lines.push("To print the RBAC that closes these gaps, add -o fix".into());
     }
-    closing
-        .iter()
-        .try_for_each(|line| writeln!(out, "{}", printable(line)))
+    lines
 }
 
 fn write_group(
@@ -108,38 +113,45 @@ fn write_group(
     } else {
         AnsiColor::Yellow
     };
-    writeln!(
-        out,
-        "\n{}{}",
-        painter.paint(bold(colour), &label),
-        painter.paint(Style::new().bold(), &group.heading)
-    )?;
-    let write_sources = |sources: &BTreeSet<String>, out: &mut dyn Write| {
-        // The last one that is named stands for the rest too.
-        let apart = group.named - 1;
-        let lines = sources
-            .iter()
-            .take(apart)
-            .cloned()
-            .chain([some_of(sources.iter().skip(apart), 1)]);
-        lines.filter(|line| !line.is_empty()).try_for_each(|line| {
-            writeln!(
-                out,
-                "    {}",
-                painter.paint(Style::new().dimmed(), &format!("from {line}"))
-            )
-        })
-    };
+    let heading = painter.paint(Style::new().bold(), &group.heading);
+    writeln!(out, "\n{}{heading}", painter.paint(bold(colour), &label))?;
+
     // Lines in a row that have the same sources name them once.
-    for run in group.lines.chunk_by(|a, b| a.sources == b.sources) {
-        run.iter()
-            .try_for_each(|line| writeln!(out, "  {}", printable(&line.parts.join("  "))))?;
-        write_sources(&run[0].sources, out)?;
+    for lines in group.lines.chunk_by(|a, b| a.sources == b.sources) {
+        for line in lines {
+            writeln!(out, "  {}", printable(&line.parts.join("  ")))?;
+        }
+        write_sources(&lines[0].sources, group.named_sources, painter, out)?;
     }
-    write_sources(&group.sources, out)?;
-    let hint_label = painter.paint(bold(AnsiColor::Cyan), "hint:");
-    group
-        .hints
-        .iter()
-        .try_for_each(|hint| writeln!(out, "  {hint_label} {}", printable(hint)))
+    write_sources(&group.sources, group.named_sources, painter, out)?;
+    for hint in &group.hints {
+        writeln!(
+            out,
+            "  {} {}",
+            painter.paint(bold(AnsiColor::Cyan), "hint:"),
+            printable(hint)
+        )?;
+    }
+    Ok(())
+}
+
+/// The last source that is named stands for the rest too.
+fn write_sources(
+    sources: &BTreeSet<String>,
+    named: usize,
+    painter: &Painter,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut lines: Vec<String> = sources.iter().take(named - 1).cloned().collect();
+    if sources.len() >= named {
+        lines.push(some_of(sources.iter().skip(named - 1), 1));
+    }
+    for line in lines {
+        writeln!(
+            out,
+            "    {}",
+            painter.paint(Style::new().dimmed(), &format!("from {line}"))
+        )?;
+    }
+    Ok(())
 }

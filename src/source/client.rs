@@ -1,48 +1,24 @@
-//! Sends one request: as whom, with what retries, and by the run's deadline.
+//! Sends one request through a `kube::Client`: as whom, and by the run's deadline.
+//!
+//! It takes each reply as it comes, since kube's typed calls would log a body that they cannot parse.
 
-use std::error::Error;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout_at};
+use http::header::ACCEPT;
+use http::{HeaderValue, Request};
+use kube::api::PostParams;
+use kube::client::ConfigExt;
+use serde::Serialize;
+use tokio::time::{Instant, timeout_at};
+use tower::Layer;
 
 use super::config::Connection;
-use super::gate::Gate;
-use super::{credentials, transport};
-use crate::model::Who;
-use crate::model::{Identity, Text};
+use super::credentials::LoginError;
+use super::login::Login;
+use super::reply::{Failure, Reply};
+use super::retry::Retrier;
+use crate::model::{Identity, Text, Who};
 
 pub const JSON: &str = "application/json";
-
-/// With a quarter of all requests failing, this many failures in a row are a one in 16 million chance.
-const ATTEMPTS: u32 = 12;
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-const REPLY_BYTES: usize = 200_000_000;
-
-/// Why the server gave no usable answer, as one plain sentence.
-#[derive(Clone, Debug)]
-pub struct Failure(pub Text);
-
-impl Failure {
-    pub fn new(cause: impl Into<Text>) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl Error for Failure {}
 
 #[derive(Clone, Copy)]
 pub enum Asker<'a> {
@@ -62,290 +38,160 @@ impl<'a> Asker<'a> {
     }
 }
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub body: Bytes,
-    retry_after: Option<Duration>,
+/// A user to act as, with the groups that were named for it.
+#[derive(Clone)]
+pub struct Impersonation {
+    pub user: Text,
+    pub groups: Vec<Text>,
 }
 
-impl Reply {
-    /// The message of a Kubernetes Status. Any other body is left unread.
-    pub fn message(&self) -> Option<String> {
-        let status: Value = serde_json::from_slice(&self.body).ok()?;
-        status["message"]
-            .as_str()
-            .filter(|_| status["kind"] == "Status")
-            .map(|message| message.chars().take(400).collect())
-    }
-
-    pub fn failure(&self) -> Failure {
-        Failure::new(match (self.status, self.message()) {
-            (StatusCode::UNAUTHORIZED, _) => {
-                "the API server does not accept the credentials (401 Unauthorized)".into()
-            }
-            (status, _) if status.is_success() => {
-                "the server's answer is not that of a Kubernetes API; it may be a login page".into()
-            }
-            (status, Some(message)) => format!("the API server answered {status}: {message}"),
-            (status, None) => format!("the API server answered {status}"),
-        })
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        self.status
-            .is_success()
-            .then(|| serde_json::from_slice(&self.body).ok())
-            .flatten()
-            .ok_or_else(|| self.failure())
+impl Impersonation {
+    pub fn identity(&self) -> Identity {
+        Identity::impersonated(&self.user, &self.groups)
     }
 }
 
 pub struct Client {
-    http: transport::Http,
-    /// With any path prefix, and without a final slash.
-    server: String,
-    caller: HeaderMap,
-    identity: HeaderMap,
-    /// Whom `--as` or the kubeconfig impersonates.
-    pub impersonated: Option<Identity>,
-    gate: Gate,
+    /// Acts as the kubeconfig says, its own `as` included.
+    caller: kube::Client,
+    /// Has the caller's credentials and impersonates nobody, so that a request can name whom it likes.
+    impersonator: kube::Client,
+    /// From `--as`.
+    requested: Option<Impersonation>,
+    /// From the kubeconfig.
+    configured: Option<Impersonation>,
+    /// Without credentials or a final slash. A client that was handed over does not tell its address.
+    url: Option<String>,
+    retrier: Retrier,
     pub deadline: Instant,
 }
 
 impl Client {
-    pub async fn new(connection: Connection, deadline: Instant) -> Result<Self> {
+    /// Uses a client as it is.
+    pub fn over(client: kube::Client, deadline: Instant) -> Self {
+        Self {
+            caller: client.clone(),
+            impersonator: client,
+            requested: None,
+            configured: None,
+            url: None,
+            retrier: Retrier::new("the API server".into()),
+            deadline,
+        }
+    }
+
+    /// Gets the first credentials. It sends nothing yet.
+    pub async fn connect(connection: Connection, deadline: Instant) -> Result<Self, LoginError> {
+        let (url, configured) = (connection.url(), connection.configured_impersonation());
         let Connection {
-            mut config,
-            user,
-            groups,
+            config,
+            impersonation,
+            ..
         } = connection;
-        let mut caller = credentials::settle(&mut config).await?;
-        caller.insert(
-            USER_AGENT,
-            HeaderValue::from_static(concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"))),
-        );
-        let identity = match &user {
-            Some(user) => impersonating(&caller, user, &groups)
-                .context("--as or --as-group cannot be sent")?,
-            None => caller.clone(),
-        };
-        let configured_groups: Vec<Text> = config
-            .auth_info
-            .impersonate_groups
-            .iter()
-            .flatten()
-            .map(Into::into)
-            .collect();
-        let configured = config
-            .auth_info
-            .impersonate
-            .as_ref()
-            .map(|user| Identity::impersonated(user, &configured_groups));
-        let impersonated = user
-            .map(|user| Identity::impersonated(&user, &groups))
-            .or(configured);
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
+        let namespace = config.default_namespace.clone();
+        let own_impersonation = config
+            .extra_headers_layer()
+            .map_err(|_| LoginError::UnsendableImpersonation)?;
+        let service = Login::start(config).await?.into_service();
         Ok(Self {
-            http: transport::build(&config)?,
-            server,
-            caller,
-            identity,
-            impersonated,
-            gate: Gate::new(),
+            caller: kube::Client::new(own_impersonation.layer(service.clone()), &namespace),
+            impersonator: kube::Client::new(service, &namespace),
+            requested: impersonation,
+            configured,
+            retrier: Retrier::new(format!("the API server at {url}")),
+            url: Some(url),
             deadline,
         })
     }
 
+    /// Whom the checked identity's requests impersonate.
+    pub fn impersonation(&self) -> Option<&Impersonation> {
+        self.requested.as_ref().or(self.configured.as_ref())
+    }
+
     pub fn has_distinct_caller(&self) -> bool {
-        self.caller != self.identity
+        self.requested.is_some()
     }
 
     /// Whether this is the URL of a kcp APIExport's virtual workspace.
     pub fn is_virtual_workspace(&self) -> bool {
-        self.server.contains("/services/apiexport/")
+        self.url().contains("/services/apiexport/")
     }
 
-    /// The server's URL, without any credentials in it.
-    pub fn address(&self) -> String {
-        match self.server.split_once("://") {
-            Some((scheme, rest)) => {
-                format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
-            }
-            None => self.server.clone(),
-        }
+    pub fn url(&self) -> &str {
+        self.url.as_deref().unwrap_or_default()
     }
 
-    pub async fn get(&self, asker: Asker<'_>, path: &str, accept: &str) -> Result<Reply, Failure> {
-        self.send(asker, Method::GET, path, accept, Bytes::new())
-            .await
+    pub async fn get(
+        &self,
+        asker: Asker<'_>,
+        path: &str,
+        accept: &'static str,
+    ) -> Result<Reply, Failure> {
+        let request = Request::get(path).body(Vec::new()).map_err(unsendable)?;
+        self.send(asker, request, accept).await
     }
 
     /// Posts a review, which the server answers and does not store.
-    pub async fn review(
-        &self,
-        asker: Asker<'_>,
-        api_version: &str,
-        kind: &str,
-        spec: Value,
-    ) -> Result<Reply, Failure> {
-        let mut body = serde_json::json!({"apiVersion": api_version, "kind": kind});
-        if !spec.is_null() {
-            body["spec"] = spec;
-        }
-        let path = format!("/apis/{api_version}/{}s", kind.to_lowercase());
-        self.send(asker, Method::POST, &path, JSON, body.to_string().into())
-            .await
+    pub async fn review<R>(&self, asker: Asker<'_>, review: &R) -> Result<Reply, Failure>
+    where
+        R: kube::Resource<DynamicType = ()> + Serialize,
+    {
+        let body = serde_json::to_vec(review).map_err(unsendable)?;
+        let endpoint = kube::core::Request::new(R::url_path(&(), None));
+        let request = endpoint
+            .create(&PostParams::default(), body)
+            .map_err(unsendable)?;
+        self.send(asker, request, JSON).await
     }
 
-    async fn send(
+    pub async fn send(
         &self,
         asker: Asker<'_>,
-        method: Method,
-        path: &str,
-        accept: &str,
-        body: Bytes,
+        request: Request<Vec<u8>>,
+        accept: &'static str,
     ) -> Result<Reply, Failure> {
-        let unsendable = |_| Failure::new("a name has a character that no request can carry");
-        let mut request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.server))
-            .header(ACCEPT, accept);
-        if !body.is_empty() {
-            request = request.header(CONTENT_TYPE, JSON);
-        }
-        let mut request = request.body(Full::new(body)).map_err(unsendable)?;
-        request.headers_mut().extend(match asker {
-            Asker::Identity => self.identity.clone(),
-            Asker::Caller => self.caller.clone(),
-            Asker::Other(user) => impersonating(&self.caller, user, &[]).map_err(unsendable)?,
-        });
-        let mut last = Failure::new(format!(
-            "the API server at {} did not answer before the timeout",
-            self.address()
-        ));
-        if Instant::now() >= self.deadline {
-            return Err(last);
-        }
-        timeout_at(self.deadline, self.with_retries(&request, &mut last))
-            .await
-            .unwrap_or(Err(last))
-    }
-
-    /// Being told to slow down is no failure, so only the deadline ends that.
-    async fn with_retries(
-        &self,
-        request: &Request<Full<Bytes>>,
-        last: &mut Failure,
-    ) -> Result<Reply, Failure> {
-        let (mut failures, mut pause) = (0, FIRST_PAUSE);
-        loop {
-            let slot = self.gate.enter().await;
-            let outcome = self.once(request.clone()).await;
-            let is_throttled = outcome
-                .as_ref()
-                .is_ok_and(|reply| reply.status == StatusCode::TOO_MANY_REQUESTS);
-            // A connection that closes takes every request on it along. Fewer must share it, and none is to blame.
-            let is_dropped = outcome
-                .as_ref()
-                .is_err_and(|error| !is_connect_error(error));
-            let is_excused = is_throttled || is_dropped && !slot.is_alone;
-            self.gate.leave(slot, is_throttled || is_dropped);
-            let retry_after = outcome.as_ref().ok().and_then(|reply| reply.retry_after);
-            *last = match outcome {
-                Ok(reply) if is_throttled || reply.status.is_server_error() => reply.failure(),
-                Ok(reply) => return Ok(reply),
-                Err(error) => {
-                    let cause = std::iter::successors(Some(&*error as &dyn Error), |error| {
-                        (*error).source()
-                    })
-                    .last();
-                    let cause = cause.map(ToString::to_string).unwrap_or_default();
-                    let failure = Failure::new(format!(
-                        "cannot reach the API server at {}: {cause}",
-                        self.address()
-                    ));
-                    if cause.to_lowercase().contains("certificate") {
-                        return Err(failure);
-                    }
-                    failure
-                }
-            };
-            failures += u32::from(!is_excused);
-            if failures == ATTEMPTS {
-                return Err(last.clone());
+        let mut request = request.map(Bytes::from);
+        request
+            .headers_mut()
+            .insert(ACCEPT, HeaderValue::from_static(accept));
+        let client = match (asker, &self.requested) {
+            (Asker::Caller, _) | (Asker::Identity, None) => &self.caller,
+            (Asker::Identity, Some(Impersonation { user, groups })) => {
+                impersonate(&mut request, user, groups)?;
+                &self.impersonator
             }
-            tracing::debug!(path = request.uri().path(), "trying again");
-            sleep(retry_after.unwrap_or_default() + pause.mul_f64(0.5 + fastrand::f64())).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
-    }
-
-    async fn once(&self, request: Request<Full<Bytes>>) -> Result<Reply, tower::BoxError> {
-        let (head, body) = self.http.request(request).await?.into_parts();
-        let retry_after = head
-            .headers
-            .get(RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
-        let body = Limited::new(body, REPLY_BYTES).collect().await?.to_bytes();
-        let body = if head.status.is_success() {
-            body
-        } else {
-            self.without_credentials(&body)
+            (Asker::Other(user), _) => {
+                impersonate(&mut request, user, &[])?;
+                &self.impersonator
+            }
         };
-        Ok(Reply {
-            status: head.status,
-            body,
-            retry_after: retry_after.map(|seconds| Duration::from_secs(seconds.into())),
-        })
-    }
-
-    /// A gateway may repeat the token in its error, which goes into the report.
-    fn without_credentials(&self, body: &Bytes) -> Bytes {
-        // Anything shorter would also be found in ordinary words.
-        const SHORTEST: usize = 8;
-        let secret = self
-            .caller
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.rsplit(' ').next());
-        match secret.filter(|secret| secret.len() >= SHORTEST) {
-            Some(secret) => String::from_utf8_lossy(body)
-                .replace(secret, "(credential)")
-                .into(),
-            None => body.clone(),
+        // If the deadline comes between two attempts, the last one's failure is the cause to report.
+        let mut last_failure = self.retrier.no_answer();
+        if Instant::now() >= self.deadline {
+            return Err(last_failure);
+        }
+        let attempts = self.retrier.send(client, &request, &mut last_failure);
+        match timeout_at(self.deadline, attempts).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(last_failure),
         }
     }
 }
 
-fn is_connect_error(error: &tower::BoxError) -> bool {
-    error
-        .downcast_ref::<hyper_util::client::legacy::Error>()
-        .is_some_and(|error| error.is_connect())
+pub fn unsendable<E>(_: E) -> Failure {
+    Failure::new("a name has a character that no request can carry")
 }
 
-fn impersonating(
-    caller: &HeaderMap,
-    user: &str,
-    groups: &[Text],
-) -> Result<HeaderMap, http::Error> {
-    let own = caller
-        .iter()
-        .filter(|(name, _)| !name.as_str().starts_with("impersonate-"));
-    let mut headers: HeaderMap = own
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
-    headers.insert(
-        "impersonate-user",
-        HeaderValue::from_bytes(user.as_bytes())?,
-    );
+fn impersonate(request: &mut Request<Bytes>, user: &str, groups: &[Text]) -> Result<(), Failure> {
+    let value = |name: &str| HeaderValue::from_str(name).map_err(unsendable);
+    request
+        .headers_mut()
+        .insert("impersonate-user", value(user)?);
     for group in groups {
-        headers.append(
-            "impersonate-group",
-            HeaderValue::from_bytes(group.as_bytes())?,
-        );
+        request
+            .headers_mut()
+            .append("impersonate-group", value(group)?);
     }
-    Ok(headers)
+    Ok(())
 }

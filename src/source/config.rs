@@ -3,11 +3,63 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use http::HeaderValue;
+use http::uri::InvalidUri;
 use kube::Config;
-use kube::config::{Kubeconfig, KubeconfigError};
+use kube::config::{
+    Context, InClusterError, Kubeconfig, KubeconfigError, NamedCluster, NamedContext,
+};
+use tower::BoxError;
 
+use super::client::Impersonation;
+use crate::input::{read_text, yaml};
+use crate::limits;
 use crate::model::Text;
+
+/// Names the context and the cluster that stand in where only a flag gives the server.
+const FROM_FLAGS: &str = "rbac-preflight:flags";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(
+        "there is no kubeconfig and this is no pod; give --kubeconfig, or --offline to use no cluster"
+    )]
+    NoCluster,
+    #[error("--context is given, but there is no kubeconfig")]
+    ContextWithoutKubeconfig,
+    #[error("KUBECONFIG names no file that exists: {0}")]
+    FindKubeconfig(String),
+    #[error("cannot use the kubeconfig {files}")]
+    LoadKubeconfig {
+        files: String,
+        source: Box<LoadError>,
+    },
+    #[error("cannot use the pod's ServiceAccount")]
+    LoadServiceAccount(#[source] InClusterError),
+    #[error("the server's address is no URL")]
+    ParseServer(#[source] InvalidUri),
+    #[error("the server's address must start with https:// or http://")]
+    ServerWithoutScheme,
+    #[error("a group to impersonate needs a user too")]
+    GroupWithoutUser,
+    #[error("--as or --as-group cannot be sent: it has a character that no header can carry")]
+    UnsendableImpersonation,
+}
+
+/// What is wrong with the kubeconfig's files.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Syntax(BoxError),
+    #[error("{} does not have the shape of a kubeconfig", .0.display())]
+    Shape(PathBuf),
+    #[error("it has no user named {0}")]
+    FindUser(String),
+    #[error("its proxy-url is no URL")]
+    ParseProxy(#[source] InvalidUri),
+    #[error(transparent)]
+    Other(#[from] KubeconfigError),
+}
 
 /// Flags that override the kubeconfig.
 #[derive(Clone, Default)]
@@ -23,136 +75,215 @@ pub struct Overrides {
     pub insecure: bool,
 }
 
-#[derive(Clone)]
+impl Overrides {
+    pub fn impersonation(&self) -> Result<Option<Impersonation>, ConfigError> {
+        let Some(user) = &self.user else {
+            if !self.groups.is_empty() {
+                return Err(ConfigError::GroupWithoutUser);
+            }
+            return Ok(None);
+        };
+        Ok(Some(Impersonation {
+            user: user.clone(),
+            groups: self.groups.clone(),
+        }))
+    }
+}
+
 pub struct Connection {
     pub config: Config,
-    pub user: Option<Text>,
-    pub groups: Vec<Text>,
+    /// From the flags. It takes the place of the kubeconfig's own.
+    pub impersonation: Option<Impersonation>,
+    /// The credentials are those that the pod was given.
+    pub is_in_cluster: bool,
 }
 
 impl Connection {
-    pub fn load(overrides: &Overrides) -> Result<Self> {
+    pub fn load(overrides: &Overrides) -> Result<Self, ConfigError> {
+        let impersonation = overrides.impersonation()?;
+        let mut names = overrides.user.iter().chain(&overrides.groups);
+        if names.any(|name| HeaderValue::from_str(name).is_err()) {
+            return Err(ConfigError::UnsendableImpersonation);
+        }
         let files = kubeconfig_files(overrides)?;
-        let mut config = match &overrides.server {
-            _ if !files.is_empty() => from_files(&files, overrides)?,
-            Some(server) => Config::new(server.parse().context("the server's address is no URL")?),
-            None => {
-                ensure!(
-                    overrides.context.is_none(),
-                    "--context is given, but there is no kubeconfig"
-                );
-                ensure!(
-                    env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
-                    "there is no kubeconfig and this is no pod; give --kubeconfig, or --offline to use no cluster"
-                );
-                Config::incluster().context("cannot use the pod's ServiceAccount")?
-            }
+        let mut is_in_cluster = false;
+        let mut config = if !files.is_empty() {
+            from_files(&files, overrides).map_err(|source| {
+                let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+                ConfigError::LoadKubeconfig {
+                    files: names.join(", "),
+                    source: source.into(),
+                }
+            })?
+        } else if let Some(server) = &overrides.server {
+            Config::new(server.parse().map_err(ConfigError::ParseServer)?)
+        } else {
+            is_in_cluster = overrides.token.is_none();
+            from_pod(overrides)?
         };
         if let Some(token) = &overrides.token {
-            (config.auth_info.token, config.auth_info.token_file) =
-                (Some(token.as_str().into()), None);
+            config.auth_info.token = Some(token.as_str().into());
+            config.auth_info.token_file = None;
         }
         if let Some(file) = &overrides.ca_file {
             config.root_cert_file = Some(file.clone());
         }
-        config.tls_server_name = overrides.tls_server_name.clone().or(config.tls_server_name);
+        if let Some(name) = &overrides.tls_server_name {
+            config.tls_server_name = Some(name.clone());
+        }
         config.accept_invalid_certs |= overrides.insecure;
-        ensure!(
-            config.cluster_url.scheme().is_some(),
-            "the server's address must start with https:// or http://"
-        );
+        if config.cluster_url.scheme().is_none() {
+            return Err(ConfigError::ServerWithoutScheme);
+        }
         Ok(Self {
             config,
-            user: overrides.user.clone(),
-            groups: overrides.groups.clone(),
+            impersonation,
+            is_in_cluster,
+        })
+    }
+
+    /// The server's URL, without any credentials in it.
+    pub(super) fn url(&self) -> String {
+        let url = &self.config.cluster_url;
+        let authority = url.authority().map_or("", |authority| authority.as_str());
+        let host = authority
+            .rsplit_once('@')
+            .map_or(authority, |(_, host)| host);
+        let scheme = url.scheme_str().unwrap_or_default();
+        format!("{scheme}://{host}{}", url.path().trim_end_matches('/'))
+    }
+
+    /// The kubeconfig's own `as`.
+    pub(super) fn configured_impersonation(&self) -> Option<Impersonation> {
+        let auth_info = &self.config.auth_info;
+        let user = auth_info
+            .impersonate
+            .as_ref()
+            .filter(|user| !user.is_empty())?;
+        let groups = auth_info
+            .impersonate_groups
+            .iter()
+            .flatten()
+            .map(Text::from)
+            .collect();
+        Some(Impersonation {
+            user: user.into(),
+            groups,
         })
     }
 }
 
-fn kubeconfig_files(overrides: &Overrides) -> Result<Vec<PathBuf>> {
+fn kubeconfig_files(overrides: &Overrides) -> Result<Vec<PathBuf>, ConfigError> {
     if let Some(file) = &overrides.kubeconfig {
         return Ok(vec![file.clone()]);
     }
-    let Some(list) = env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
-        return Ok(env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .filter(|file| file.exists())
-            .into_iter()
-            .collect());
-    };
+    let list = env::var_os("KUBECONFIG").unwrap_or_default();
+    if list.is_empty() {
+        let default = env::home_dir().map(|home| home.join(".kube/config"));
+        return Ok(default.into_iter().filter(|file| file.exists()).collect());
+    }
     let files: Vec<PathBuf> = env::split_paths(&list)
         .filter(|file| file.exists())
         .collect();
-    ensure!(
-        !files.is_empty(),
-        "KUBECONFIG names no file that exists: {}",
-        list.display()
-    );
+    if files.is_empty() {
+        return Err(ConfigError::FindKubeconfig(list.display().to_string()));
+    }
     Ok(files)
 }
 
-fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config> {
-    let names = files
-        .iter()
-        .map(|file| file.display().to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    let load = || -> Result<Config> {
-        let mut merged = Kubeconfig::default();
-        for file in files {
-            merged = merged.merge(read(file)?)?;
-        }
-        merged.current_context = overrides.context.clone().or(merged.current_context);
-        let context = merged
-            .contexts
-            .iter()
-            .find(|named| Some(&named.name) == merged.current_context.as_ref());
-        let context = context
-            .and_then(|named| named.context.clone())
-            .unwrap_or_default();
-        // kube would go on anonymously.
-        if let Some(user) = context.user.filter(|user| !user.is_empty()) {
-            ensure!(
-                merged.auth_infos.iter().any(|named| named.name == user),
-                "it has no user named {user}"
-            );
-        }
-        let cluster = merged
-            .clusters
-            .iter_mut()
-            .find(|named| named.name == context.cluster)
-            .and_then(|it| it.cluster.as_mut());
-        let mut proxy = None;
-        if let Some(cluster) = cluster {
-            cluster.server = overrides.server.clone().or(cluster.server.take());
-            proxy = cluster
-                .proxy_url
-                .as_deref()
-                .filter(|url| !url.is_empty())
-                .map(str::parse)
-                .transpose()
-                .context("proxy-url")?;
-        }
-        // The environment's proxies are left to the transport, which knows NO_PROXY.
-        let mut config = Config::try_from(merged)?;
-        config.proxy_url = proxy;
-        Ok(config)
-    };
-    load().with_context(|| format!("cannot use the kubeconfig {names}"))
+fn from_pod(overrides: &Overrides) -> Result<Config, ConfigError> {
+    if overrides.context.is_some() {
+        return Err(ConfigError::ContextWithoutKubeconfig);
+    }
+    if env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
+        return Err(ConfigError::NoCluster);
+    }
+    Config::incluster().map_err(ConfigError::LoadServiceAccount)
 }
 
-fn read(file: &Path) -> Result<Kubeconfig> {
-    let mut kubeconfig = Kubeconfig::read_from(file).map_err(|error| match error {
-        // The parser's message has an excerpt, which could show a token.
-        KubeconfigError::Parse(_) => {
-            let text = crate::input::read_text(file, crate::limits::TEXT_BYTES).unwrap_or_default();
-            let syntax = crate::input::yaml::single(&text, &file.to_string_lossy().into()).err();
-            syntax.unwrap_or_else(|| {
-                anyhow!("{} does not have the shape of a kubeconfig", file.display())
-            })
+fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadError> {
+    let mut kubeconfig = Kubeconfig::default();
+    for file in files {
+        kubeconfig = kubeconfig.merge(read(file)?)?;
+    }
+    if let Some(name) = &overrides.context {
+        kubeconfig.current_context = Some(name.clone());
+    }
+    if overrides.server.is_some() && kubeconfig.current_context.is_none() {
+        add_empty_context(&mut kubeconfig);
+    }
+    let context = current_context(&kubeconfig).cloned().unwrap_or_default();
+    // kube would go on anonymously.
+    if let Some(user) = context.user
+        && !user.is_empty()
+        && !kubeconfig.auth_infos.iter().any(|named| named.name == user)
+    {
+        return Err(LoadError::FindUser(user));
+    }
+    let mut proxy = None;
+    if let Some(named) = kubeconfig
+        .clusters
+        .iter_mut()
+        .find(|named| named.name == context.cluster)
+    {
+        let cluster = named.cluster.get_or_insert_default();
+        if let Some(server) = &overrides.server {
+            cluster.server = Some(server.clone());
         }
-        other => other.into(),
-    })?;
+        if let Some(url) = &cluster.proxy_url
+            && !url.is_empty()
+        {
+            proxy = Some(url.parse().map_err(LoadError::ParseProxy)?);
+        }
+    }
+    // The environment's proxies are left to the transport, which knows NO_PROXY.
+    let mut config = Config::try_from(kubeconfig)?;
+    config.proxy_url = proxy;
+    Ok(config)
+}
+
+fn current_context(kubeconfig: &Kubeconfig) -> Option<&Context> {
+    let name = kubeconfig.current_context.as_ref()?;
+    let named = kubeconfig
+        .contexts
+        .iter()
+        .find(|named| named.name == *name)?;
+    named.context.as_ref()
+}
+
+/// With no context, client-go takes nothing from the file, and the flags say all.
+fn add_empty_context(kubeconfig: &mut Kubeconfig) {
+    let context = Context {
+        cluster: FROM_FLAGS.into(),
+        ..Context::default()
+    };
+    kubeconfig.current_context = Some(FROM_FLAGS.into());
+    kubeconfig.contexts.push(NamedContext {
+        name: FROM_FLAGS.into(),
+        context: Some(context),
+        ..NamedContext::default()
+    });
+    kubeconfig.clusters.push(NamedCluster {
+        name: FROM_FLAGS.into(),
+        ..NamedCluster::default()
+    });
+}
+
+fn read(file: &Path) -> Result<Kubeconfig, LoadError> {
+    let mut kubeconfig = match Kubeconfig::read_from(file) {
+        // The parser's message has an excerpt, which could show a token.
+        Err(KubeconfigError::Parse(_)) => return Err(parse_error(file)),
+        read => read?,
+    };
     kubeconfig.current_context.take_if(|name| name.is_empty());
     Ok(kubeconfig)
+}
+
+fn parse_error(file: &Path) -> LoadError {
+    let parsed = read_text(file, limits::TEXT_BYTES)
+        .and_then(|text| yaml::single(&text, &file.to_string_lossy().into()));
+    match parsed {
+        Ok(_) => LoadError::Shape(file.into()),
+        Err(error) => LoadError::Syntax(error.into()),
+    }
 }

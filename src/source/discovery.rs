@@ -1,196 +1,171 @@
 //! Which APIs the server has: in two requests if it aggregates discovery, or else one for each group version.
+//!
+//! kube's `Discovery` sends these in turn, and takes an aggregated API that is down for an empty one.
 
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use serde::Deserialize;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList, APIVersions};
+use kube::core::discovery::v2::{
+    ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIVersionDiscovery,
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
 
-use super::client::{Asker, Client, Failure, JSON};
-use crate::model::lenient::or_default;
+use super::client::{Asker, Client, JSON};
+use super::reply::{Failure, Reply};
 use crate::model::{Api, Catalog, Text, split_api_version};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
-
-#[derive(Deserialize)]
-#[serde(tag = "kind")]
-enum Root {
-    #[serde(rename = "APIGroupDiscoveryList")]
-    Aggregated {
-        #[serde(default, deserialize_with = "or_default")]
-        items: Vec<Group>,
-    },
-    #[serde(rename = "APIGroupList")]
-    Groups {
-        #[serde(default, deserialize_with = "or_default")]
-        groups: Vec<Group>,
-    },
-    #[serde(rename = "APIVersions")]
-    CoreVersions { versions: Vec<Text> },
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Group {
-    metadata: Named,
-    versions: Vec<Version>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Named {
-    name: Text,
-    kind: Text,
-    subresource: Text,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Version {
+struct GroupVersion {
+    group: Text,
     version: Text,
-    group_version: Text,
-    freshness: Text,
-    #[serde(deserialize_with = "or_default")]
-    resources: Vec<Resource>,
-}
-
-/// The fields of both the aggregated and the legacy form.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Resource {
-    resource: Text,
-    response_kind: Option<Named>,
-    scope: Text,
-    subresources: Vec<Named>,
-    name: Text,
-    kind: Text,
-    namespaced: bool,
+    apis: Vec<Api>,
+    /// It is registered, but does not answer.
+    is_down: bool,
 }
 
 pub async fn catalog(client: &Client) -> Result<Catalog, Failure> {
-    let (core, named) = tokio::try_join!(root(client, "/api"), root(client, "/apis"))?;
+    let (core, named) = tokio::try_join!(under(client, "/api"), under(client, "/apis"))?;
     let mut catalog = Catalog::default();
-    for (group, version) in core.into_iter().chain(named) {
-        if version.freshness == "Stale" {
-            catalog.mark_down(&group, &version.version);
+    for found in core.into_iter().chain(named) {
+        if found.is_down {
+            catalog.mark_down(&found.group, &found.version);
         }
-        let api = |found: &Resource| Api {
-            group: group.clone(),
-            version: version.version.clone(),
-            resource: found.resource.clone(),
-            kind: found
-                .response_kind
-                .as_ref()
-                .map(|it| it.kind.clone())
-                .unwrap_or_default(),
-            namespaced: found.scope == "Namespaced",
-            subresources: found
-                .subresources
-                .iter()
-                .map(|it| it.subresource.clone())
-                .collect(),
-        };
-        catalog.extend(version.resources.iter().map(api).map(Arc::new));
+        catalog.extend(found.apis.into_iter().map(Arc::new));
     }
     Ok(catalog)
 }
 
-/// Each group version under one root, in the aggregated form.
-async fn root(client: &Client, path: &str) -> Result<Vec<(Text, Version)>, Failure> {
-    let group_versions: Vec<Text> = match client
-        .get(Asker::Identity, path, AGGREGATED)
-        .await?
-        .json()?
-    {
-        Root::Aggregated { items } => {
-            let versions = |group: Group| {
-                group
-                    .versions
-                    .into_iter()
-                    .map(move |it| (group.metadata.name.clone(), it))
-            };
-            return Ok(items.into_iter().flat_map(versions).collect());
+async fn under(client: &Client, root: &str) -> Result<Vec<GroupVersion>, Failure> {
+    let reply = client
+        .get(Asker::Identity, root, ACCEPT_AGGREGATED_DISCOVERY_V2)
+        .await?;
+    let document: Value = reply.json()?;
+    let names: Vec<String> = match document["kind"].as_str() {
+        Some("APIGroupDiscoveryList") => return Ok(aggregated(typed(document, &reply)?)),
+        Some("APIGroupList") => {
+            let list: APIGroupList = typed(document, &reply)?;
+            let versions = list.groups.into_iter().flat_map(|group| group.versions);
+            versions.map(|version| version.group_version).collect()
         }
-        Root::Groups { groups } => groups
-            .into_iter()
-            .flat_map(|group| group.versions)
-            .map(|it| it.group_version)
-            .collect(),
-        Root::CoreVersions { versions } => versions,
+        Some("APIVersions") => typed::<APIVersions>(document, &reply)?.versions,
+        _ => return Err(reply.failure()),
     };
-    try_join_all(
-        group_versions
-            .iter()
-            .map(|group_version| legacy(client, path, group_version)),
-    )
-    .await
+    try_join_all(names.into_iter().map(|name| legacy(client, root, name))).await
 }
 
-async fn legacy(
-    client: &Client,
-    root: &str,
-    group_version: &str,
-) -> Result<(Text, Version), Failure> {
-    #[derive(Deserialize)]
-    struct List {
-        #[serde(deserialize_with = "or_default")]
-        resources: Vec<Resource>,
+fn typed<T: DeserializeOwned>(mut document: Value, reply: &Reply) -> Result<T, Failure> {
+    remove_nulls(&mut document);
+    serde_json::from_value(document).map_err(|_| reply.failure())
+}
+
+/// Go writes an empty list as null, such as the verbs of an aggregated API's resource. kube's types refuse that.
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
     }
-    let (group, version) = split_api_version(group_version);
-    let mut found = Version {
+}
+
+fn aggregated(list: APIGroupDiscoveryList) -> Vec<GroupVersion> {
+    let mut all = Vec::new();
+    for group in list.items {
+        let name = text(group.metadata.unwrap_or_default().name);
+        for version in group.versions {
+            all.push(aggregated_version(&name, version));
+        }
+    }
+    all
+}
+
+fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion {
+    let version = text(found.version);
+    let mut apis = Vec::new();
+    for resource in found.resources {
+        apis.push(Api {
+            group: group.clone(),
+            version: version.clone(),
+            resource: text(resource.resource),
+            kind: text(resource.response_kind.unwrap_or_default().kind),
+            namespaced: resource.scope.as_deref() == Some("Namespaced"),
+            subresources: resource
+                .subresources
+                .into_iter()
+                .map(|found| text(found.subresource))
+                .collect(),
+        });
+    }
+    GroupVersion {
+        group: group.clone(),
+        version,
+        apis,
+        is_down: found.freshness.as_deref() == Some("Stale"),
+    }
+}
+
+/// The core group's name is left out.
+fn text(field: Option<String>) -> Text {
+    field.unwrap_or_default().into()
+}
+
+async fn legacy(client: &Client, root: &str, name: String) -> Result<GroupVersion, Failure> {
+    let (group, version) = split_api_version(&name);
+    let mut found = GroupVersion {
+        group: group.into(),
         version: version.into(),
-        ..Version::default()
+        apis: Vec::new(),
+        is_down: false,
     };
     // An aggregated API that is down may also hang, and must leave time for the rest of the run.
-    let patience = client
-        .deadline
-        .saturating_duration_since(tokio::time::Instant::now())
-        / 3;
-    let path = format!("{root}/{group_version}");
-    let reply = tokio::time::timeout(patience, client.get(Asker::Identity, &path, JSON)).await;
-    let listed = match reply.ok().map(|reply| reply?.json::<List>()) {
-        Some(Ok(list)) => list.resources,
-        Some(Err(failure)) if group.is_empty() => return Err(failure),
-        _ => {
-            return Ok((
-                group.into(),
-                Version {
-                    freshness: "Stale".into(),
-                    ..found
-                },
-            ));
-        }
-    };
-    for resource in listed
+    let patience = client.deadline.saturating_duration_since(Instant::now()) / 3;
+    match timeout(patience, resource_list(client, &format!("{root}/{name}"))).await {
+        Ok(Ok(list)) => found.apis = legacy_apis(&list, group, version),
+        Ok(Err(failure)) if group.is_empty() => return Err(failure),
+        Ok(Err(_)) | Err(_) => found.is_down = true,
+    }
+    Ok(found)
+}
+
+async fn resource_list(client: &Client, path: &str) -> Result<APIResourceList, Failure> {
+    let reply = client.get(Asker::Identity, path, JSON).await?;
+    let document: Value = reply.json()?;
+    // k8s-openapi would read any object as a group that serves nothing.
+    if document.get("resources").is_none() {
+        return Err(reply.failure());
+    }
+    // Aggregated servers differ in the kind and version that they write here.
+    typed(
+        serde_json::json!({"resources": document["resources"]}),
+        &reply,
+    )
+}
+
+/// The list names a subresource as `pods/log`, beside its resource.
+fn legacy_apis(list: &APIResourceList, group: &str, version: &str) -> Vec<Api> {
+    let mut apis = Vec::new();
+    for resource in list
+        .resources
         .iter()
         .filter(|resource| !resource.name.contains('/'))
     {
-        let subresources = listed.iter().filter_map(|other| {
-            other
-                .name
-                .strip_prefix(resource.name.as_str())?
-                .strip_prefix('/')
-        });
-        found.resources.push(Resource {
-            resource: resource.name.clone(),
-            response_kind: Some(Named {
-                kind: resource.kind.clone(),
-                ..Named::default()
-            }),
-            scope: if resource.namespaced {
-                "Namespaced"
-            } else {
-                "Cluster"
-            }
-            .into(),
-            subresources: subresources
-                .map(|name| Named {
-                    subresource: name.into(),
-                    ..Named::default()
-                })
-                .collect(),
-            ..Resource::default()
+        let prefix = format!("{}/", resource.name);
+        let subresources = list
+            .resources
+            .iter()
+            .filter_map(|other| other.name.strip_prefix(&prefix));
+        apis.push(Api {
+            group: group.into(),
+            version: version.into(),
+            resource: resource.name.as_str().into(),
+            kind: resource.kind.as_str().into(),
+            namespaced: resource.namespaced,
+            subresources: subresources.map(Text::from).collect(),
         });
     }
-    Ok((group.into(), found))
+    apis
 }

@@ -1,161 +1,178 @@
-//! The only code that talks to a server. It sends reviews and reads, and never a write.
+//! Where facts come from. This is the only code that talks to a server, and it sends reviews and reads, never a write.
 
+mod batch;
 mod client;
 mod config;
 mod credentials;
 mod discovery;
 mod gate;
+mod login;
 mod offline;
+mod progress;
 mod reads;
+mod reply;
+mod retry;
 mod reviews;
+mod server;
 mod transport;
 mod whoami;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
-use indicatif::ProgressBar;
+use tokio::time::{Instant, sleep};
 
-use client::{Asker, JSON};
-pub use client::{Client, Failure};
-pub use config::{Connection, Overrides};
+pub use client::{Client, Impersonation};
+pub use config::{ConfigError, Connection, Overrides};
+pub use credentials::LoginError;
+pub use progress::Progress;
+pub use reply::Failure;
+pub use reviews::review_spec;
+pub use server::Server;
 
-use crate::facts::{Facts, Wanted};
+use crate::facts::{Facts, Supplier, Wanted};
 use crate::model::{Identity, Objects, Query, Read, Text};
-use crate::model::{Scope, Who};
+use crate::rbac::stock;
 
-/// Requests that are under way or waiting for their turn, at most.
-const QUEUED: usize = 256;
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// Far enough for any run, and near enough for the clock.
+pub const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 365);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
-/// Where facts come from.
-#[derive(Clone)]
-pub enum Source {
-    Server {
-        client: Arc<Client>,
-        review_each: bool,
-    },
+/// The cluster that one check asks.
+pub struct Source {
+    backend: Backend,
+    /// Until then, a server that is not up and a check that does not pass are tried again.
+    retry_until: Instant,
+    /// What was learnt while the inputs were gathered.
+    learnt: Option<Arc<Facts>>,
+}
+
+enum Backend {
+    Server(Box<Server>),
     /// A stock Kubernetes.
     Offline(Identity),
 }
 
 impl Source {
-    /// The facts that every run needs, in one round trip.
-    pub async fn open(&self, namespace: &Text) -> Result<Facts, Failure> {
-        let client = match self {
-            Self::Server { client, .. } => client,
-            Self::Offline(identity) => {
-                return Ok(Facts::new(
-                    identity.clone(),
-                    crate::rbac::stock::CATALOG.clone(),
-                    true,
-                ));
-            }
-        };
-        let (own, namespace) = (Who::Own, Scope::of(namespace));
-        let (catalog, identity, cluster_wide, here) = tokio::join!(
-            discovery::catalog(client),
-            whoami::identity(client),
-            reviews::rules(client, &own, &Scope::Cluster),
-            reviews::rules(client, &own, &namespace),
-        );
-        if let Read::Failed(cause) = &cluster_wide
-            && client.is_virtual_workspace()
-        {
-            return Err(Failure(cause.clone()));
-        }
-        let catalog = catalog?;
-        let facts = Facts::new(identity?, catalog, false);
-        facts.learn_rules(own.clone(), Scope::Cluster, cluster_wide);
-        facts.learn_rules(own, namespace.clone(), here);
-        Ok(facts)
+    /// Asks through `client`, about the identity that it has. Whatever is not answered within a minute of this call
+    /// is unknown.
+    pub fn server(client: kube::Client) -> Self {
+        let client = Client::over(client, Instant::now() + DEFAULT_TIMEOUT);
+        Self::of_server(Server::new(client))
     }
 
-    /// Runs `step` again until it has every fact that it asks for.
-    pub async fn settle<T>(&self, facts: &Facts, mut step: impl FnMut() -> T) -> T {
-        loop {
-            let result = step();
-            if !facts.is_waiting() {
-                return result;
-            }
-            drop(result);
-            self.fetch(facts.take_wanted(), facts).await;
+    /// Gives the server `timeout`, counted from this call.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        if let Backend::Server(server) = &mut self.backend {
+            server.client.deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
         }
+        self
+    }
+
+    pub(crate) fn of_server(server: Server) -> Self {
+        Self::new(Backend::Server(Box::new(server)))
+    }
+
+    pub(crate) fn offline(identity: Identity) -> Self {
+        Self::new(Backend::Offline(identity))
+    }
+
+    fn new(backend: Backend) -> Self {
+        Self {
+            backend,
+            retry_until: Instant::now(),
+            learnt: None,
+        }
+    }
+
+    pub(crate) fn retrying_until(self, retry_until: Instant) -> Self {
+        Self {
+            retry_until,
+            ..self
+        }
+    }
+
+    /// Has the next `open` give these facts, so that nothing is asked twice.
+    pub(crate) fn starting_from(self, facts: Arc<Facts>) -> Self {
+        Self {
+            learnt: Some(facts),
+            ..self
+        }
+    }
+
+    /// The facts that every run needs, in one round trip.
+    pub(crate) async fn open(&mut self, namespace: &Text) -> Result<Arc<Facts>, Failure> {
+        if let Some(facts) = self.learnt.take() {
+            return Ok(facts);
+        }
+        let server = match &self.backend {
+            Backend::Server(server) => server,
+            Backend::Offline(identity) => {
+                return Ok(Arc::new(Facts::new(
+                    identity.clone(),
+                    stock::CATALOG.clone(),
+                    true,
+                )));
+            }
+        };
+        loop {
+            let opened = server.open(namespace).await;
+            if opened.is_ok() || !self.pause_to_retry().await {
+                return opened.map(Arc::new);
+            }
+        }
+    }
+
+    /// Waits a moment and gives true, if there is time for another try.
+    pub(crate) async fn pause_to_retry(&self) -> bool {
+        let is_time_left = Instant::now() < self.retry_until;
+        if is_time_left {
+            sleep(RETRY_PAUSE).await;
+        }
+        is_time_left
+    }
+
+    /// Whom the run was told to check, as far as that is known without a server.
+    pub(crate) fn named_identity(&self) -> Identity {
+        match &self.backend {
+            Backend::Server(server) => match server.client.impersonation() {
+                Some(impersonation) => impersonation.identity(),
+                None => Identity::default(),
+            },
+            Backend::Offline(identity) => identity.clone(),
+        }
+    }
+
+    /// Whether each permission costs a request of its own.
+    pub(crate) fn reviews_each(&self) -> bool {
+        matches!(&self.backend, Backend::Server(server) if server.review_each)
+    }
+
+    pub(crate) async fn settle<T>(&self, facts: &Facts, step: impl FnMut() -> T) -> T {
+        facts.complete(self, step).await
     }
 
     /// One read, by itself.
-    pub async fn read(&self, query: Query, facts: &Facts) -> Read<Objects> {
-        self.settle(facts, || facts.read(query.clone())).await
+    pub(crate) async fn read(&self, query: Query, facts: &Facts) -> Read<Objects> {
+        facts.complete(self, || facts.read(query.clone())).await
     }
 
     /// The server's `/version`; none offline.
-    pub async fn version(&self) -> Result<Option<serde_json::Value>, Failure> {
-        let Self::Server { client, .. } = self else {
-            return Ok(None);
-        };
-        client
-            .get(Asker::Identity, "/version", JSON)
-            .await?
-            .json()
-            .map(Some)
-    }
-
-    /// Learns every wanted fact, or that it cannot be had.
-    async fn fetch(&self, wanted: Wanted, facts: &Facts) {
-        let Self::Server {
-            client,
-            review_each,
-        } = self
-        else {
-            return offline::fetch(wanted, facts);
-        };
-        tracing::debug!(
-            reads = wanted.reads.len(),
-            rules = wanted.rules.len(),
-            reviews = wanted.reviews.len(),
-            "asking"
-        );
-        let progress = progress_bar();
-        let reads = each(wanted.reads, &progress, async |query| {
-            let read = reads::read(client, &query).await;
-            facts.learn_read(query, read);
-        });
-        let batch = reviews::Batch {
-            client,
-            facts,
-            progress: &progress,
-            review_each: *review_each,
-        };
-        tokio::join!(
-            batch.answer(wanted.rules, wanted.reviews, wanted.reasons),
-            reads
-        );
-        progress.finish_and_clear();
+    pub(crate) async fn version(&self) -> Result<Option<serde_json::Value>, Failure> {
+        match &self.backend {
+            Backend::Server(server) => server.version().await.map(Some),
+            Backend::Offline(_) => Ok(None),
+        }
     }
 }
 
-/// Draws on a terminal only, and only once there is enough to wait for.
-fn progress_bar() -> ProgressBar {
-    let style =
-        indicatif::ProgressStyle::with_template("asking the API server {wide_bar} {pos}/{len}");
-    let bar = ProgressBar::hidden()
-        .with_style(style.unwrap_or_else(|_| indicatif::ProgressStyle::default_bar()));
-    bar.set_length(0);
-    bar
-}
-
-async fn each<T>(
-    items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
-    progress: &ProgressBar,
-    work: impl AsyncFn(T),
-) {
-    let items = items.into_iter();
-    progress.inc_length(items.len() as u64);
-    if items.len() > 2 * QUEUED && progress.is_hidden() {
-        progress.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+impl Supplier for Source {
+    async fn supply(&self, wanted: Wanted, facts: &Facts) {
+        match &self.backend {
+            Backend::Server(server) => server.fetch(wanted, facts).await,
+            Backend::Offline(_) => offline::fetch(wanted, facts),
+        }
     }
-    let step = async |item: T| {
-        work(item).await;
-        progress.inc(1);
-    };
-    stream::iter(items).for_each_concurrent(QUEUED, &step).await;
 }

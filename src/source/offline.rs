@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::facts::{Facts, Wanted};
-use crate::model::{Object, Objects, Query, Read, Review, RulesReview, Text};
-use crate::model::{Scope, Who};
+use crate::model::{
+    Identity, Object, Objects, Query, Read, Review, Rule, RulesReview, Scope, Text, Who,
+};
 use crate::rbac::rules::{Test, any_covers};
-use crate::rbac::stock;
+use crate::rbac::{binding, stock};
 
 pub fn fetch(wanted: Wanted, facts: &Facts) {
     for query in wanted.reads {
@@ -17,59 +18,76 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
         facts.learn_read(query, read);
     }
     let mut known: HashMap<(Who, Scope), Arc<RulesReview>> = HashMap::new();
-    let mut rules_of = |user: &Who, namespace: &Scope| {
-        let review = || RulesReview {
-            rules: stock::rules_of(&facts.identity_of(user), namespace),
-            complete: true,
-            error: Text::default(),
-        };
-        known
-            .entry((user.clone(), namespace.clone()))
-            .or_insert_with(|| Arc::new(review()))
-            .clone()
+    let mut rules_of = |who: &Who, scope: &Scope| {
+        let review = known
+            .entry((who.clone(), scope.clone()))
+            .or_insert_with(|| {
+                let rules = rules(&facts.identity_of(who), scope);
+                Arc::new(RulesReview {
+                    rules,
+                    complete: true,
+                    error: Text::default(),
+                })
+            });
+        review.clone()
     };
-    for (user, namespace) in wanted.rules {
-        let rules = rules_of(&user, &namespace);
-        facts.learn_rules(user, namespace, Read::Found(rules));
+    for (who, scope) in wanted.rules {
+        let rules = rules_of(&who, &scope);
+        facts.learn_rules(who, scope, Read::Found(rules));
     }
     for question in wanted.reviews.into_iter().chain(wanted.reasons) {
+        let held = rules_of(&question.who, &question.permission.scope);
         let allowed = facts.is_superuser(&question.who)
-            || any_covers(
-                &rules_of(&question.who, &question.permission.scope).rules,
-                &question.permission,
-                Test::Authorizer,
-            );
-        facts.learn_review(
-            question,
-            Read::Found(Review {
-                allowed,
-                denied: false,
-                reason: Some(Text::default()),
-            }),
-        );
+            || any_covers(&held.rules, &question.permission, Test::Authorizer);
+        let review = Review {
+            allowed,
+            denied: false,
+            reason: Some(Text::default()),
+        };
+        facts.learn_review(question, Read::Found(review));
     }
 }
 
+fn rules(identity: &Identity, scope: &Scope) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for (key, object) in stock::RBAC.iter() {
+        if key.scope.contains(scope)
+            && let Some(binding) = object.binding()
+            && binding::names(binding, &key.scope, identity)
+            && let Some(bound) = stock::RBAC.get(&binding.role(&key.scope))
+            && let Some(role) = bound.role()
+        {
+            rules.extend(role.rules.iter().cloned());
+        }
+    }
+    rules
+}
+
 fn read(query: &Query) -> Read<Objects> {
-    let matches = |asked: &Text, own: &Text| asked.is_empty() || asked == own;
-    let found: Objects = match (query.kind.as_str(), query.name.as_str()) {
+    let found = match (query.kind.as_str(), query.name.as_str()) {
+        // Every namespace exists, so no list of them would be right.
         ("Namespace", "") => return Read::Forbidden,
-        ("Namespace", name) | ("ServiceAccount", name @ "default") => {
-            let metadata = json!({"name": name, "namespace": query.scope});
-            Object::new(&json!({"apiVersion": "v1", "kind": query.kind, "metadata": metadata}))
-                .map(Arc::new)
-                .into_iter()
-                .collect()
-        }
-        _ => {
-            let of_kind = stock::RBAC.iter().filter(|(key, _)| key.kind == query.kind);
-            let asked = of_kind.filter(|(key, _)| {
-                query.scope.contains(&key.scope) && matches(&query.name, &key.name)
-            });
-            asked.map(|(_, object)| object.clone()).collect()
-        }
+        ("Namespace", _) | ("ServiceAccount", "default") => made_up(query),
+        _ => stock_rbac(query),
     };
-    Some(found)
-        .filter(|found| query.name.is_empty() || !found.is_empty())
-        .into()
+    if found.is_empty() && !query.name.is_empty() {
+        return Read::Absent;
+    }
+    Read::Found(found)
+}
+
+fn made_up(query: &Query) -> Objects {
+    let metadata = json!({"name": query.name, "namespace": query.scope});
+    let object =
+        Object::new(&json!({"apiVersion": "v1", "kind": query.kind, "metadata": metadata}));
+    object.into_iter().map(Arc::new).collect()
+}
+
+fn stock_rbac(query: &Query) -> Objects {
+    let asked = stock::RBAC.iter().filter(|(key, _)| {
+        key.kind == query.kind
+            && query.scope.contains(&key.scope)
+            && (query.name.is_empty() || query.name == key.name)
+    });
+    asked.map(|(_, object)| object.clone()).collect()
 }

@@ -3,124 +3,120 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use kube::Resource;
+use kube::api::{ApiResource, DynamicObject, GetParams, ListParams};
+use kube::core::ListMeta;
+use kube::core::request::Error as RequestError;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::client::{Asker, Client, Failure, JSON};
-use crate::model::lenient::or_default;
-use crate::model::{Object, Objects, Query, Read, Reader};
+use super::client::{Asker, Client, JSON, unsendable};
+use super::reply::{Failure, Reply};
+use crate::model::{Object, Objects, Query, Read, Reader, split_api_version};
 
+/// Unlike kube's, it lets an aggregated API answer with whole objects.
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const PAGE: usize = 2000;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const PAGE_SIZE: u32 = 2000;
 
 #[derive(Deserialize)]
 struct Page {
-    metadata: Value,
-    #[serde(deserialize_with = "or_default")]
-    items: Vec<Box<RawValue>>,
+    metadata: ListMeta,
+    /// It may be null, but not left out.
+    #[serde(deserialize_with = "Option::deserialize")]
+    items: Option<Vec<Box<RawValue>>>,
 }
 
 pub async fn read(client: &Client, query: &Query) -> Read<Objects> {
-    let failed =
-        |Failure(cause)| Read::Failed(format!("could not read {}: {cause}", query.resource).into());
     if query.reader == Reader::Anyone && client.has_distinct_caller() {
-        match read_as(client, Asker::Caller, query)
-            .await
-            .unwrap_or_else(failed)
-        {
-            Read::Forbidden => {}
-            read => return read,
+        let read = read_as(client, Asker::Caller, query).await;
+        if !matches!(read, Read::Forbidden) {
+            return read;
         }
     }
-    read_as(client, Asker::Identity, query)
-        .await
-        .unwrap_or_else(failed)
+    read_as(client, Asker::Identity, query).await
 }
 
-fn path(query: &Query) -> String {
-    let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
-    let mut path = format!(
-        "/{}/{}",
-        if query.api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        },
-        query.api_version
-    );
-    if let Some(namespace) = query.scope.namespace() {
-        path += &format!("/namespaces/{}", escape(namespace));
-    }
-    match query.name.as_str() {
-        "" => format!(
-            "{path}/{}?limit={PAGE}&labelSelector={}",
-            query.resource,
-            escape(&query.selector)
-        ),
-        name => format!("{path}/{}/{}", query.resource, escape(name)),
+async fn read_as(client: &Client, asker: Asker<'_>, query: &Query) -> Read<Objects> {
+    let read = if query.name.is_empty() {
+        list(client, asker, query).await
+    } else {
+        get(client, asker, query).await
+    };
+    read.unwrap_or_else(|failure| {
+        Read::Failed(format!("could not read {}: {failure}", query.resource).into())
+    })
+}
+
+fn endpoint(query: &Query) -> kube::core::Request {
+    let (group, version) = split_api_version(&query.api_version);
+    let resource = ApiResource {
+        group: group.into(),
+        version: version.into(),
+        api_version: query.api_version.to_string(),
+        kind: query.kind.to_string(),
+        plural: query.resource.to_string(),
+    };
+    let namespace = query.scope.namespace().map(|name| name.as_str());
+    kube::core::Request::new(DynamicObject::url_path(&resource, namespace))
+}
+
+async fn get(client: &Client, asker: Asker<'_>, query: &Query) -> Result<Read<Objects>, Failure> {
+    let request = match endpoint(query).get(&query.name, &GetParams::default()) {
+        // No object can have a name that is no step of a path, such as `a/b`.
+        Err(RequestError::Validation(_)) => return Ok(Read::Absent),
+        request => request.map_err(unsendable)?,
+    };
+    let reply = client.send(asker, request, JSON).await?;
+    match reply.status {
+        StatusCode::FORBIDDEN => Ok(Read::Forbidden),
+        StatusCode::NOT_FOUND => Ok(Read::Absent),
+        _ => Ok(Read::Found([object(reply.json()?, query, &reply)?].into())),
     }
 }
 
-async fn read_as(
-    client: &Client,
-    asker: Asker<'_>,
-    query: &Query,
-) -> Result<Read<Objects>, Failure> {
-    let (first, mut objects) = (path(query), Vec::new());
-    let mut next = first.clone();
+async fn list(client: &Client, asker: Asker<'_>, query: &Query) -> Result<Read<Objects>, Failure> {
+    let endpoint = endpoint(query);
+    let accept = if query.metadata_only {
+        METADATA_ONLY
+    } else {
+        JSON
+    };
+    let mut parameters = ListParams::default().limit(PAGE_SIZE);
+    if !query.selector.is_empty() {
+        parameters = parameters.labels(&query.selector);
+    }
+    let mut objects = Vec::new();
     loop {
-        let reply = client
-            .get(
-                asker,
-                &next,
-                if query.metadata_only {
-                    METADATA_ONLY
-                } else {
-                    JSON
-                },
-            )
-            .await?;
-        let object = |json: &[u8]| object(json, query).ok_or_else(|| reply.failure());
-        match reply.status {
+        let request = endpoint.list(&parameters).map_err(unsendable)?;
+        let reply = client.send(asker, request, accept).await?;
+        let is_first_page = parameters.continue_token.is_none();
+        let page: Page = match reply.status {
             StatusCode::FORBIDDEN => return Ok(Read::Forbidden),
-            StatusCode::NOT_FOUND => return Ok(Read::Absent),
-            status if !status.is_success() => return Err(reply.failure()),
-            _ if !query.name.is_empty() => return Ok(Read::Found([object(&reply.body)?].into())),
-            _ => {}
+            StatusCode::NOT_FOUND if is_first_page => return Ok(Read::Absent),
+            _ => reply.json()?,
+        };
+        for item in page.items.into_iter().flatten() {
+            let value = serde_json::from_str(item.get()).map_err(|_| reply.failure())?;
+            objects.push(object(value, query, &reply)?);
         }
-        let page: Page = reply.json()?;
-        objects.extend(
-            page.items
-                .iter()
-                .map(|item| object(item.get().as_bytes()))
-                .collect::<Result<Vec<_>, _>>()?,
-        );
-        match page.metadata["continue"]
-            .as_str()
-            .filter(|token| !token.is_empty())
-        {
-            Some(token) => {
-                next = format!("{first}&continue={}", utf8_percent_encode(token, ESCAPED))
-            }
-            None => return Ok(Read::Found(objects.into())),
+        match page.metadata.continue_ {
+            Some(token) if !token.is_empty() => parameters.continue_token = Some(token),
+            _ => return Ok(Read::Found(objects.into())),
         }
     }
 }
 
-fn object(json: &[u8], query: &Query) -> Option<Arc<Object>> {
-    let mut value: Value = serde_json::from_slice(json).ok()?;
-    value
-        .get_mut("metadata")?
-        .as_object_mut()?
-        .remove("managedFields");
+fn object(mut value: Value, query: &Query, reply: &Reply) -> Result<Arc<Object>, Failure> {
+    let Some(Value::Object(metadata)) = value.get_mut("metadata") else {
+        return Err(reply.failure());
+    };
+    metadata.remove("managedFields");
     // The members of a list carry neither.
-    (value["apiVersion"], value["kind"]) = (
-        query.api_version.as_str().into(),
-        query.kind.as_str().into(),
-    );
-    Object::new(&value).ok().map(Arc::new)
+    value["apiVersion"] = query.api_version.as_str().into();
+    value["kind"] = query.kind.as_str().into();
+    Object::new(&value)
+        .map(Arc::new)
+        .map_err(|_| reply.failure())
 }

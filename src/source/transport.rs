@@ -1,8 +1,8 @@
 //! The HTTP client. kube's own has neither HTTP/2 nor `TCP_NODELAY`, which together cost some 50 ms a run.
 
+use std::env;
 use std::net::IpAddr;
 
-use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use http::Uri;
 use http_body_util::Full;
@@ -16,34 +16,47 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::Config;
 use kube::client::ConfigExt;
+use rustls::ClientConfig;
+use rustls::pki_types::InvalidDnsNameError;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TransportError {
+    #[error("cannot use the kubeconfig's certificates")]
+    LoadCertificates(#[source] Box<kube::Error>),
+    #[error("cannot use the kubeconfig's tls-server-name")]
+    ParseServerName(#[source] InvalidDnsNameError),
+    /// It holds no cause, because a proxy's URL may have a password in it.
+    #[error("a proxy must be an http, https or socks5 URL")]
+    UnsupportedProxy,
+}
 
 /// Opens a stream to the server, through a proxy or not.
 type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpStream>>, BoxError>;
 
 pub type Http = Client<HttpsConnector<Dialer>, Full<Bytes>>;
 
-pub fn build(config: &Config) -> Result<Http> {
+pub fn build(config: &Config) -> Result<Http, TransportError> {
     let tls = config
         .rustls_client_config()
-        .context("cannot use the kubeconfig's certificates")?;
+        .map_err(|error| TransportError::LoadCertificates(error.into()))?;
+    let dialer = dialer(config, &tls)?;
     let mut connector = HttpsConnectorBuilder::new()
         .with_tls_config(tls)
         .https_or_http();
     if let Some(name) = &config.tls_server_name {
-        connector = connector.with_server_name_resolver(FixedServerNameResolver::new(
-            name.clone().try_into().context("tls-server-name")?,
-        ));
+        let name = name
+            .clone()
+            .try_into()
+            .map_err(TransportError::ParseServerName)?;
+        connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    Ok(Client::builder(TokioExecutor::new()).build(
-        connector
-            .enable_all_versions()
-            .wrap_connector(dialer(config)?),
-    ))
+    let connector = connector.enable_all_versions().wrap_connector(dialer);
+    Ok(Client::builder(TokioExecutor::new()).build(connector))
 }
 
-fn dialer(config: &Config) -> Result<Dialer> {
+fn dialer(config: &Config, tls: &ClientConfig) -> Result<Dialer, TransportError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -55,11 +68,10 @@ fn dialer(config: &Config) -> Result<Dialer> {
     };
     match proxy.uri().scheme_str() {
         Some("socks5" | "socks5h") => {
-            let socks = SocksV5::new(proxy.uri().clone(), tcp);
-            let socks = match proxy.raw_auth() {
-                Some((user, password)) => socks.with_auth(user.into(), password.into()),
-                None => socks,
-            };
+            let mut socks = SocksV5::new(proxy.uri().clone(), tcp);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
             Ok(Dialer::new(
                 socks
                     .map_response(MaybeHttpsStream::Http)
@@ -68,75 +80,65 @@ fn dialer(config: &Config) -> Result<Dialer> {
         }
         Some("http" | "https") => {
             let to_proxy = HttpsConnectorBuilder::new()
-                .with_tls_config(config.rustls_client_config()?)
-                .https_or_http();
-            let tunnel = Tunnel::new(
-                proxy.uri().clone(),
-                to_proxy.enable_http1().wrap_connector(tcp),
-            );
-            let tunnel = match proxy.basic_auth() {
-                Some(credentials) => tunnel.with_auth(credentials.clone()),
-                None => tunnel,
-            };
+                .with_tls_config(tls.clone())
+                .https_or_http()
+                .enable_http1()
+                .wrap_connector(tcp);
+            let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
+            if let Some(credentials) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(credentials.clone());
+            }
             Ok(Dialer::new(tunnel.map_err(BoxError::from)))
         }
-        _ => bail!("SOCKS4 proxies are not supported"),
+        _ => Err(TransportError::UnsupportedProxy),
     }
 }
 
 /// `proxy-url` always applies. The environment's proxies skip loopback and `NO_PROXY`, as in Go.
-fn proxy(config: &Config) -> Result<Option<Intercept>> {
+fn proxy(config: &Config) -> Result<Option<Intercept>, TransportError> {
     let server = &config.cluster_url;
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let variable = |name: &str| {
-        [name.to_owned(), name.to_lowercase()]
-            .iter()
-            .filter_map(|name| std::env::var(name).ok())
-            .find(|it| !it.is_empty())
-            .unwrap_or_default()
-    };
     let proxies = match &config.proxy_url {
         Some(url) => Matcher::builder().all(url.to_string()),
-        None if host == "localhost"
-            || host
-                .parse::<IpAddr>()
-                .is_ok_and(|address| address.is_loopback()) =>
-        {
-            return Ok(None);
-        }
-        None => {
-            let exempt = without_own_port(&variable("NO_PROXY"), server);
-            Matcher::builder()
-                .https(variable("HTTPS_PROXY"))
-                .http(variable("HTTP_PROXY"))
-                .no(exempt)
-        }
+        None if is_loopback(server) => return Ok(None),
+        None => Matcher::builder()
+            .https(variable("HTTPS_PROXY"))
+            .http(variable("HTTP_PROXY"))
+            .no(without_own_port(&variable("NO_PROXY"), server)),
     };
-    Ok(proxies
+    let proxies = proxies
         .build_strict()
-        .ok()
-        .context("a proxy must be an http, https or socks5 URL")?
-        .intercept(server))
+        .map_err(|_| TransportError::UnsupportedProxy)?;
+    Ok(proxies.intercept(server))
+}
+
+fn is_loopback(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
+
+/// The variable in upper case, or else in lower case.
+fn variable(name: &str) -> String {
+    match env::var(name) {
+        Ok(value) if !value.is_empty() => value,
+        _ => env::var(name.to_lowercase()).unwrap_or_default(),
+    }
 }
 
 /// Go lets an entry of `NO_PROXY` name a port. The matcher knows no ports, so entries for other ports match nothing.
 fn without_own_port(no_proxy: &str, server: &Uri) -> String {
-    let port = format!(
-        ":{}",
-        server
-            .port_u16()
-            .unwrap_or(if server.scheme_str() == Some("http") {
-                80
-            } else {
-                443
-            })
-    );
-    let hosts = no_proxy
-        .split(',')
-        .map(str::trim)
-        .map(|entry| entry.strip_suffix(&port).unwrap_or(entry));
-    hosts
-        .map(|host| host.trim_matches(['[', ']']))
-        .collect::<Vec<_>>()
-        .join(",")
+    let default_port = if server.scheme_str() == Some("http") {
+        80
+    } else {
+        443
+    };
+    let port = format!(":{}", server.port_u16().unwrap_or(default_port));
+    let mut hosts = Vec::new();
+    for entry in no_proxy.split(',').map(str::trim) {
+        let host = entry.strip_suffix(&port).unwrap_or(entry);
+        hosts.push(host.trim_matches(['[', ']']));
+    }
+    hosts.join(",")
 }

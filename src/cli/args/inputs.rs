@@ -1,0 +1,109 @@
+//! The flags that name what `check`, `needs` and `render` are about.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use crate::derive::install::{Action, Installer, Wait};
+use crate::model::Text;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Inputs")]
+pub struct InputArgs {
+    /// A built-in template, or a file or folder of your own
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_TEMPLATE",
+        hide_env = true,
+        value_name = "NAME|PATH"
+    )]
+    pub template: Option<String>,
+    /// Values for the template; a whole custom resource works. Repeatable
+    #[arg(
+        short = 'f',
+        long,
+        env = "RBAC_PREFLIGHT_VALUES",
+        hide_env = true,
+        value_name = "FILE",
+        requires = "template"
+    )]
+    pub values: Vec<PathBuf>,
+    /// Read the values from a live object
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_VALUES_FROM",
+        hide_env = true,
+        value_name = "KIND/NAME",
+        requires = "template"
+    )]
+    pub values_from: Option<String>,
+    /// Set values, as in Helm
+    #[arg(long, value_name = "KEY=VALUE", requires = "template")]
+    pub set: Vec<String>,
+    /// Set values as strings
+    #[arg(long, value_name = "KEY=VALUE", requires = "template")]
+    pub set_string: Vec<String>,
+    /// The namespaces that the operator watches; empty means all
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_TARGET_NAMESPACES",
+        hide_env = true,
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
+    pub target_namespaces: Vec<Text>,
+    /// Objects that will exist by then, or an OLM bundle: their RBAC counts as granted. Repeatable
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_PENDING",
+        hide_env = true,
+        value_name = "PATH"
+    )]
+    pub pending: Vec<PathBuf>,
+    /// Objects that the identity will apply: a file, a folder, or -. Repeatable
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_MANIFESTS",
+        hide_env = true,
+        value_name = "PATH"
+    )]
+    pub manifests: Vec<PathBuf>,
+    /// How they are applied [default: any of the four]
+    #[arg(long, env = "RBAC_PREFLIGHT_INSTALLER", hide_env = true)]
+    pub installer: Option<Installer>,
+    /// The commands to check, comma-separated
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_ACTION",
+        hide_env = true,
+        value_delimiter = ',',
+        default_value = "install"
+    )]
+    pub action: Vec<Action>,
+    /// The Helm release
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_RELEASE",
+        hide_env = true,
+        value_name = "NAME"
+    )]
+    pub release: Option<Text>,
+    /// As in Helm
+    #[arg(long, env = "RBAC_PREFLIGHT_CREATE_NAMESPACE", hide_env = true, value_parser = BoolishValueParser::new())]
+    pub create_namespace: bool,
+    /// As in Helm
+    #[arg(long, env = "RBAC_PREFLIGHT_WAIT", hide_env = true, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "watcher", value_name = "watcher|legacy", value_parser = wait)]
+    pub wait: Option<Waiting>,
+    /// As in Helm
+    #[arg(long, env = "RBAC_PREFLIGHT_NO_HOOKS", hide_env = true, value_parser = BoolishValueParser::new())]
+    pub no_hooks: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Waiting(pub Option<Wait>);
+
+fn wait(text: &str) -> anyhow::Result<Waiting> {
+    Wait::parse(text).map(Waiting)
+}

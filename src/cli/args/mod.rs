@@ -1,0 +1,170 @@
+//! The command line.
+
+mod common;
+mod inputs;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+pub use common::{Common, Destination};
+pub use inputs::InputArgs;
+
+const EXIT_CODES: &str = "Exit codes: 0 pass, 1 fail, 2 bad flags or input, 3 something could not be verified.\n\
+                          A flag with one value also reads RBAC_PREFLIGHT_<FLAG>.";
+
+/// Finds every Kubernetes permission that an install or an operator will be refused, before it runs
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+    /// The flags that were given, by their long name.
+    #[arg(skip)]
+    pub given: BTreeMap<String, Origin>,
+}
+
+pub enum Origin {
+    CommandLine,
+    Variable(String),
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check that an identity has what a template's values or a set of manifests need
+    #[command(after_help = EXIT_CODES)]
+    Check(InputArgs),
+    /// Print what is needed and why, held or not
+    Needs(InputArgs),
+    /// Check a Helm command line without running it. This program's own flags go before the word helm
+    Helm {
+        /// install, upgrade or uninstall, with its arguments unchanged
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "COMMAND"
+        )]
+        arguments: Vec<String>,
+    },
+    /// List the built-in templates, or print one
+    Templates { name: Option<String> },
+    /// Print what a template renders to
+    Render(InputArgs),
+    /// Print the JSON Schema of a template's output or of the JSON report
+    Schema { name: SchemaName },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SchemaName {
+    Template,
+    Report,
+}
+
+impl Command {
+    pub fn writes_reports(&self) -> bool {
+        matches!(self, Self::Check(_) | Self::Needs(_) | Self::Helm { .. })
+    }
+}
+
+impl Cli {
+    /// All that follows the command `helm` is Helm's, though some of its flags are spelt as ours are.
+    pub fn read(words: &[OsString]) -> Result<Self, clap::Error> {
+        for (index, pair) in words.windows(2).enumerate().skip(1) {
+            let is_for_us = ["--", "-h", "--help"].iter().any(|word| pair[1] == *word);
+            if pair[0] != "helm" || is_for_us {
+                continue;
+            }
+            // The word may be a flag's value instead, as in `-n helm`.
+            let (ours, helms) = words.split_at(index + 1);
+            if let Ok(cli) = Self::read_as_written(&[ours, &["--".into()], helms].concat())
+                && matches!(cli.command, Command::Helm { .. })
+            {
+                return Ok(cli);
+            }
+        }
+        Self::read_as_written(words)
+    }
+
+    fn read_as_written(words: &[OsString]) -> Result<Self, clap::Error> {
+        let mut program = Self::command();
+        let matches = program.try_get_matches_from_mut(words)?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        // clap hands the global flags down to the command.
+        if let Some((name, matches)) = matches.subcommand()
+            && let Some(command) = program.find_subcommand(name)
+        {
+            cli.given = given_flags(command, matches);
+        }
+        Ok(cli)
+    }
+}
+
+fn given_flags(command: &clap::Command, matches: &ArgMatches) -> BTreeMap<String, Origin> {
+    let mut given = BTreeMap::new();
+    for flag in command.get_arguments() {
+        let (id, Some(long)) = (flag.get_id().as_str(), flag.get_long()) else {
+            continue;
+        };
+        // A variable that is empty, or turns a switch off, asks for nothing.
+        let is_empty = matches
+            .try_get_raw(id)
+            .ok()
+            .flatten()
+            .is_none_or(|mut values| values.all(|value| value.is_empty()));
+        let is_off =
+            !flag.get_action().takes_values() && matches!(matches.try_get_one(id), Ok(Some(false)));
+        if is_empty || is_off {
+            continue;
+        }
+        let origin = match (matches.value_source(id), flag.get_env()) {
+            (Some(ValueSource::CommandLine), _) => Origin::CommandLine,
+            (Some(ValueSource::EnvVariable), Some(name)) => {
+                Origin::Variable(name.to_string_lossy().into_owned())
+            }
+            _ => continue,
+        };
+        given.insert(long.to_owned(), origin);
+    }
+    given
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Cli {
+        let words: Vec<OsString> = line.split(' ').map(OsString::from).collect();
+        Cli::read(&words).unwrap()
+    }
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn flags_after_the_word_helm_are_helms() {
+        let cli = read("rbac-preflight -n helm helm -v 1 install web helm");
+        assert_eq!(cli.common.namespace.unwrap(), "helm");
+        assert!(!cli.common.verbose);
+        assert!(
+            matches!(cli.command, Command::Helm { arguments } if arguments == ["-v", "1", "install", "web", "helm"])
+        );
+    }
+
+    #[test]
+    fn a_value_may_be_the_word_helm() {
+        assert!(
+            read("rbac-preflight check --manifests helm -v")
+                .common
+                .verbose
+        );
+    }
+}

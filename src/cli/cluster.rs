@@ -1,0 +1,114 @@
+//! From the flags to a `Source`: which cluster, as whom, and until when.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::time::Instant;
+
+use super::args::Common;
+use super::progress::Bar;
+use super::stop::Stop;
+use crate::facts::Facts;
+use crate::model::{Identity, Text};
+use crate::source::{
+    Client, ConfigError, Connection, DEFAULT_TIMEOUT, Impersonation, Overrides, Server, Source,
+};
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    /// Requests end here, a little before `--timeout`, so that the report is out by then.
+    deadline: Instant,
+    /// The last try of `--retry-for` begins by then, early enough to finish.
+    retry_until: Instant,
+}
+
+impl Clock {
+    pub fn start(common: &Common) -> Result<Self> {
+        let timeout = common.timeout.unwrap_or(DEFAULT_TIMEOUT + common.retry_for);
+        ensure!(!timeout.is_zero(), "--timeout must be more than 0");
+        let for_the_report = (timeout / 10).min(Duration::from_secs(2));
+        let for_the_last_try = (timeout / 5).min(Duration::from_secs(10));
+        let now = Instant::now();
+        Ok(Self {
+            deadline: now + timeout - for_the_report,
+            retry_until: now + common.retry_for.min(timeout - for_the_last_try),
+        })
+    }
+
+    /// Just past the deadline, so that a request that meets it can still give its own cause.
+    pub fn last_moment(self) -> Instant {
+        self.deadline + Duration::from_millis(50)
+    }
+}
+
+/// A cluster that has not been asked yet.
+pub struct Cluster {
+    pub namespace: Text,
+    /// An error waits here until the input is read, whose own errors come first.
+    target: Result<Target, ConfigError>,
+    review_each: bool,
+    clock: Clock,
+}
+
+enum Target {
+    Server(Box<Connection>),
+    Offline(Option<Impersonation>),
+}
+
+impl Cluster {
+    pub fn configure(
+        common: &Common,
+        overrides: &Overrides,
+        namespace: Option<&Text>,
+        clock: Clock,
+    ) -> Self {
+        let target = if common.offline {
+            overrides.impersonation().map(Target::Offline)
+        } else {
+            Connection::load(overrides).map(|connection| Target::Server(connection.into()))
+        };
+        let of_context = match &target {
+            Ok(Target::Server(connection)) => connection.config.default_namespace.trim(),
+            Ok(Target::Offline(_)) | Err(_) => "",
+        };
+        let namespace = match namespace {
+            Some(given) if !given.is_empty() => given.clone(),
+            _ if !of_context.is_empty() => of_context.into(),
+            _ => "default".into(),
+        };
+        Self {
+            namespace,
+            target,
+            review_each: common.review_each.unwrap_or(true),
+            clock,
+        }
+    }
+
+    pub fn is_identity_settled(&self) -> bool {
+        match &self.target {
+            Ok(Target::Server(connection)) => {
+                connection.impersonation.is_some() || connection.is_in_cluster
+            }
+            Ok(Target::Offline(impersonation)) => impersonation.is_some(),
+            Err(_) => false,
+        }
+    }
+
+    pub async fn connect(self) -> Result<(Source, Arc<Facts>), Stop> {
+        let source = match self.target? {
+            Target::Server(connection) => {
+                let mut server =
+                    Server::new(Client::connect(*connection, self.clock.deadline).await?);
+                server.review_each = self.review_each;
+                server.progress = Box::new(Bar::new());
+                Source::of_server(server)
+            }
+            Target::Offline(Some(impersonation)) => Source::offline(impersonation.identity()),
+            Target::Offline(None) => Source::offline(Identity::default()),
+        };
+        let mut source = source.retrying_until(self.clock.retry_until);
+        let facts = source.open(&self.namespace).await?;
+        Ok((source, facts))
+    }
+}

@@ -1,0 +1,209 @@
+//! Notes on the flags that have no effect. Someone who gives one believes that it was heeded.
+
+use std::collections::BTreeMap;
+use std::env;
+
+use clap::CommandFactory;
+
+use super::args::{Cli, Command, InputArgs, Origin};
+use super::helm;
+use crate::derive::Inputs;
+use crate::derive::install::{Action, Install};
+use crate::model::Object;
+
+/// The flags that say how manifests are applied.
+const INSTALL_FLAGS: [&str; 5] = [
+    "installer",
+    "action",
+    "create-namespace",
+    "wait",
+    "no-hooks",
+];
+
+/// Each given flag that is idle, with the first reason found.
+struct Idle<'a> {
+    cli: &'a Cli,
+    reasons: BTreeMap<&'a str, &'static str>,
+}
+
+impl<'a> Idle<'a> {
+    fn new(cli: &'a Cli) -> Self {
+        Self {
+            cli,
+            reasons: BTreeMap::new(),
+        }
+    }
+
+    fn mark(&mut self, flags: &[&'a str], reason: &'static str) {
+        for flag in flags {
+            if self.cli.given.contains_key(*flag) {
+                self.reasons.entry(flag).or_insert(reason);
+            }
+        }
+    }
+
+    fn notes(self) -> Vec<String> {
+        let note = |(flag, reason): (&str, &str)| match &self.cli.given[flag] {
+            Origin::CommandLine => format!("--{flag} has no effect {reason}"),
+            Origin::Variable(name) => format!("{name} (--{flag}) has no effect {reason}"),
+        };
+        self.reasons
+            .iter()
+            .map(|(flag, reason)| note((flag, reason)))
+            .collect()
+    }
+
+    /// What holds for every command that asks a cluster.
+    fn mark_common(&mut self, may_be_for_an_operator: bool) {
+        let common = &self.cli.common;
+        if common.offline {
+            self.mark(
+                &["kubeconfig", "context", "review-each", "retry-for", "self"],
+                "with --offline",
+            );
+        }
+        if common.user.is_some() {
+            self.mark(&["self"], "beside --as");
+        }
+        if !may_be_for_an_operator {
+            self.mark(&["self"], "without --template or --expect");
+        }
+        let prints_text_anyway = common
+            .output
+            .iter()
+            .all(|destination| destination.file.is_some());
+        if !prints_text_anyway
+            && !common
+                .output
+                .iter()
+                .any(|destination| destination.format.is_cut())
+        {
+            self.mark(&["verbose"], "on this format, which leaves nothing out");
+        }
+        if !common.termination_log.exists() {
+            self.mark(&["termination-log"], "since that file does not exist");
+        }
+    }
+}
+
+/// `templates`, `schema` and `completions`. Variables are left out: they are set for a whole job.
+pub fn without_a_cluster(cli: &Cli) -> Vec<String> {
+    let mut idle = Idle::new(cli);
+    for (flag, origin) in &cli.given {
+        if matches!(origin, Origin::CommandLine) {
+            idle.mark(&[flag], "on this command");
+        }
+    }
+    idle.notes()
+}
+
+/// `check`, `needs` and `render`.
+pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
+    let mut idle = Idle::new(cli);
+    if let Command::Render(_) = cli.command {
+        let reason = "on render, which only prints the template";
+        idle.mark(
+            &["manifests", "release", "expect", "self", "review-each"],
+            reason,
+        );
+        idle.mark(
+            &["output", "strict", "ignore", "advisory", "verbose"],
+            reason,
+        );
+        idle.mark(&INSTALL_FLAGS, reason);
+    }
+    if let Command::Needs(_) = cli.command {
+        idle.mark(
+            &["strict", "advisory", "review-each"],
+            "on needs, which has no verdict",
+        );
+    }
+    let has_own_needs = inputs.template.is_some() || !inputs.expected.is_empty();
+    idle.mark_common(has_own_needs);
+
+    let is_csv = |object: &Object| object.is("operators.coreos.com", "ClusterServiceVersion");
+    let mut objects = inputs
+        .installs
+        .iter()
+        .flat_map(Install::shipped)
+        .chain(&inputs.pending);
+    if !has_own_needs && !objects.any(|object| is_csv(object)) {
+        idle.mark(
+            &["target-namespaces"],
+            "without --template, --expect or a ClusterServiceVersion",
+        );
+    }
+    if inputs.installs.is_empty() {
+        idle.mark(&INSTALL_FLAGS, "without objects from --manifests");
+        if inputs.pending.is_empty() {
+            idle.mark(
+                &["release"],
+                "without --manifests, --pending or --action uninstall",
+            );
+        }
+    }
+    if args
+        .installer
+        .is_some_and(|installer| !installer.keeps_releases())
+    {
+        idle.mark(
+            &["release", "wait", "no-hooks"],
+            "with this installer; it is Helm's",
+        );
+    }
+    if !args.action.contains(&Action::Install) {
+        idle.mark(&["create-namespace"], "without --action install");
+    }
+    idle.notes()
+}
+
+pub fn with_helm(cli: &Cli, command: &helm::Command) -> Vec<String> {
+    let (common, own) = (&cli.common, cli.common.overrides());
+    let mut idle = Idle::new(cli);
+    let overridden = [
+        (
+            "namespace",
+            command.namespace.is_some() && command.namespace != common.namespace,
+        ),
+        ("kubeconfig", command.overrides.kubeconfig != own.kubeconfig),
+        ("context", command.overrides.context != own.context),
+        ("as", command.overrides.user != own.user),
+    ];
+    for (flag, is_overridden) in overridden {
+        if is_overridden {
+            idle.mark(&[flag], "since Helm's own flag or variable says otherwise");
+        }
+    }
+    idle.mark_common(!common.expect.is_empty());
+
+    let mut notes = idle.notes();
+    if command
+        .overrides
+        .user
+        .as_ref()
+        .is_some_and(|user| user.trim().is_empty())
+    {
+        notes.push("--kube-as-user is empty, so Helm acts as the kubeconfig's own user, and that is who was checked".into());
+    }
+    for name in variables_of_check() {
+        if env::var_os(&name).is_some_and(|value| !value.is_empty()) {
+            notes.push(format!(
+                "{name} has no effect on helm, whose command line gives the inputs"
+            ));
+        }
+    }
+    notes
+}
+
+/// Until clap builds the commands, the global flags are not among these.
+fn variables_of_check() -> Vec<String> {
+    let program = Cli::command();
+    let flags = program
+        .find_subcommand("check")
+        .into_iter()
+        .flat_map(clap::Command::get_arguments);
+    flags
+        .filter_map(clap::Arg::get_env)
+        .map(|name| name.to_string_lossy().into_owned())
+        .collect()
+}

@@ -1,0 +1,38 @@
+//! The progress bar. It is drawn on a terminal only, and only once there is enough to wait for.
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::source::Progress;
+
+const MANY_REQUESTS: usize = 512;
+
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("asking the API server {wide_bar} {pos}/{len}");
+        let bar = ProgressBar::hidden().with_style(style.expect("the template is well-formed"));
+        bar.set_length(0);
+        Self(bar)
+    }
+}
+
+impl Progress for Bar {
+    fn expect(&self, requests: usize) {
+        self.0.inc_length(requests as u64);
+        if requests > MANY_REQUESTS && self.0.is_hidden() {
+            self.0.set_draw_target(ProgressDrawTarget::stderr());
+        }
+    }
+
+    fn advance(&self) {
+        self.0.inc(1);
+    }
+
+    fn finish(&self) {
+        self.0.finish_and_clear();
+        self.0.set_draw_target(ProgressDrawTarget::hidden());
+        self.0.reset();
+        self.0.set_length(0);
+    }
+}

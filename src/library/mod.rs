@@ -1,0 +1,11 @@
+//! The types that `check` takes and gives, and the steps between them.
+
+mod error;
+mod inputs;
+mod operator_guard;
+mod outcome;
+pub mod solve;
+
+pub use error::Error;
+pub use inputs::{Inputs, Template};
+pub use outcome::{Finding, Outcome};

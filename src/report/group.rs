@@ -1,0 +1,58 @@
+//! A heading and the lines under it, in the formats that people read.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::model::{Finding, Severity, Text};
+
+pub struct Group {
+    pub severity: Severity,
+    pub ignored: bool,
+    /// The cause of a group of gaps, or the message of any other finding.
+    pub heading: String,
+    /// Set unless it is a group of gaps.
+    pub code: Option<Text>,
+    pub lines: Vec<Line>,
+    /// The objects and files behind the group as a whole.
+    pub sources: BTreeSet<String>,
+    /// How many sources are named in each place.
+    pub named_sources: usize,
+    pub hints: Vec<Text>,
+}
+
+pub struct Line {
+    /// A gap's verbs, resources and scope; or another finding's message.
+    pub parts: Vec<String>,
+    pub sources: BTreeSet<String>,
+}
+
+impl Group {
+    pub fn new(first: &Finding, heading: String, code: Option<Text>) -> Self {
+        Self {
+            severity: first.severity,
+            ignored: first.ignored,
+            heading,
+            code,
+            lines: Vec::new(),
+            sources: BTreeSet::new(),
+            named_sources: usize::MAX,
+            hints: Vec::new(),
+        }
+    }
+
+    pub fn label(&self) -> &'static str {
+        if self.ignored {
+            "ignored"
+        } else {
+            self.severity.name()
+        }
+    }
+}
+
+pub fn first_distinct<'a>(hints: impl Iterator<Item = &'a Text>, limit: usize) -> Vec<Text> {
+    let mut seen = HashSet::new();
+    hints
+        .filter(|hint| seen.insert(*hint))
+        .take(limit)
+        .cloned()
+        .collect()
+}
