@@ -43,7 +43,7 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
         plan.other_checks += inputs
             .pending
             .iter()
-            .filter(|object| object.group() == RBAC_GROUP)
+            .filter(|object| object.group() == RBAC_GROUP || object.pod_template().is_some())
             .count();
     }
     let first_install = plan.scenarios.len();

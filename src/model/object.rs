@@ -74,8 +74,6 @@ pub struct Role {
     pub rules: Vec<Rule>,
     /// The selectors of an `aggregationRule`.
     pub aggregates: Option<Vec<LabelSelector>>,
-    /// The first key in a rule that rules do not have.
-    pub stray_key: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -338,16 +336,8 @@ fn role(value: &Value) -> Result<Role> {
         rules,
         aggregation_rule,
     } = typed(value)?;
-    let written_rules = value["rules"].as_array().into_iter().flatten();
-    let mut keys = written_rules
-        .filter_map(Value::as_object)
-        .flat_map(|rule| rule.keys());
-    let stray_key = keys
-        .find(|key| !Rule::FIELDS.contains(&key.as_str()))
-        .map(Text::from);
     Ok(Role {
         rules,
-        stray_key,
         aggregates: aggregation_rule.map(|rule| rule.cluster_role_selectors.unwrap_or_default()),
     })
 }

@@ -25,19 +25,13 @@ fn is_quiet(objects: &[Value]) {
     assert!(report.findings().is_empty(), "{report}");
 }
 
-/// The rule gets a warning that holds `meant`.
+/// The rule gets a warning whose hint holds `meant`.
 #[track_caller]
 fn rule_warns(rule: Value, meant: &str) {
     let report = check(&[kettle_definition("example.com"), role("a", &[rule])], 0);
     let finding = report.finding("rule-matches-nothing");
     assert_eq!(finding["severity"], "warning");
-    assert!(
-        [&finding["message"], &finding["hint"]]
-            .map(text)
-            .concat()
-            .contains(meant),
-        "{report}"
-    );
+    assert!(text(&finding["hint"]).contains(meant), "{report}");
 }
 
 fn reader() -> Value {
@@ -66,12 +60,12 @@ fn a_reference_to_a_role_with_another_name_kind_or_namespace() {
     is_quiet(&wired(reader(), reader()));
     is_error(
         "role-missing",
-        "reader",
+        "did you mean Role reader?",
         &wired(reader(), role("raeder", &[])),
     );
     is_error(
         "role-missing",
-        "Role",
+        "roleRef.kind must match",
         &wired(reader(), cluster_role("reader", &[])),
     );
     is_error(
@@ -149,15 +143,21 @@ fn a_role_binding_to_cluster_scoped_rules_alone() {
 
 #[test]
 fn a_rule_that_matches_nothing_gets_its_likely_spelling() {
-    rule_warns(rule("get", "", "deployments"), "apps");
-    rule_warns(rule("get", "apps/v1", "deployments"), "apps");
-    rule_warns(rule("get", "core", "pods"), "pods");
+    rule_warns(
+        rule("get", "", "deployments"),
+        "deployments in group \"apps\"",
+    );
+    rule_warns(
+        rule("get", "apps/v1", "deployments"),
+        "deployments in group \"apps\"",
+    );
+    rule_warns(rule("get", "core", "pods"), "pods in group \"\"");
     rule_warns(rule("get", "", "pod"), "pods");
     rule_warns(rule("get", "", "ConfigMaps"), "configmaps");
     rule_warns(rule("get", "example.com", "kettlees"), "kettles");
     rule_warns(
         named(rule("create", "coordination.k8s.io", "leases"), "lock"),
-        "create",
+        "without resourceNames",
     );
 }
 
@@ -188,4 +188,104 @@ fn rules_that_aggregation_will_overwrite() {
         check(&[role], 0).finding("rules-overwritten")["severity"],
         "warning"
     );
+}
+
+fn without_a_token(mut workload: Value) -> Value {
+    workload["spec"]["template"]["spec"]["automountServiceAccountToken"] = false.into();
+    workload
+}
+
+#[track_caller]
+fn warns(code: &str, objects: &[Value]) {
+    let report = check(objects, 0);
+    assert_eq!(report.codes(), [code], "{report}");
+}
+
+#[test]
+fn a_missing_role_only_warns_if_no_pod_could_use_it() {
+    let binding = role_binding("a", &reader(), &worker());
+    warns(
+        "role-missing",
+        &[
+            service_account("worker"),
+            binding.clone(),
+            without_a_token(running_as("worker")),
+        ],
+    );
+    warns("role-missing", std::slice::from_ref(&binding));
+    is_error(
+        "role-missing",
+        "reader",
+        &[service_account("worker"), binding, running_as("worker")],
+    );
+    is_error(
+        "role-missing",
+        "reader",
+        &[role_binding("a", &reader(), &subject("Group", "ops"))],
+    );
+}
+
+#[test]
+fn a_component_that_is_switched_off_may_stay_in_a_binding() {
+    let mut binding = role_binding("a", &reader(), &worker());
+    binding["subjects"] = json!([worker(), account_subject("app", "addon")]);
+    is_quiet(&[
+        service_account("worker"),
+        service_account("idle"),
+        reader(),
+        binding,
+    ]);
+}
+
+#[test]
+fn a_role_is_of_no_use_without_a_token() {
+    let bound = |rule: Value, workload: Value| {
+        let role = role("a", &[rule]);
+        [
+            service_account("worker"),
+            role_binding("a", &role, &worker()),
+            workload,
+            role,
+        ]
+        .into_iter()
+        .rev()
+        .collect::<Vec<_>>()
+    };
+    let tokenless = without_a_token(running_as("worker"));
+    warns(
+        "token-not-mounted",
+        &bound(rule("get", "", "pods"), tokenless.clone()),
+    );
+    is_quiet(&bound(
+        rule("use", "security.openshift.io", "securitycontextconstraints"),
+        tokenless.clone(),
+    ));
+    let projecting = |token: Value| {
+        let mut workload = tokenless.clone();
+        workload["spec"]["template"]["spec"]["volumes"] =
+            json!([{"name": "token", "projected": {"sources": [{"serviceAccountToken": token}]}}]);
+        bound(rule("get", "", "pods"), workload)
+    };
+    is_quiet(&projecting(json!({"path": "token"})));
+    warns(
+        "token-not-mounted",
+        &projecting(json!({"path": "token", "audience": "vault"})),
+    );
+}
+
+#[test]
+fn a_bound_account_that_nothing_runs_as_beside_a_pod_on_default() {
+    let bound = [
+        service_account("worker"),
+        reader(),
+        role_binding("a", &reader(), &worker()),
+    ];
+    let with = |more: &[Value]| [&bound[..], more].concat();
+    warns("account-unused", &with(&[workload("Deployment", "plain")]));
+    is_quiet(&with(&[]));
+    is_quiet(&with(&[
+        workload("Deployment", "plain"),
+        running_as("worker"),
+    ]));
+    is_quiet(&with(&[without_a_token(workload("Deployment", "plain"))]));
 }

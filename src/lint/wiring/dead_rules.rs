@@ -184,7 +184,7 @@ mod tests {
         };
         let role = Role {
             rules: vec![rule],
-            ..Role::default()
+            aggregates: None,
         };
         check(&stock::CATALOG, &Key::default(), &role)
             .next()

@@ -2,15 +2,25 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::judge_all;
-use super::operation::{Action, Installer, Operation, PATIENT};
+use super::operation::{Action, Installer, Operation, PATIENT, is_crd};
 use super::package::{Package, Source};
-use crate::support::{Cluster, Identity, on_old_server, repository};
+use crate::support::{Cluster, Identity, Run, eventually, items, on_old_server, repository, text};
+
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    Cluster::private()
+        .controllers()
+        .flag("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+        .start()
+});
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Case {
     installer: Installer,
     flags: Vec<String>,
@@ -19,6 +29,19 @@ struct Case {
     install: String,
     verdict: String,
     mentions: Vec<String>,
+    #[serde(default)]
+    pod: Vec<PodRequest>,
+    pod_has_token: Option<bool>,
+    hook_account_missing: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct PodRequest {
+    account: String,
+    kubectl: String,
+    #[serde(default)]
+    stdin: Value,
+    refused: bool,
 }
 
 /// A case, set up on the cluster.
@@ -32,7 +55,7 @@ struct Staged {
 impl Staged {
     /// With a `suffix` on the case's name, wherever that occurs, so that it can be set up more than once.
     fn new(folder: &Path, suffix: &str) -> Self {
-        let cluster = Cluster::shared();
+        let cluster = &*CLUSTER;
         let case: Case = serde_saphyr::from_str(&read(folder, "case.yaml", suffix)).unwrap();
         cluster.apply(&read(folder, "setup.yaml", suffix));
         let (namespace, name) = case.identity.split_once('/').unwrap();
@@ -56,15 +79,81 @@ impl Staged {
         }
     }
 
+    /// Some refusals show only as a wait that never ends. A slow machine must not pass for one.
+    fn assert_failed_for_a_reason(&self, real: &Run) {
+        let timed_out = ["deadline exceeded", "timed out"]
+            .iter()
+            .any(|words| real.stderr.contains(words));
+        let requests = CLUSTER.requests_by(&self.account.username);
+        let mut installers = requests
+            .iter()
+            .filter(|request| !request.user_agent.starts_with("rbac-preflight"));
+        assert!(
+            real.code != 0 && (!timed_out || installers.any(|request| request.status == 403)),
+            "{real}"
+        );
+    }
+
+    /// What the case says of its pods is put to the server.
+    fn confirm_pods(&self) {
+        let namespace = &self.case.namespace;
+        CLUSTER.await_authorizer();
+        if self.case.install == "succeeds" {
+            for crd in self.package.objects.iter().filter(|object| is_crd(object)) {
+                CLUSTER.await_served(crd);
+            }
+        }
+        for request in &self.case.pod {
+            let pod = CLUSTER.account(namespace, &request.account);
+            let run = pod
+                .kubectl(&request.kubectl)
+                .stdin(request.stdin.to_string());
+            if request.refused {
+                run.exits(1).says("orbidden")
+            } else {
+                run.succeeds()
+            };
+        }
+        if let Some(has_token) = self.case.pod_has_token {
+            let pods = || CLUSTER.list(&format!("/api/v1/namespaces/{namespace}/pods"));
+            eventually("the workload has a pod", || !pods().is_empty());
+            let is_token = |volume: &Value| text(&volume["name"]).starts_with("kube-api-access");
+            assert_eq!(
+                items(&pods()[0]["spec"]["volumes"]).iter().any(is_token),
+                has_token
+            );
+        }
+        if let Some(account) = &self.case.hook_account_missing {
+            // No node is needed to see this: the Job stays, and the server refuses its pod.
+            let helm = self.case.installer.helm().unwrap();
+            self.account
+                .helm(helm, "uninstall demo --timeout 1s")
+                .exits(1);
+            let job = CLUSTER
+                .list(&format!("/apis/batch/v1/namespaces/{namespace}/jobs"))
+                .remove(0);
+            let pod =
+                json!({"metadata": {"name": "hook"}, "spec": job["spec"]["template"]["spec"]});
+            let (status, body) = CLUSTER.request(
+                "POST",
+                &format!("/api/v1/namespaces/{namespace}/pods"),
+                &pod,
+            );
+            assert!(
+                status == 403 && text(&body["message"]).contains(account),
+                "{body}"
+            );
+        }
+    }
+
     fn passes_and_installs(&self) {
         self.operation().check(&self.account).succeeds();
         self.operation()
-            .run(Cluster::shared(), &self.account, PATIENT)
+            .run(&CLUSTER, &self.account, PATIENT)
             .exits(0);
         if self.case.installer.helm().is_some() {
             assert_eq!(
-                self.operation()
-                    .revisions(Cluster::shared(), &self.case.namespace),
+                self.operation().revisions(&CLUSTER, &self.case.namespace),
                 ["1:deployed"]
             );
         }
@@ -115,12 +204,12 @@ fn each_gets_its_verdict() {
                 .arg("--strict")
                 .exits(i32::from(case.verdict != "pass"));
 
-            let real = staged.operation().run(
-                Cluster::shared(),
-                account,
-                if case.install == "fails" { 5 } else { PATIENT },
-            );
-            assert_eq!(real.code == 0, case.install == "succeeds", "{real}");
+            if case.install == "fails" {
+                staged.assert_failed_for_a_reason(&staged.operation().run(&CLUSTER, account, 8));
+            } else {
+                staged.operation().run(&CLUSTER, account, PATIENT).exits(0);
+            }
+            staged.confirm_pods();
         },
     );
 }
@@ -133,7 +222,7 @@ fn its_known_fix_makes_the_check_pass() {
         |folder| name(folder),
         |folder| {
             let staged = Staged::new(folder, "-known");
-            Cluster::shared().apply(&read(folder, "fix.yaml", "-known"));
+            CLUSTER.apply(&read(folder, "fix.yaml", "-known"));
             staged.passes_and_installs();
         },
     );
@@ -147,7 +236,7 @@ fn the_printed_fix_makes_the_install_work() {
         |folder| name(folder),
         |folder| {
             let staged = Staged::new(folder, "-printed");
-            Cluster::shared().apply(&staged.operation().fix(&staged.account).exits(1).stdout);
+            CLUSTER.apply(&staged.operation().fix(&staged.account).exits(1).stdout);
             staged.passes_and_installs();
         },
     );

@@ -125,9 +125,13 @@ fn without_status(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Opti
     if !crd.has_status || !crd.is_allowed(workload, &["list", "watch"], "") {
         return None;
     }
-    let sibling = group
-        .iter()
-        .find(|sibling| sibling.has_status && sibling.is_allowed(workload, &WRITE, "/status"))?;
+    let watched = group.iter().filter(|sibling| {
+        sibling.has_status && sibling.is_allowed(workload, &["list", "watch"], "")
+    });
+    let (with, without): (Vec<&Crd<'_>>, Vec<&Crd<'_>>) =
+        watched.partition(|sibling| sibling.is_allowed(workload, &WRITE, "/status"));
+    // Where most go without, they are configuration whose CRDs have a status by default.
+    let sibling = with.first().filter(|_| with.len() >= without.len())?;
     let message = format!(
         "{} may write {}/status, but not {}/status ({}), although it watches both",
         workload.launch.key, sibling.api.resource, crd.api.resource, crd.api.group
