@@ -4,6 +4,10 @@
 pub const MANIFEST_BYTES: u64 = 100_000_000;
 /// One values file or one template.
 pub const TEXT_BYTES: u64 = 16_000_000;
+/// The documents and list items of one values file, with those of the texts inside it.
+pub const VALUES_DOCUMENTS: usize = 10_000;
+/// The nodes of all those documents. A long string counts as several.
+pub const VALUES_NODES: usize = 3_000_000;
 /// The objects of one flag together.
 pub const OBJECTS: usize = 100_000;
 pub const NESTING: usize = 128;
@@ -12,6 +16,8 @@ pub const DOCUMENT_NESTING: usize = NESTING - 2;
 pub const NODES_PER_DOCUMENT: usize = 2_500_000;
 /// What aliases may add to one file.
 pub const ALIASED_NODES: usize = 250_000;
+/// All `%TAG` lines of one document.
+pub const TAG_DIRECTIVE_BYTES: usize = 4_000;
 pub const TEMPLATE_STEPS: u64 = 3_000_000;
 /// All values that a template prints. A long string counts as several nodes.
 pub const PRINTED_NODES: usize = 1_000_000;

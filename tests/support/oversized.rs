@@ -3,7 +3,7 @@
 /// What it is, the flag that takes it, and its text.
 pub type Oversized = (&'static str, &'static str, fn() -> String);
 
-pub const ALL: [Oversized; 17] = [
+pub const ALL: [Oversized; 21] = [
     ("101 MB of manifests", "--manifests", || {
         "# filler \n".repeat(10_100_000)
     }),
@@ -22,6 +22,25 @@ pub const ALL: [Oversized; 17] = [
     }),
     ("too many nodes", "--manifests", || {
         format!(r#"{{"a": [{}1]}}"#, r#"{"a":1},"#.repeat(900_000))
+    }),
+    ("too many YAML nodes", "--manifests", || {
+        "- a: 1\n".repeat(900_000)
+    }),
+    (
+        "too many documents of values",
+        "--template kiali -f",
+        || "---\na: 1\n".repeat(1_000_000),
+    ),
+    ("alias bombs in ConfigMaps", "--template kiali -f", || {
+        let values = aliases(4).replace("kind: Secret", "") + "more: [*a4, *a4, *a4, *a4, *a4]";
+        format!("---\n{{apiVersion: v1, kind: ConfigMap, data: {{values.yaml: {values:?}}}}}\n")
+            .repeat(5000)
+    }),
+    ("many tag directives", "--template kiali -f", || {
+        names(100_000)
+            .iter()
+            .map(|name| format!("%TAG !{name}! a\n"))
+            .collect()
     }),
     ("an alias bomb", "--manifests", || aliases(12)),
     ("many small alias bombs", "--manifests", || {

@@ -8,6 +8,7 @@ use super::object::{self, Cargo, Holds};
 use super::origins::{Origin, Place};
 use super::overlay;
 use crate::input::{list, set, yaml};
+use crate::limits;
 use crate::model::lenient::{self, typed};
 use crate::model::{Location, Text};
 
@@ -25,6 +26,8 @@ pub struct File {
     pub disagreement: Option<String>,
     /// The part of `given` that is no object's own settings.
     plain: Value,
+    documents: usize,
+    nodes: usize,
 }
 
 pub fn read(name: &Text, text: &str) -> Result<File> {
@@ -36,6 +39,8 @@ pub fn read(name: &Text, text: &str) -> Result<File> {
         has_content: false,
         empty_part: None,
         disagreement: None,
+        documents: 0,
+        nodes: 0,
     };
     file.add_text(
         text,
@@ -57,7 +62,14 @@ impl File {
             is_only_comments &= document.preamble().count() == document.text.lines().count();
             if !document.value.is_null() {
                 let place = Place::root(document.keys(), document.location());
-                flatten(document.value, place, &mut members)?;
+                self.nodes += yaml::nodes(&document.value);
+                ensure!(
+                    self.nodes <= limits::VALUES_NODES,
+                    "{}: the values have more than the limit of {} nodes",
+                    place.location(),
+                    limits::VALUES_NODES
+                );
+                self.flatten(document.value, place, &mut members)?;
             }
         }
         self.has_content |= is_only_comments && text.contains('#');
@@ -86,6 +98,45 @@ impl File {
             Some(cause) if !is_any_used => bail!(cause),
             _ => Ok(()),
         }
+    }
+
+    /// Adds a document, or each member if it is a list.
+    fn flatten(
+        &mut self,
+        mut value: Value,
+        place: Place,
+        members: &mut Vec<(Value, Place)>,
+    ) -> Result<()> {
+        self.documents += 1;
+        ensure!(
+            self.documents <= limits::VALUES_DOCUMENTS,
+            "{}: the values have more than the limit of {} documents",
+            place.location(),
+            limits::VALUES_DOCUMENTS
+        );
+        ensure!(
+            !value["sops"]["mac"].is_string(),
+            "{}: the values are encrypted; give what `sops decrypt` prints",
+            place.location()
+        );
+        let is_list = object::is_object(&value)
+            && value["kind"]
+                .as_str()
+                .is_some_and(|kind| kind.ends_with("List"));
+        if !(is_list && list::is_list(&value)) {
+            members.push((value, place));
+            return Ok(());
+        }
+        let items = list::take_items(&mut value).with_context(|| place.location())?;
+        ensure!(
+            !items.is_empty(),
+            "{}: the list is empty, so it has no values",
+            place.location()
+        );
+        for (index, item) in items.into_iter().enumerate() {
+            self.flatten(item, place.join(&["items", &index.to_string()]), members)?;
+        }
+        Ok(())
     }
 
     fn add_plain(&mut self, values: Value, place: Place) -> Result<()> {
@@ -193,33 +244,6 @@ impl File {
         self.has_content = true;
         Ok(())
     }
-}
-
-/// Adds a document, or each member if it is a list.
-fn flatten(mut value: Value, place: Place, members: &mut Vec<(Value, Place)>) -> Result<()> {
-    ensure!(
-        !value["sops"]["mac"].is_string(),
-        "{}: the values are encrypted; give what `sops decrypt` prints",
-        place.location()
-    );
-    let is_list = object::is_object(&value)
-        && value["kind"]
-            .as_str()
-            .is_some_and(|kind| kind.ends_with("List"));
-    if !(is_list && list::is_list(&value)) {
-        members.push((value, place));
-        return Ok(());
-    }
-    let items = list::take_items(&mut value).with_context(|| place.location())?;
-    ensure!(
-        !items.is_empty(),
-        "{}: the list is empty, so it has no values",
-        place.location()
-    );
-    for (index, item) in items.into_iter().enumerate() {
-        flatten(item, place.join(&["items", &index.to_string()]), members)?;
-    }
-    Ok(())
 }
 
 /// The path of a key that both set, to different values.

@@ -13,7 +13,7 @@ use regex::{Captures, Regex};
 pub enum Dialect {
     /// What Helm and kubectl read.
     Installer,
-    /// The same, but a duplicate key is an error, and `[?name]` is a list of one string.
+    /// The same, but a duplicate key is an error, a key such as `on` stays a string, and so does `?name` in brackets.
     Template,
 }
 

@@ -1,10 +1,11 @@
 //! YAML and JSON text to documents, read as Helm and kubectl read them.
 //!
 //! Both use go-yaml v2, which descends from libyaml, and convert its result to JSON. Here a port of libyaml reads the
-//! syntax (`tree`), and Go's rules give it meaning (`scalar` and `value`).
+//! syntax (`parser`), and Go's rules give it meaning (`scalar` and `value`).
 
 mod dialect;
 mod json;
+mod parser;
 mod scalar;
 mod split;
 mod tree;
@@ -47,7 +48,7 @@ impl Document<'_> {
     /// Reads the text once more, to find its keys. There are none for JSON that is not YAML too.
     pub fn keys(&self) -> Keys {
         Keys {
-            tree: Tree::parse(self.text, Dialect::Installer).unwrap_or_default(),
+            tree: parser::parse(self.text, Dialect::Installer).unwrap_or_default(),
             start: self.start.clone(),
         }
     }
@@ -150,7 +151,7 @@ pub fn single(text: &str, file: &Text) -> Result<Value> {
     only_document(text, file, Dialect::Installer)
 }
 
-/// As `single`, for the text of a template. A duplicate key is an error, and `?` may stand anywhere in a plain word.
+/// As `single`, for the text of a template. A duplicate key is an error; see `Dialect::Template`.
 pub fn single_strict(text: &str, file: &Text) -> Result<Value> {
     only_document(text, file, Dialect::Template)
 }
@@ -163,7 +164,7 @@ pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
     };
     let mut documents = read(text, start, Dialect::Template).flatten();
     let document = documents.find(|document| !document.value.is_null())?;
-    let tree = Tree::parse(document.text, Dialect::Template).ok()?;
+    let tree = parser::parse(document.text, Dialect::Template).ok()?;
     let (key, _) = (0..=path.len())
         .rev()
         .find_map(|length| tree.find(&path[..length]))?;
@@ -222,7 +223,7 @@ fn parse(text: &str, dialect: Dialect, alias_allowance: &mut usize) -> Result<Va
     {
         return Ok(value);
     }
-    let tree = Tree::parse(text, dialect)?;
+    let tree = parser::parse(text, dialect)?;
     // Aliases may add a node for each byte for free, so a large file of modest documents is within the limit.
     let allowance = limits::ALIASED_NODES.min(*alias_allowance + text.len());
     let (value, aliased) = value::build(&tree, dialect, allowance)?;

@@ -18,7 +18,7 @@ pub fn is_blank_or_comment(line: &str) -> bool {
     content.is_empty() || content.starts_with('#') && !content.trim_end().contains(is_line_break)
 }
 
-fn is_line_break(character: char) -> bool {
+pub fn is_line_break(character: char) -> bool {
     matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 

@@ -85,6 +85,14 @@ fn a_template_may_write_an_unknown_name_without_quotes() {
 }
 
 #[test]
+fn a_templates_keys_stay_as_they_are_written() {
+    assert_eq!(
+        strict("{n: n, on: [on], 0x1F: 1}"),
+        Ok(json!({"n": false, "on": [true], "0x1F": 1}))
+    );
+}
+
+#[test]
 fn a_key_is_found_through_aliases_merges_and_lists() {
     let text = "---\nbase: &base\n  a: 1\n  b: 1\nuse:\n- a: 2\n  <<: *base\n  b: 2\n";
     let file = Text::from("f");
