@@ -69,6 +69,10 @@ fn is_built_in(group: &str) -> bool {
 }
 
 fn settings(object: &Value) -> Result<Value> {
+    // What a server has stored is what the operator sees, so a key beside its spec is no slip.
+    if object["metadata"]["uid"].is_string() && object["spec"].is_object() {
+        return Ok(object["spec"].clone());
+    }
     let fields = object.as_object().into_iter().flatten();
     let others: Map<String, Value> = fields
         .filter(|(key, _)| *key != "spec" && !ENVELOPE.contains(&key.as_str()))

@@ -90,6 +90,12 @@ fn keys_that_missed_spec_are_refused() {
 }
 
 #[test]
+fn a_stored_object_may_have_fields_beside_its_spec() {
+    let stored = "{apiVersion: a/v1, kind: A, metadata: {name: a, uid: u}, spec: {x: 1}, info: {}}";
+    assert_eq!(given(stored), json!({"x": 1}));
+}
+
+#[test]
 fn a_config_map_gives_its_values_file_or_else_its_data() {
     let values = read(&format!(
         "{CONFIG_MAP}data: {{values.yaml: 'x: no', other: a}}"

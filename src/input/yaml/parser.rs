@@ -55,13 +55,15 @@ impl Builder<'_> {
             let event = match event {
                 Ok(event) => event,
                 Err(error) if has_ended && error.kind() == ErrorKind::Parser => {
-                    return Err(after_the_end(line_of(&error)));
+                    return Err(after_the_end(line_of(&error), self.text));
                 }
                 Err(error) => return Err(describe(&error, self.text)),
             };
             let line = event.start_mark.line as u32;
             match event.data {
-                EventData::DocumentStart { .. } if has_ended => return Err(after_the_end(line)),
+                EventData::DocumentStart { .. } if has_ended => {
+                    return Err(after_the_end(line, self.text));
+                }
                 EventData::DocumentEnd { .. } => has_ended = true,
                 data => self.add(data, line)?,
             }
@@ -187,7 +189,13 @@ impl Builder<'_> {
 }
 
 /// The installers stop reading there and say nothing, so what follows would be lost.
-fn after_the_end(line: u32) -> Fault {
+fn after_the_end(line: u32, text: &str) -> Fault {
+    if text.contains("\r---") {
+        return Fault::new(
+            line,
+            "kubectl and Helm see no --- after a lone CR; end lines with LF or CRLF",
+        );
+    }
     let cause = "the document ended before this line, which kubectl and Helm would ignore; \
                  mend the indentation, or put --- before it";
     Fault::new(line, cause)
@@ -251,12 +259,26 @@ fn describe(error: &libyaml_safer::Error, text: &str) -> Fault {
         }
         _ => line_of(error) as usize,
     };
-    // Text copied from a web page may hold one, unseen. The parser often stumbles only on the next line.
-    let mut nearby = text.lines().skip(line.saturating_sub(1)).take(2);
-    if nearby.any(|line| line.contains('\u{a0}')) {
-        cause += "; this line or the one before has a no-break space (U+00A0)";
+    if let Some(slip) = likely_slip(text, line) {
+        cause = format!("{cause}; {slip}");
     }
     Fault::new(line as u32, cause)
+}
+
+/// What an editor or a web page leaves behind, and is hard to see.
+fn likely_slip(text: &str, line: usize) -> Option<&'static str> {
+    let own = text.lines().nth(line).unwrap_or_default();
+    // The parser often stumbles only on the next line.
+    let mut nearby = text.lines().skip(line.saturating_sub(1)).take(2);
+    if nearby.any(|line| line.contains('\u{a0}')) {
+        Some("this line or the one before has a no-break space (U+00A0)")
+    } else if own.trim_start_matches(' ').starts_with('\t') {
+        Some("indent with spaces, not tabs")
+    } else if own.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else {
+        None
+    }
 }
 
 /// Whether the scanner stopped before the first word of a line, or past the last line.

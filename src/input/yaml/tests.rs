@@ -40,6 +40,13 @@ fn a_control_character_is_named_with_its_line() {
 }
 
 #[test]
+fn a_slip_that_is_hard_to_see_is_named() {
+    assert!(error("a:\n\tb: 1").ends_with("not tabs"));
+    assert!(error("```yaml\na: 1").ends_with("Markdown fence"));
+    assert!(error("a: 1\r---\rb: 1").contains("lone CR"));
+}
+
+#[test]
 fn text_that_the_installers_would_ignore_is_refused() {
     for text in [
         "a: 1\n...\nb: 2",

@@ -3,23 +3,33 @@
 use super::{check, check_manifests, check_template};
 use crate::support::{file, oversized, preflight};
 
+/// These take seconds to write or to count in a debug build.
+fn is_slow(name: &str) -> bool {
+    name.starts_with("too many") || name.contains("MB") || name.contains("ConfigMaps")
+}
+
+fn are_refused(is_chosen: impl Fn(&str) -> bool) {
+    for (name, flag, content) in oversized::ALL {
+        if is_chosen(name) {
+            let run = check("--timeout 10m")
+                .words(flag)
+                .arg(file(content()).path())
+                .run();
+            let is_refused = run.code == 2 && run.stderr.contains("limit");
+            assert!(is_refused, "{name}: {} {:.300}", run.code, run.stderr);
+        }
+    }
+}
+
 #[test]
 fn input_past_a_limit_is_refused() {
-    let is_refused = |(name, flag, content): oversized::Oversized| {
-        let run = check("--timeout 10m")
-            .words(flag)
-            .arg(file(content()).path())
-            .run();
-        (run.code != 2 || !run.stderr.contains("limit"))
-            .then(|| format!("{name}: {} {:.300}", run.code, run.stderr))
-    };
-    assert_eq!(
-        oversized::ALL
-            .into_iter()
-            .filter_map(is_refused)
-            .collect::<Vec<_>>(),
-        [""; 0]
-    );
+    are_refused(|name| !is_slow(name));
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn large_input_past_a_limit_is_refused() {
+    are_refused(is_slow);
 }
 
 #[test]
