@@ -29,7 +29,7 @@ use crate::model::{
 use crate::source::Source;
 use chart::Chart;
 use dry_run::DryRun;
-use flags::HELM_4;
+use flags::{Effect, HELM_4};
 use render::{Mode, Renderer};
 
 /// What the release's records say.
@@ -70,7 +70,7 @@ pub async fn inputs(
         return Ok(inputs);
     }
 
-    streams::replace_with_copies(&mut command.flags, program).await?;
+    streams::replace_with_copies(&mut command, program).await?;
     let (stored, version) = tokio::join!(
         stored(&command, &namespace, source, facts),
         source.version()
@@ -83,6 +83,14 @@ pub async fn inputs(
         version: version?,
         mode: mode(&command, &stored),
     };
+    if command
+        .flags
+        .iter()
+        .any(|given| matches!(given.flag.effect, Effect::Values))
+    {
+        // The search for switches requires a copy, so every render may as well use it. They report a failure.
+        _ = renderer.chart.local().await?;
+    }
     let dry_run = DryRun {
         renderer: &renderer,
         source,

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::flags::Given;
+use super::command::Command;
 use super::program::Program;
 use crate::limits;
 
@@ -31,7 +31,12 @@ enum Piece {
     File(String),
 }
 
-pub async fn replace_with_copies(flags: &mut [Given], program: &Program) -> Result<()> {
+pub async fn replace_with_copies(command: &mut Command, program: &Program) -> Result<()> {
+    if is_stream(&command.chart) {
+        let copy = copy(command.chart.clone(), program).await;
+        command.chart = copy.context("the chart")?;
+    }
+    let flags = &mut command.flags;
     for name in FILE_FLAGS {
         for given in flags.iter_mut().filter(|given| given.flag.name == name) {
             let (pieces, escape): (_, fn(&str) -> String) = match name {
