@@ -244,3 +244,15 @@ fn a_stored_switch_is_found_when_the_upgrade_reuses_it() {
         assert_eq!((switches(&run), renders(&run)), (vec![], 1));
     }
 }
+
+#[test]
+fn a_workload_that_is_left_with_no_rights_fails_and_the_switch_is_named() {
+    let on = ".Values.rbac.create";
+    let trial = Trial::new(Helm::V4, &template(on, on));
+    trial.chart.write("values.yaml", DEFAULTS);
+    let admin = trial.as_admin().kubeconfig;
+    let check = |words: &str| trial.check(words).env("KUBECONFIG", &admin);
+    check("install demo .").succeeds();
+    let report = check("install demo . --set rbac.create=false").report(1);
+    report.mentions("rbac.create is false").mentions("secrets");
+}
