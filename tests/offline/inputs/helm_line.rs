@@ -86,7 +86,7 @@ fn any_helm_command_line_is_checked_or_refused() {
             .unwrap();
         let line = preflight("--offline --as nobody helm")
             .words(command)
-            .args(draw(random, WORDS, 4));
+            .args(draw(random, WORDS, 1 + seed as usize % 4));
         let run = line.env("HELM_BIN", &helm).current_dir(folder.path()).run();
         assert!(
             matches!(run.code, 1..=3) && !run.stderr.contains("panicked"),
