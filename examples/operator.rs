@@ -6,7 +6,7 @@
 
 use std::process::ExitCode;
 
-use rbac_preflight::{Inputs, Policy, Source, Template, Verdict, check};
+use rbac_preflight::{Inputs, Outcome, Policy, Source, Template, Verdict, check};
 use serde_json::{Value, json};
 
 const TEMPLATE: &str = "\
@@ -26,20 +26,25 @@ needs:
 {% endif %}
 ";
 
+pub async fn check_permissions(client: kube::Client, settings: &Value) -> anyhow::Result<Outcome> {
+    let template = Template::from_source("widgets", TEMPLATE)?;
+    let inputs = Inputs::new(template, settings, client.default_namespace())?;
+    // The check can run beside the rest of the start-up.
+    let checking =
+        tokio::spawn(
+            async move { check(&inputs, Source::server(client), &Policy::default()).await },
+        );
+    Ok(checking.await??)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<ExitCode> {
-    let settings: Value = match std::env::args().nth(1) {
+    let settings = match std::env::args().nth(1) {
         Some(text) => serde_json::from_str(&text)?,
         None => json!({}),
     };
     let client = kube::Client::try_default().await?;
-
-    let template = Template::from_source("widgets", TEMPLATE)?;
-    let inputs = Inputs::new(template, &settings, client.default_namespace())?;
-    // The check can run beside the rest of the start-up.
-    let source = Source::server(client.clone());
-    let checking = tokio::spawn(async move { check(&inputs, source, &Policy::default()).await });
-    let outcome = checking.await??;
+    let outcome = check_permissions(client, &settings).await?;
 
     for finding in outcome.findings() {
         eprintln!(

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::identity::drop_impersonation;
 use super::{Scene, only};
 use crate::support::proxy::{Action, Call, Proxy};
-use crate::support::{Cluster, Cmd, eventually, file, items, preflight, unique};
+use crate::support::{Cluster, Cmd, eventually, file, preflight, unique};
 
 /// Its Service does not exist, so the API server has no address to dial.
 const DEAD_API: &str = "
@@ -36,6 +37,7 @@ fn check_list(kubeconfig: &Path, group: &str, resource: &str) -> Cmd {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn an_aggregated_api_that_is_down_matters_only_to_its_own_group() {
     let cluster = Cluster::private().start();
     let scene = Scene::on(&cluster);
@@ -101,7 +103,32 @@ fn a_group_whose_legacy_discovery_fails_is_unknown_and_not_absent() {
         }
     });
     let report = check_list(&proxy.kubeconfig(), "", "pods").report(3);
-    assert!(!report.codes().contains(&"api-not-served"), "{report}");
+    assert!(
+        matches!(
+            report.codes()[..],
+            ["cluster-unreachable"] | ["api-unavailable"]
+        ),
+        "{report}"
+    );
+}
+
+/// An aggregated API's document is passed on as its own server wrote it.
+#[test]
+fn null_for_an_empty_list_in_discovery_is_read() {
+    let scene = Scene::shared();
+    let group = json!({"metadata": {"name": "odd.example.com"}, "versions": [
+        {"version": "v1", "resources": [{"resource": "odds", "scope": "Cluster", "responseKind": null, "verbs": null}]},
+        {"version": "v2", "resources": null},
+    ]});
+    let proxy = scene.proxy(only("apis", move || {
+        let group = group.clone();
+        Action::edit(move |list| {
+            if let Some(groups) = list["items"].as_array_mut() {
+                groups.push(group);
+            }
+        })
+    }));
+    scene.check_allowed(&proxy.kubeconfig()).succeeds();
 }
 
 #[test]
@@ -112,6 +139,7 @@ fn a_server_without_self_subject_review_is_judged_the_same() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn the_oldest_supported_server_is_judged_rightly() {
     let cluster = Cluster::private().old().start();
     assert_eq!(cluster.get("/version").unwrap()["minor"], "24");
@@ -134,6 +162,27 @@ fn the_oldest_supported_server_is_judged_rightly() {
         .check(&scene.refused)
         .env("KUBECONFIG", &cluster.admin.kubeconfig)
         .succeeds();
+
+    // It names the user only in a refusal.
+    let impersonating = |kubeconfig: &Path| {
+        scene
+            .check(&scene.refused)
+            .env("KUBECONFIG", kubeconfig)
+            .args(["--as", &account.username])
+    };
+    impersonating(&cluster.admin.kubeconfig)
+        .exits(1)
+        .says("a refusal confirmed the name");
+    let gateway = Proxy::start(&cluster.admin.kubeconfig, drop_impersonation);
+    impersonating(&gateway.kubeconfig())
+        .exits(0)
+        .says("nothing confirmed that it answered for");
+    let gateway = scene.proxy(drop_impersonation);
+    let report = scene
+        .check_allowed(&gateway.kubeconfig())
+        .words("--as somebody")
+        .report(3);
+    assert_eq!(report.codes(), ["identity-mismatch"]);
 
     account
         .kubectl("apply --validate=false -f")
@@ -196,5 +245,5 @@ fn every_page_of_a_list_is_read() {
 #[test]
 fn half_a_list_is_never_taken_for_the_whole() {
     let (_proxy, check) = paged(|| Action::status(410));
-    assert!(!items(&check.report(3)["findings"]).is_empty());
+    check.report(3).finding("read-failed");
 }

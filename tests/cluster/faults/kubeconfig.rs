@@ -6,13 +6,15 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Scene;
-use crate::support::{Cluster, Cmd, Folder, documents, file, preflight, tool, unique};
+use crate::support::{
+    Cluster, Cmd, Folder, Helm, Identity, documents, file, preflight, tool, unique,
+};
 
 pub fn scene_config() -> Value {
     documents(&fs::read_to_string(&Scene::shared().account.kubeconfig).unwrap()).remove(0)
 }
 
-fn config_with_user(user: Value) -> String {
+pub fn config_with_user(user: Value) -> String {
     let mut config = scene_config();
     config["users"][0]["user"] = user;
     config.to_string()
@@ -39,8 +41,8 @@ fn both_connect_with(kubeconfig: &Path) {
     both_connect(|command| command.env("KUBECONFIG", kubeconfig));
 }
 
-/// The scene's check with a pod's token, authority and environment, in a mount namespace of its own.
-fn check_in_a_pod() -> Cmd {
+/// The program with a pod's token, authority and environment, in a mount namespace of its own.
+pub fn in_a_pod(account: &Identity) -> Cmd {
     const POD: &str = r#"set -e
         mount -t tmpfs pod /var/run
         mounted=/var/run/secrets/kubernetes.io/serviceaccount
@@ -49,7 +51,7 @@ fn check_in_a_pod() -> Cmd {
         printf %s "$TOKEN" >$mounted/token
         printf %s "$NAMESPACE" >$mounted/namespace
         exec "$@""#;
-    let (cluster, scene) = (Cluster::shared(), Scene::shared());
+    let cluster = Cluster::shared();
     Cmd::new("unshare")
         .args([
             "--map-root-user",
@@ -60,16 +62,21 @@ fn check_in_a_pod() -> Cmd {
             "pod",
             env!("CARGO_BIN_EXE_rbac-preflight"),
         ])
-        .words("check --installer kubectl --manifests")
-        .arg(&scene.allowed)
         .env("CA", cluster.file("ca.crt"))
-        .env("TOKEN", &scene.account.token)
-        .env("NAMESPACE", &scene.account.namespace)
+        .env("TOKEN", &account.token)
+        .env("NAMESPACE", &account.namespace)
         .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
         .env(
             "KUBERNETES_SERVICE_PORT",
             cluster.server.rsplit(':').next().unwrap(),
         )
+}
+
+fn check_in_a_pod() -> Cmd {
+    let scene = Scene::shared();
+    in_a_pod(&scene.account)
+        .words("check --installer kubectl --manifests")
+        .arg(&scene.allowed)
 }
 
 #[test]
@@ -224,7 +231,7 @@ fn a_client_certificate_names_the_user() {
     both_connect_with(&folder.write("config", config_with_user(user)));
 }
 
-fn exec_user(script: &str) -> Value {
+pub fn exec_user(script: &str) -> Value {
     let version = "client.authentication.k8s.io/v1";
     json!({"exec": {"apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never"}})
 }
@@ -267,4 +274,25 @@ fn an_exec_plugin_that_fails_or_hangs_is_unknown() {
             .exits(3)
             .says(cause);
     }
+}
+
+#[test]
+fn helms_server_flag_works_beside_a_kubeconfig_with_no_context() {
+    let cluster = Cluster::shared();
+    let account = cluster.new_account("flags");
+    let empty = file("{apiVersion: v1, kind: Config, clusters: [], contexts: [], users: []}");
+    let report = account
+        .preflight("helm uninstall web")
+        .args([
+            "--kube-apiserver",
+            &cluster.server,
+            "--kube-token",
+            &account.token,
+            "--kube-ca-file",
+        ])
+        .arg(cluster.file("ca.crt"))
+        .env("KUBECONFIG", empty.path())
+        .env("HELM_BIN", Helm::V3.path())
+        .report(1);
+    assert_eq!(report["identity"]["username"], account.username.as_str());
 }

@@ -3,7 +3,6 @@
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -11,14 +10,9 @@ use super::{ACCESS_REVIEWS, RULES_REVIEWS, Scene, only};
 use crate::support::proxy::{Action, Call, self_signed};
 use crate::support::{Cluster, Cmd, Folder, Report, documents, eventually, file, text};
 
-/// Far beyond the `--timeout` of these tests, and short of the default one.
-const PATIENCE: Duration = Duration::from_secs(45);
-
 #[track_caller]
 fn is_unknown(check: Cmd, cause: &str) -> Report {
-    let started = Instant::now();
     let report = check.words("--timeout 4s").report(3);
-    assert!(started.elapsed() < PATIENCE, "the deadline was not kept");
     assert_eq!(report["verdict"], "unknown");
     report.mentions(cause);
     for finding in report.findings() {
@@ -80,15 +74,29 @@ fn a_server_that_never_answers() {
 }
 
 #[test]
-fn reviews_that_never_return() {
-    is_unknown_behind(only(ACCESS_REVIEWS, || Action::Hang), "before the timeout");
+fn reviews_that_never_return_name_the_flag_that_sends_fewer() {
+    let scene = Scene::shared();
+    let proxy = scene.proxy(only(ACCESS_REVIEWS, || Action::Hang));
+    let report = is_unknown(
+        scene.check_allowed(&proxy.kubeconfig()),
+        "before the timeout",
+    );
+    assert!(
+        report["notes"].to_string().contains("--review-each=false"),
+        "{report}"
+    );
 }
 
+/// A request is repeated once a second at most, so the count shows when the run ended. Load can only lower it.
 #[test]
-fn endless_throttling() {
-    is_unknown_behind(
-        |_| Action::status(429).with_header("retry-after", "1"),
-        "429",
+fn endless_throttling_ends_at_the_deadline() {
+    let scene = Scene::shared();
+    let proxy = scene.proxy(|_| Action::status(429).with_header("retry-after", "1"));
+    is_unknown(scene.check_allowed(&proxy.kubeconfig()), "429");
+    let attempts = proxy.count("apis");
+    assert!(
+        (1..=4).contains(&attempts),
+        "{attempts} attempts within --timeout 4s"
     );
 }
 
@@ -164,6 +172,8 @@ fn a_review_with_no_status() {
     let without_status =
         || Action::edit(|review| drop(review.as_object_mut().unwrap().remove("status")));
     is_unknown_behind(only(ACCESS_REVIEWS, without_status), "no status");
+    let with_an_empty_one = || Action::edit(|review| review["status"] = json!({}));
+    is_unknown_behind(only(ACCESS_REVIEWS, with_an_empty_one), "no status");
 }
 
 #[test]
@@ -211,12 +221,13 @@ fn a_certain_refusal_stands_beside_reviews_that_never_return() {
         .env("KUBECONFIG", proxy.kubeconfig())
         .words("--timeout 8s")
         .report(1);
-    assert!(
-        report
-            .missing()
-            .iter()
-            .all(|permission| permission.contains("serviceaccounts")),
-        "{report}"
+    let namespace = &scene.account.namespace;
+    assert_eq!(
+        report.missing(),
+        [
+            format!("create serviceaccounts in {namespace}"),
+            format!("get serviceaccounts worker in {namespace}")
+        ]
     );
     assert!(
         report
@@ -291,7 +302,7 @@ fn ends_on_sigterm(wrapper: &[&str]) {
     eventually("the check has ended", || {
         child.try_wait().unwrap().is_some()
     });
-    assert!(!child.wait().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(143));
 }
 
 #[test]

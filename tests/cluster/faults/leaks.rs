@@ -20,6 +20,16 @@ const CHECK_FORMATS: [&str; 8] = [
     "features",
 ];
 
+/// The secret, and its base64 at each of the three offsets that it may have in a longer value.
+fn forms(secret: &str) -> Vec<String> {
+    let mut forms = vec![secret.to_owned()];
+    for offset in 0..3 {
+        let rest = &secret.as_bytes()[offset..];
+        forms.push(BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+    }
+    forms
+}
+
 /// Runs `check` in every format and at its most talkative, and looks for `secret` in all that it writes.
 #[track_caller]
 fn keeps(secret: &str, code: i32, check: impl Fn() -> Cmd) {
@@ -38,7 +48,7 @@ fn keeps(secret: &str, code: i32, check: impl Fn() -> Cmd) {
             "no termination message from {run}"
         );
         let written = [run.stdout.as_str(), &run.stderr, &termination_message].concat();
-        for form in [secret, BASE64_STANDARD.encode(secret).trim_end_matches('=')] {
+        for form in &forms(secret) {
             assert!(
                 !written.contains(form),
                 "{form} is in {termination_message:?} or in {run}"

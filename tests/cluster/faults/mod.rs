@@ -1,11 +1,14 @@
 //! Whatever the server or the way to it does, a run ends with the true answer or with "unknown".
 
 mod discovery;
+mod identity;
 mod kubeconfig;
 mod lasting;
 mod leaks;
+mod operators;
 mod passing;
 mod proxies;
+mod renewal;
 mod shortcut;
 mod webhook;
 

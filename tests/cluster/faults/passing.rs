@@ -1,7 +1,7 @@
 //! Faults that go away do not change the verdict.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::discovery::legacy;
@@ -22,12 +22,17 @@ fn every_fourth(fault: fn() -> Action) -> impl Fn(&mut Call) -> Action {
 #[track_caller]
 fn is_survived(protocol: &str, hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static) {
     let scene = Scene::shared();
-    let proxy = Proxy::speaking(&[protocol], &scene.account.kubeconfig, hook);
+    let faults = Arc::new(AtomicUsize::new(0));
+    let struck = faults.clone();
+    let proxy = Proxy::speaking(&[protocol], &scene.account.kubeconfig, move |call| {
+        let action = hook(call);
+        if !matches!(action, Action::Forward) {
+            struck.fetch_add(1, Ordering::Relaxed);
+        }
+        action
+    });
     scene.is_judged_rightly_through(&proxy.kubeconfig());
-    assert!(
-        proxy.calls().len() > 8,
-        "too few requests for the faults to have struck"
-    );
+    assert!(faults.load(Ordering::Relaxed) > 0, "no fault struck");
 }
 
 #[test]
@@ -67,6 +72,7 @@ fn closing_the_shared_connection_at_every_fourth_request_changes_nothing() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_random_mix_of_faults_changes_nothing() {
     for seed in 0..4 {
         let random = Mutex::new(fastrand::Rng::with_seed(seed));
@@ -102,6 +108,7 @@ fn retry_after_is_waited_out() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_server_with_tiny_in_flight_limits_is_not_flooded() {
     const REVIEWS: usize = 600;
     let cluster = Cluster::private()
@@ -122,15 +129,17 @@ fn a_server_with_tiny_in_flight_limits_is_not_flooded() {
     ));
 
     account
-        .preflight("check --review-each --timeout 5m --template")
+        .preflight("check --timeout 5m --template")
         .arg(template.path())
         .succeeds();
 
-    let sent = cluster
-        .requests_by(&account.username)
-        .iter()
-        .filter(|sent| sent.resource == ACCESS_REVIEWS)
-        .count();
+    let mut requests = cluster.requests_by(&account.username);
+    requests.retain(|request| request.resource == ACCESS_REVIEWS);
+    assert!(
+        requests.iter().any(|request| request.status == 429),
+        "the server never pushed back"
+    );
+    let sent = requests.len();
     assert!(
         (REVIEWS..2 * REVIEWS).contains(&sent),
         "{sent} requests for {REVIEWS} reviews"

@@ -1,5 +1,7 @@
 //! Confirming permissions in groups gives the same report as one review for each, on random grants and needs.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -72,7 +74,7 @@ fn compare(cluster: &Cluster, namespaces: &[String], seed: u64) -> [usize; 2] {
     ]});
     let template = file(format!("{needs:#}"));
 
-    let [(grouped, few), (each, many)] = ["", "--review-each"].map(|flag| {
+    let [(grouped, few), (each, many)] = ["--review-each=false", ""].map(|flag| {
         let proxy = Proxy::start(&account.kubeconfig, |_| Action::Forward);
         let check = preflight("check -o json --timeout 5m --template")
             .arg(template.path())
@@ -99,24 +101,73 @@ fn namespaces(cluster: &Cluster) -> Vec<String> {
     (0..8).map(|_| cluster.namespace("random")).collect()
 }
 
-#[test]
-fn the_shortcut_agrees_with_one_review_each() {
+fn agree(seeds: Range<u64>) {
     let cluster = Cluster::shared();
     let namespaces = namespaces(cluster);
-    for seed in 0..20 {
+    for seed in seeds {
         let [few, many] = compare(cluster, &namespaces, seed);
         assert!(few < many, "seed {seed} took no shortcut");
     }
 }
 
-#[test]
-fn the_shortcut_agrees_with_one_review_each_behind_a_webhook() {
+fn agree_behind_a_webhook(seeds: Range<u64>) {
     let cluster = webhook::cluster();
     let mut namespaces = namespaces(cluster);
     namespaces.extend([webhook::DENIED.into(), webhook::GRANTED.into()]);
-    for seed in 100..106 {
+    for seed in seeds {
         compare(cluster, &namespaces, seed);
     }
+}
+
+#[test]
+fn shared_reviews_agree_with_single_ones() {
+    agree(0..3);
+}
+
+#[test]
+fn shared_reviews_agree_with_single_ones_behind_a_webhook() {
+    agree_behind_a_webhook(100..101);
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn shared_reviews_agree_with_single_ones_on_many_seeds() {
+    agree(3..20);
+    agree_behind_a_webhook(101..106);
+}
+
+#[test]
+fn a_gateway_that_closes_one_namespace_is_found_unless_reviews_are_shared() {
+    let cluster = Cluster::shared();
+    let account = cluster.new_account("gated");
+    cluster.grant_cluster_wide(
+        &account,
+        "[{apiGroups: [''], resources: [pods], verbs: [get]}]",
+    );
+    // A shared review is sent for the first in order.
+    let (open, closed) = (cluster.namespace("a-open"), cluster.namespace("z-closed"));
+    let rule = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"], "resourceNames": names(40)});
+    let needs = json!({"needs": [{"because": "it reads pods", "namespaces": [open, closed], "rules": [rule]}]});
+    let template = file(format!("{needs:#}"));
+    let gateway = Proxy::start(&account.kubeconfig, move |call| {
+        if call.is(ACCESS_REVIEWS)
+            && call.json()["spec"]["resourceAttributes"]["namespace"] == closed
+        {
+            return Action::edit(|review| review["status"] = json!({"allowed": false}));
+        }
+        Action::Forward
+    });
+    let check = || {
+        preflight("check --template")
+            .arg(template.path())
+            .env("KUBECONFIG", gateway.kubeconfig())
+    };
+
+    assert_eq!(check().report(1).missing().len(), 40);
+    check().arg("--review-each").exits(1);
+    check().env("RBAC_PREFLIGHT_REVIEW_EACH", "true").exits(1);
+    check().arg("--review-each=false").exits(0);
+    check().env("RBAC_PREFLIGHT_REVIEW_EACH", "false").exits(0);
 }
 
 #[test]
@@ -128,7 +179,7 @@ fn many_reviews_show_their_progress_on_a_terminal_only() {
         json!({"needs": [{"because": "it reads pods", "rules": [rule]}]})
     ));
     let words = format!(
-        "check --review-each --timeout 5m --template {}",
+        "check --timeout 5m --template {}",
         template.path().display()
     );
     account.preflight(&words).exits(1).never_says("/600");
