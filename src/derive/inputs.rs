@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::install::duplicates::{self, Survivor};
-use super::install::{Action, Install, Stage, left_by, spoilt_by_hooks};
+use super::install::{Action, Install, left_by, pending};
 use super::olm::{self, Origin, Placement};
 use super::template::Rendering;
 use super::world::World;
 use crate::facts::Facts;
-use crate::model::{Api, Finding, Key, Need, Object, Plan, RBAC_GROUP, Text, some_of};
+use crate::model::{Api, Finding, Key, Need, Object, Plan, Text};
 
 #[derive(Default)]
 pub struct Inputs {
@@ -96,7 +95,7 @@ impl Inputs {
 
     /// The needs and faults of the commands, and the faults of what is pending.
     pub(super) fn derive_installs(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
-        self.check_pending(world, plan);
+        pending::check(&self.pending, &self.implied_crds, world, plan);
         self.installs
             .iter()
             .try_for_each(|install| install.derive(world, plan))
@@ -134,57 +133,5 @@ impl Inputs {
         let mut world = World::new(facts, &self.namespace, stand_ins.into_iter().chain(objects));
         world.catalog.extend(new_versions);
         world
-    }
-
-    fn check_pending(&self, world: &World<'_>, plan: &mut Plan) {
-        let is_in_place = |object: &Arc<Object>| {
-            world
-                .written(&world.key_of(object))
-                .flatten()
-                .is_some_and(|written| Arc::ptr_eq(written, object))
-        };
-        let (hooks, others): (Vec<&Arc<Object>>, Vec<_>) = self
-            .pending
-            .iter()
-            .partition(|object| Stage::of(object) == Stage::Hook);
-
-        let keys: Vec<Key> = others.iter().map(|object| world.key_of(object)).collect();
-        // Helm 4 writes a chart's objects of one kind at once. Files are applied one after another.
-        let is_a_chart = others.iter().all(|object| object.chart_file.is_some());
-        let copies = keys.iter().zip(others.into_iter().map(Arc::as_ref));
-        plan.findings.extend(duplicates::losses(
-            copies,
-            if is_a_chart {
-                Survivor::Any
-            } else {
-                Survivor::Last
-            },
-        ));
-
-        plan.findings
-            .extend(spoilt_by_hooks(world, &self.pending, "post-install"));
-
-        let gone = hooks
-            .into_iter()
-            .filter(|hook| hook.group() == RBAC_GROUP && !is_in_place(hook));
-        let gone: Vec<Text> = gone.map(|hook| hook.label()).collect();
-        if !gone.is_empty() {
-            let gone = some_of(gone, 3);
-            plan.notes.insert(format!(
-                "not counted as granted, being hooks that an install does not leave behind: {gone}"
-            ));
-        }
-        let guessed: Vec<&Text> = self
-            .implied_crds
-            .iter()
-            .filter(|crd| is_in_place(crd))
-            .map(|crd| &crd.metadata.name)
-            .collect();
-        if !guessed.is_empty() {
-            let guessed = some_of(guessed, 3);
-            plan.notes.insert(format!(
-                "taken as namespaced, since their CRDs are neither pending nor served: {guessed}"
-            ));
-        }
     }
 }

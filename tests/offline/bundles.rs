@@ -358,6 +358,28 @@ fn a_route_with_a_host_takes_custom_host() {
     }
 }
 
+#[test]
+fn a_workload_cannot_run_as_a_hook_that_is_deleted() {
+    let mut deployment = workload("Deployment", "web");
+    deployment["spec"]["template"]["spec"]["serviceAccountName"] = "web".into();
+    for (policy, code) in [("hook-succeeded", 1), ("before-hook-creation", 0)] {
+        let account = service_account("web")
+            .hook("pre-install")
+            .deleted_on(policy);
+        let objects = alone(&[account, deployment.clone(), role("web", &[])]);
+        for flag in ["--installer helm4 --manifests", "--pending"] {
+            let report = preflight(&format!("check --offline {ADMIN} {flag}"))
+                .arg(objects.path())
+                .report(code);
+            assert_eq!(
+                report.codes().contains(&"account-missing"),
+                code == 1,
+                "{report}"
+            );
+        }
+    }
+}
+
 mod corpus {
     use super::*;
     use crate::support::corpus;

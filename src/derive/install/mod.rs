@@ -4,7 +4,7 @@
 //! in the cluster at each step and what the server asks of a write, and nothing of any installer.
 
 mod compare;
-pub(super) mod duplicates;
+mod duplicates;
 mod fields;
 mod helm;
 mod installer;
@@ -12,6 +12,7 @@ mod knowledge;
 mod kubectl;
 mod olm;
 mod options;
+pub(super) mod pending;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub(super) use helm::left_by;
 pub use helm::{Stage, release};
-pub(super) use helm::{left_by, spoilt_by_hooks};
 pub use installer::{Action, Installer};
 pub use options::{Driver, Options, Wait};
 

@@ -11,11 +11,10 @@ use super::objects::Previous;
 use super::order::hook_rank;
 use super::{Command, Major};
 use crate::derive::install::duplicates::{self, Survivor};
-use crate::derive::install::installer::Action;
 use crate::derive::install::options::Wait;
 use crate::derive::install::write::Prior;
 use crate::derive::world::{Placed, World};
-use crate::model::{Awaited, Code, Finding, Key, Object, Read};
+use crate::model::{Awaited, Code, Finding, Key, Object};
 
 impl Command<'_, '_> {
     pub fn run_hooks(&mut self, objects: &[Arc<Object>], event: &str) -> Result<()> {
@@ -91,7 +90,7 @@ impl Command<'_, '_> {
             Awaited::Nothing
         };
         if awaited == Awaited::Completed {
-            self.require_account(target);
+            self.require_hook_account(target);
         }
         self.run
             .launch(&target.key, &target.object, Some(event), awaited);
@@ -105,42 +104,6 @@ impl Command<'_, '_> {
                     .request(&["list"], target, "Helm waits for a hook to finish");
             }
             Wait::Legacy => {}
-        }
-    }
-
-    /// Helm waits until its timeout for a hook whose ServiceAccount is created only later, or is deleted already.
-    fn require_account(&mut self, hook: &Placed) {
-        let Some(pod) = hook
-            .object
-            .pod_template()
-            .filter(|pod| pod.account != "default")
-        else {
-            return;
-        };
-        let account = Key::service_account(&hook.key.scope, &pod.account);
-        let run = &self.run;
-        let is_in_chart = run.world.coming(&account).is_some();
-        // The wiring check finds an account that is in neither the chart nor the cluster, but no uninstall gets one.
-        if !is_in_chart && run.install.actions != [Action::Uninstall] {
-            return;
-        }
-        let is_missing = match run.knowledge.find(&run.world, &account) {
-            Read::Absent => true,
-            // Before a first install, an object of the chart that may not be read is taken as absent.
-            Read::Forbidden => {
-                is_in_chart && (run.action == Action::Install || run.knowledge.is_after_install())
-            }
-            // A failed read is a finding of its own.
-            Read::Found(_) | Read::Failed(_) | Read::Pending => false,
-        };
-        if is_missing {
-            let message = format!(
-                "the hook {} runs as {account}, which does not exist then",
-                hook.key
-            );
-            let finding = Finding::error(Code::AccountMissing, message)
-                .with_hint("make the account a hook of the same event, with a lower weight");
-            self.run.fault(finding.about(&hook.object));
         }
     }
 

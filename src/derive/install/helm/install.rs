@@ -38,6 +38,7 @@ impl Command<'_, '_> {
         }
         self.await_release(&targets);
         self.run_hooks(objects, "post-install")?;
+        self.require_lasting_accounts(&targets);
         self.on_record("update", Some(revision));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Helm 3 and Helm 4.
 
+mod accounts;
 mod document;
 mod history;
 mod hooks;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use accounts::{account_of, outlives_its_account};
 pub use document::Stage;
 pub use hooks::spoilt_by_hooks;
 

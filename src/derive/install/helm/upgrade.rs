@@ -53,6 +53,7 @@ impl Command<'_, '_> {
         }
         self.await_release(&targets);
         self.run_hooks(objects, "post-upgrade")?;
+        self.require_lasting_accounts(&targets);
         self.on_record("update", current.map(|current| current.number));
         self.on_record("update", last.map(|last| last.number.saturating_add(1)));
         Ok(())
