@@ -98,7 +98,7 @@ impl DryRun<'_> {
         if !renderer.has_post_renderer() {
             expected = self.queries(drafted.as_deref().unwrap_or_default(), &self.facts.catalog);
         }
-        let prefetch = self.source.settle(self.facts, || {
+        let prefetch = self.facts.complete(self.source, || {
             for query in &expected {
                 _ = self.facts.read(query.clone());
             }

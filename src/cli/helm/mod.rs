@@ -14,11 +14,12 @@ mod switches;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::anyhow;
 
 pub use command::Command;
 pub use program::Program;
 
+use super::stop::Stop;
 use crate::derive::install::release::{Storage, revisions};
 use crate::derive::install::{Action, Install, Installer, Options};
 use crate::derive::{Inputs, request};
@@ -46,7 +47,7 @@ pub async fn inputs(
     namespace: Text,
     source: &Source,
     facts: &Facts,
-) -> Result<Inputs> {
+) -> Result<Inputs, Stop> {
     command.suit(program.version)?;
     command.options.driver = super::load::helm_driver()?;
     let installer = Some(if program.version < HELM_4 {
@@ -114,19 +115,18 @@ pub async fn inputs(
     if renderer.mode == Mode::Install && action == Action::Upgrade {
         options.via_upgrade = true;
         let is_installed = || is_installed(&objects, &options.release, &inputs.namespace, facts);
-        if !matches!(stored, Stored::Unreadable) || !source.settle(facts, is_installed).await {
+        if !matches!(stored, Stored::Unreadable) || !facts.complete(source, is_installed).await {
             action = Action::Install;
         }
     }
+    let install = Install::new(objects, installer, vec![action], options);
     // The error may quote a rendered field.
-    if inputs
-        .add_install(Install::new(objects, installer, vec![action], options))
-        .is_err()
-    {
-        bail!(
-            "the chart renders an invalid ClusterServiceVersion; to see why, give the output of helm template to check --manifests"
-        );
-    }
+    inputs.add_install(install).map_err(|_| {
+        anyhow!(
+            "the chart renders an invalid ClusterServiceVersion; to see why, give the output of helm template \
+             to check --manifests"
+        )
+    })?;
     Ok(inputs)
 }
 
