@@ -48,7 +48,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
     };
     let Some(given) = given else {
         let note = format!("Helm did not read the values a second time, {UNCHECKED}");
-        inputs.notes.push(note.into());
+        inputs.notes.push(note);
         return Ok(());
     };
     if given.as_object().is_none_or(serde_json::Map::is_empty) {
@@ -114,7 +114,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             "the search for values that switch RBAC off ended early (it renders at most {RENDERS} times, and \
              requires the chart to render again), {UNCHECKED}"
         );
-        inputs.notes.push(note.into());
+        inputs.notes.push(note);
     }
     Ok(())
 }
