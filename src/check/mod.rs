@@ -9,6 +9,8 @@ mod judge;
 mod rights;
 mod scenario;
 mod survival;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};

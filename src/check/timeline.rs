@@ -111,22 +111,35 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// Most charts bind only their own accounts, and then nothing more has to be read for the installer.
+    /// Most charts bind only their own accounts, and then nothing more has to be read for the installer. For those
+    /// accounts every change counts, since a new ClusterRole may be gathered into one that they hold.
     fn relevant_places(&self, who: &Who) -> Vec<usize> {
         let identity = self.history.facts.identity_of(who);
+        // The rules in an account's own namespace show its RoleBindings to a ClusterRole too.
+        let home = identity
+            .account()
+            .map(|(namespace, _)| Scope::of(namespace));
         let objects = &self.history.objects;
         let bound: BTreeSet<Key> = objects
             .iter()
             .flat_map(|(key, versions)| roles_ever_given(key, versions, &identity))
             .collect();
         let matters = |key: &Key, versions: &Versions<'a>| match &versions[0].1.was {
+            _ if *who != Who::Own => true,
             Read::Forbidden | Read::Failed(_) => true,
             _ if key.kind.ends_with("Binding") => {
                 !roles_ever_given(key, versions, &identity).is_empty()
             }
             Read::Found(was) => !stays_the_same(was, versions),
             Read::Absent | Read::Pending => {
-                bound.contains(key) || self.is_bound_in_advance(who, key, &key.scope)
+                bound.contains(key)
+                    || self.is_bound_in_advance(
+                        who,
+                        key,
+                        home.as_ref()
+                            .filter(|_| key.scope.is_cluster())
+                            .unwrap_or(&key.scope),
+                    )
             }
         };
         let relevant = objects

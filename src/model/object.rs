@@ -280,6 +280,17 @@ impl Object {
         }
     }
 
+    /// A workload's PodSpec; null for any other object.
+    pub fn pod_spec(&self) -> Value {
+        let Some(pod) = self.pod_template() else {
+            return Value::Null;
+        };
+        self.body()
+            .pointer_mut(pod.pointer)
+            .map(Value::take)
+            .unwrap_or_default()
+    }
+
     pub fn role(&self) -> Option<&Role> {
         if let Detail::Role(role) = &self.detail {
             Some(role)

@@ -289,3 +289,30 @@ fn a_bound_account_that_nothing_runs_as_beside_a_pod_on_default() {
     ]));
     is_quiet(&with(&[without_a_token(workload("Deployment", "plain"))]));
 }
+
+#[test]
+fn a_stock_data_store_is_not_harmed_by_a_missing_role() {
+    let running = |container: Value| {
+        let mut cache = running_as("worker");
+        cache["spec"]["template"]["spec"]["containers"] = json!([container]);
+        [
+            service_account("worker"),
+            role_binding("a", &reader(), &worker()),
+            cache,
+        ]
+    };
+    warns(
+        "role-missing",
+        &running(json!({"name": "a", "image": "redis:7.0.11-alpine"})),
+    );
+    is_error(
+        "role-missing",
+        "reader",
+        &running(json!({"name": "a", "image": "redis:7", "command": ["/elect"]})),
+    );
+    is_error(
+        "role-missing",
+        "reader",
+        &running(json!({"name": "a", "image": "example.com/redis/operator:1"})),
+    );
+}

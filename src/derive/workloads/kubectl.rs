@@ -14,7 +14,7 @@ pub fn derive(stage: &mut Stage<'_>) {
         if !workload.launch.workload.json().contains("kubectl") {
             continue;
         }
-        let pod = workload.pod_spec();
+        let pod = workload.launch.workload.pod_spec();
         for command in commands::in_pod(
             &pod,
             workload.account.scope.as_field(),

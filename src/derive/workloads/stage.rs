@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use crate::derive::{Inputs, served};
 use crate::facts::Facts;
 use crate::model::{
@@ -83,16 +81,6 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn pod_spec(&self) -> Value {
-        let workload = &self.launch.workload;
-        let pointer = workload.pod_template().map_or("", |pod| pod.pointer);
-        workload
-            .body()
-            .pointer_mut(pointer)
-            .map(Value::take)
-            .unwrap_or_default()
-    }
-
     pub fn cause(&self, reason: impl Into<Text>) -> Cause {
         Cause {
             who: self.who.clone(),

@@ -1,6 +1,8 @@
 //! Bindings whose role is missing, or cannot take effect through them.
 
-use super::input::Input;
+use serde_json::Value;
+
+use super::input::{Input, Workload};
 use crate::model::{Binding, Code, Finding, Key, Plan, Read, Role, Severity};
 use crate::rbac::binding::service_accounts;
 use crate::rbac::{rules, stock};
@@ -24,17 +26,49 @@ pub fn check(input: &Input<'_>, key: &Key, binding: &Binding, plan: &mut Plan) -
     Some(finding)
 }
 
-/// Whether each subject is a ServiceAccount that does not exist, or whose pods have no token.
+/// Whether each subject is a ServiceAccount that does not exist, or whose pods cannot or will not ask for anything.
 fn harms_nobody(input: &Input<'_>, key: &Key, binding: &Binding) -> bool {
     let is_idle = |account: &Key| {
-        input.is_tokenless(account)
-            || account.name != "default" && matches!(input.find(account), Read::Absent)
+        let workloads = input.running_as(account);
+        if workloads.is_empty() {
+            return account.name != "default" && matches!(input.find(account), Read::Absent);
+        }
+        workloads
+            .iter()
+            .all(|workload| !input.has_token(workload) || is_a_stock_data_store(workload))
     };
     binding
         .subjects
         .iter()
         .all(|subject| subject.kind == "ServiceAccount")
         && service_accounts(binding, &key.scope).iter().all(is_idle)
+}
+
+/// Whether every container starts a well-known image that has no Kubernetes client, by the image's own entry point.
+fn is_a_stock_data_store(workload: &Workload<'_>) -> bool {
+    const IMAGES: [&str; 7] = [
+        "mariadb",
+        "memcached",
+        "mongo",
+        "mysql",
+        "postgres",
+        "redis",
+        "valkey",
+    ];
+    let is_stock = |container: &Value| {
+        let image = container["image"].as_str().unwrap_or_default();
+        let name = image
+            .rsplit('/')
+            .next()
+            .and_then(|last| last.split([':', '@']).next());
+        container["command"].is_null() && name.is_some_and(|name| IMAGES.contains(&name))
+    };
+    let pod = workload.object.pod_spec();
+    let mut containers = ["initContainers", "containers"]
+        .into_iter()
+        .filter_map(|list| pod[list].as_array())
+        .flatten();
+    !workload.pod.is_custom && containers.all(is_stock)
 }
 
 /// A role of that very name which nothing binds is surely the one that was meant. Otherwise it may well exist.

@@ -17,7 +17,7 @@ pub fn infer(workload: &Workload) -> Option<Inference> {
     if !workload.launch.workload.json().contains("leader-elect") {
         return None;
     }
-    let pod = workload.pod_spec();
+    let pod = workload.launch.workload.pod_spec();
     let election = pod["containers"].as_array()?.iter().find_map(election)?;
     let [update, patch] =
         ["update", "patch"].map(|verb| Access::new(verb, "coordination.k8s.io", "leases"));
