@@ -55,11 +55,6 @@ pub fn request(access: Access, scope: &Scope) -> Permission {
     access.within(&scope)
 }
 
-/// Templates mark a name that is not known yet with a leading question mark.
-pub fn is_unknown(name: &str) -> bool {
-    name.starts_with('?')
-}
-
 /// The one answer to "what will exist by then". Templates, installers and lints all ask it.
 #[derive(Clone)]
 pub struct World<'a> {
@@ -196,7 +191,6 @@ impl<'a> World<'a> {
         match self.written(key) {
             Some(written) => written.cloned().into(),
             None if self.unknown.contains(key) => Read::Forbidden,
-            None if is_unknown(&key.name) || is_unknown(key.scope.as_field()) => Read::Forbidden,
             None => self.facts.get(key, reader),
         }
     }

@@ -1,32 +1,48 @@
 //! The `cluster` that a template asks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
-use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
 use minijinja::value::{Kwargs, Serde, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
-use regex::Regex;
 
-use super::filters::{invalid, regex};
-use super::stand_ins::to_json;
+use super::error::invalid;
+use super::namespaces::NamespaceFilter;
+use super::probe::Uses;
+use super::unknown::{MARK, Name};
 use crate::derive::world::World;
-use crate::facts::Facts;
-use crate::model::Scope;
-use crate::model::lenient::typed;
-use crate::model::{Api, Catalog, Finding, Key, Object, Query, Read, Text, split_api_version};
+use crate::model::{
+    Api, Code, Finding, Key, Object, Query, Read, Reader, Scope, split_api_version,
+};
 
-const NOT_KNOWN: &str = "?";
+/// The description of the one read behind `cluster.namespaces`.
+pub const NAMESPACE_LIST: &str = "the list of namespaces";
+
+/// What a template gets for a read that has no answer.
+pub enum Unread {
+    /// `"?"`, as documented.
+    Mark,
+    /// An object that notes how it is used.
+    Watched(Uses),
+    /// For these reads, that nothing exists. For others, `"?"`.
+    Absent(BTreeSet<String>),
+}
+
+/// What came up while a template asked.
+#[derive(Default)]
+pub struct Log {
+    pub findings: Vec<Finding>,
+    /// The descriptions of the reads that were refused or that failed.
+    pub unread: BTreeSet<String>,
+    /// Some read has not come back yet, so the template will be rendered again.
+    pub is_waiting: bool,
+}
 
 pub struct Cluster {
-    facts: Arc<Facts>,
-    catalog: Catalog,
-    namespace: Text,
-    pending: BTreeMap<Key, Arc<Object>>,
-    findings: Mutex<Vec<Finding>>,
+    world: World<'static>,
+    unread: Unread,
+    log: Mutex<Log>,
 }
 
 impl fmt::Debug for Cluster {
@@ -44,41 +60,31 @@ impl minijinja::value::Object for Cluster {
     ) -> Result<Value, Error> {
         match method {
             "serves" => {
-                let (group, resource): (&str, Option<&str>) = from_args(args)?;
-                if group.contains('/') || group == "v1" {
-                    return Err(invalid("serves takes a group without its version"));
-                }
-                Ok(self
-                    .group(group)
-                    .iter()
-                    .any(|api| resource.is_none_or(|name| api.resource == name))
-                    .into())
+                let (group, resource) = from_args(args)?;
+                self.serves(group, resource)
             }
             "resource" => {
-                let (api_version, kind): (&str, &str) = from_args(args)?;
-                let describe = |api: &Api| minijinja::context!(group => api.group.as_str(), resource => api.resource.as_str(), namespaced => api.namespaced);
+                let (api_version, kind) = from_args(args)?;
                 Ok(self.api(api_version, kind).map(|api| describe(api)).into())
             }
-            "namespaces" => self.namespaces(&from_args::<(Kwargs,)>(args)?.0),
+            "namespaces" => {
+                let (arguments,): (Kwargs,) = from_args(args)?;
+                Ok(self.namespaces(&NamespaceFilter::new(&arguments)?))
+            }
             "get" => {
                 let (api_version, kind, name, namespace): (&str, &str, &str, Option<&str>) =
                     from_args(args)?;
-                let found = self.objects(
-                    api_version,
-                    kind,
-                    namespace.unwrap_or(&self.namespace),
-                    name,
-                )?;
-                Ok(found.map_or(NOT_KNOWN.into(), |objects| {
-                    Value::from(Serde(objects.first().map(|it| it.body())))
-                }))
+                match self.readable_api(api_version, kind)? {
+                    Some(api) => self.get(api, name, namespace.unwrap_or(&self.world.namespace)),
+                    None => Ok(Value::from(())),
+                }
             }
             "list" => {
                 let (api_version, kind, namespace): (&str, &str, Option<&str>) = from_args(args)?;
-                let found = self.objects(api_version, kind, namespace.unwrap_or_default(), "")?;
-                Ok(found.map_or(NOT_KNOWN.into(), |all| {
-                    all.iter().map(|it| Value::from(Serde(it.body()))).collect()
-                }))
+                match self.readable_api(api_version, kind)? {
+                    Some(api) => Ok(self.list(api, namespace.unwrap_or("*"))),
+                    None => Ok(empty_list()),
+                }
             }
             _ => Err(ErrorKind::UnknownMethod.into()),
         }
@@ -86,29 +92,36 @@ impl minijinja::value::Object for Cluster {
 }
 
 impl Cluster {
-    pub fn new(facts: &Arc<Facts>, world: &World<'_>) -> Self {
+    pub fn new(world: &World<'_>, unread: Unread) -> Self {
         Self {
-            facts: facts.clone(),
-            catalog: world.catalog.clone(),
-            namespace: world.namespace.clone(),
-            pending: world.written_objects(),
-            findings: Mutex::default(),
+            world: world.to_owned_world(),
+            unread,
+            log: Mutex::default(),
         }
     }
 
-    pub fn take_findings(&self) -> Vec<Finding> {
-        std::mem::take(&mut self.findings.lock().unwrap_or_else(PoisonError::into_inner))
+    pub fn take_log(&self) -> Log {
+        std::mem::take(&mut self.log())
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A template that branches on an API which is down may have taken the wrong branch.
     fn group(&self, group: &str) -> &[Arc<Api>] {
-        if self.catalog.is_down(group) {
-            self.findings
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(Finding::api_down(group));
+        if self.world.catalog.is_down(group) {
+            self.log().findings.push(Finding::api_down(group));
         }
-        self.catalog.group(group)
+        self.world.catalog.group(group)
+    }
+
+    fn serves(&self, group: &str, resource: Option<&str>) -> Result<Value, Error> {
+        if group.contains('/') || group == "v1" {
+            return Err(invalid("serves takes a group without its version"));
+        }
+        let is_asked = |api: &Arc<Api>| resource.is_none_or(|name| api.resource == name);
+        Ok(self.group(group).iter().any(is_asked).into())
     }
 
     fn api(&self, api_version: &str, kind: &str) -> Option<&Arc<Api>> {
@@ -118,152 +131,132 @@ impl Cluster {
             .find(|api| api.version == version && api.kind == kind)
     }
 
-    /// Live and pending objects by name; none if they cannot be read.
-    fn objects(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Vec<Arc<Object>>>, Error> {
+    fn readable_api(&self, api_version: &str, kind: &str) -> Result<Option<&Arc<Api>>, Error> {
         if (api_version, kind) == ("v1", "Secret") {
             return Err(invalid("a template may not read Secrets"));
         }
-        let Some(api) = self.api(api_version, kind) else {
-            return Ok(Some(Vec::new()));
-        };
-        let query = Query::new(api, &Scope::from_field(namespace), name);
-        let is_asked = |key: &Key| {
-            let matches = |asked: &Text, own: &Text| asked.is_empty() || asked == own;
-            key.group == api.group
-                && key.kind == kind
-                && query.scope.contains(&key.scope)
-                && matches(&query.name, &key.name)
-        };
-        let pending: BTreeMap<Key, Arc<Object>> = self
-            .pending
-            .iter()
-            .filter(|(key, _)| is_asked(key))
-            .map(|(key, it)| (key.clone(), it.clone()))
-            .collect();
-        let live = match self.facts.read(query) {
-            Read::Found(live) => live,
-            Read::Absent => Arc::default(),
-            _ if !name.is_empty() && !pending.is_empty() => Arc::default(),
-            _ => return Ok(None),
-        };
-        let mut all: BTreeMap<Key, Arc<Object>> = live
-            .iter()
-            .map(|it| {
-                (
-                    it.key(&Scope::from_field(&it.metadata.namespace)),
-                    it.clone(),
-                )
-            })
-            .collect();
-        all.extend(pending);
-        Ok(Some(all.into_values().collect()))
+        Ok(self.api(api_version, kind))
     }
 
-    fn namespaces(&self, arguments: &Kwargs) -> Result<Value, Error> {
-        let (selector, patterns): (Option<Value>, Option<Value>) =
-            (arguments.get("selector")?, arguments.get("regex")?);
-        arguments.assert_all_used()?;
-        let selector = selector.as_ref().map(parse_selector).transpose()?;
-        let patterns = patterns.as_ref().map(Patterns::new).transpose()?;
-        let query = self.api("v1", "Namespace").map(|api| Query {
-            metadata_only: true,
-            ..Query::new(api, &Scope::Cluster, "")
-        });
-        let Some(live) = query.and_then(|query| self.facts.read(query).found()) else {
-            let Some(Patterns { names, regexes }) =
-                patterns.filter(|_| self.facts.offline && selector.is_none())
-            else {
-                return Ok(Value::from_iter([NOT_KNOWN]));
-            };
-            // Offline, a namespace that is named outright is taken to exist.
-            return Ok(names
-                .into_iter()
-                .chain((!regexes.is_empty()).then(|| NOT_KNOWN.into()))
-                .collect());
+    fn get(&self, api: &Api, name: &str, namespace: &str) -> Result<Value, Error> {
+        if name.is_empty() || api.namespaced && ["", "*"].contains(&namespace) {
+            return Err(invalid(
+                "cluster.get takes the name and the namespace of one object",
+            ));
+        }
+        let query = Query::new(api, &Scope::of(namespace), name);
+        let key = Key::new(&api.group, &api.kind, &query.scope, name);
+        let description = format!("{key}{}", in_words(&query.scope));
+        let object = match self.world.written(&key) {
+            Some(pending) => pending.cloned(),
+            None => match self.read(query, &description) {
+                Some(live) => live.first().cloned(),
+                None => return Ok(self.unread_objects(&description, Value::from(()))),
+            },
         };
-        let pending = || {
-            self.pending
-                .range(Key::namespace("")..)
-                .take_while(|(key, _)| key.kind == "Namespace")
-        };
-        let is_match = |namespace: &&Arc<Object>| {
-            patterns
-                .as_ref()
-                .is_none_or(|patterns| patterns.find(&namespace.metadata.name))
-                && selector
-                    .as_ref()
-                    .is_none_or(|selector| selector.matches(&namespace.metadata.labels))
-        };
-        let kept = live
-            .iter()
-            .filter(is_match)
-            .filter(|namespace| !self.pending.contains_key(&namespace.key(&Scope::Cluster)));
-        let matching = kept.chain(pending().map(|(_, namespace)| namespace).filter(is_match));
-        let mut names: Vec<&str> = matching
-            .map(|namespace| namespace.metadata.name.as_str())
-            .collect();
-        names.sort_unstable();
-        Ok(names.into_iter().collect())
+        Ok(Serde(object.map(|object| object.body())).into())
     }
-}
 
-/// One regex, or a list of which any may match.
-struct Patterns {
-    /// Most patterns are one plain name, and thousands of those need no regex each.
-    names: BTreeSet<String>,
-    regexes: Vec<Rc<Regex>>,
-}
-
-impl Patterns {
-    fn new(given: &Value) -> Result<Self, Error> {
-        let mut patterns = Self {
-            names: BTreeSet::new(),
-            regexes: Vec::new(),
+    fn list(&self, api: &Api, namespace: &str) -> Value {
+        let scope = match namespace {
+            "" | "*" => Scope::Cluster,
+            namespace => Scope::of(namespace),
         };
-        for pattern in if given.as_str().is_some() {
-            vec![given.clone()]
-        } else {
-            given.try_iter()?.collect()
-        } {
-            let pattern = pattern
-                .as_str()
-                .ok_or_else(|| invalid("regex takes a string or a list of strings"))?;
-            let anchored = pattern
-                .strip_prefix('^')
-                .and_then(|rest| rest.strip_suffix('$'));
-            match anchored.filter(|name| {
-                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-            }) {
-                Some(name) => _ = patterns.names.insert(name.into()),
-                None => patterns.regexes.push(regex(pattern)?),
+        let query = Query::new(api, &scope, "");
+        let scope = query.scope.clone();
+        let description = format!("the list of {}{}", api.resource, in_words(&scope));
+        let Some(live) = self.read(query, &description) else {
+            return self.unread_objects(&description, empty_list());
+        };
+        let all = self.world.lay_over(&live, &api.group, &api.kind, &scope);
+        all.iter()
+            .map(|object| Value::from(Serde(object.body())))
+            .collect()
+    }
+
+    fn namespaces(&self, filter: &NamespaceFilter) -> Value {
+        // Offline, a namespace that is named outright is taken to exist.
+        let mut certain = Vec::new();
+        if self.world.facts.offline {
+            certain = filter.plain_names();
+            if filter.has_only_plain_names() {
+                return certain.into();
             }
         }
-        Ok(patterns)
+        let live = self.api("v1", "Namespace").and_then(|api| {
+            let query = Query {
+                metadata_only: true,
+                ..Query::new(api, &Scope::Cluster, "")
+            };
+            self.read(query, NAMESPACE_LIST)
+        });
+        let Some(live) = live else {
+            return self.unread_names(certain);
+        };
+        let all = self.world.lay_over(&live, "", "Namespace", &Scope::Cluster);
+        let matching = all.iter().filter(|namespace| filter.matches(namespace));
+        matching
+            .map(|namespace| namespace.metadata.name.as_str())
+            .collect()
     }
 
-    fn find(&self, name: &str) -> bool {
-        self.names.contains(name) || self.regexes.iter().any(|regex| regex.is_match(name))
+    /// The live objects, or none if there is no answer. Which branch is right does not depend on who reads.
+    fn read(&self, query: Query, description: &str) -> Option<Vec<Arc<Object>>> {
+        let is_known =
+            Name::parse(&query.name) == Name::Known && Name::of_scope(&query.scope) == Name::Known;
+        let read = if is_known {
+            self.world.facts.read(Query {
+                reader: Reader::Anyone,
+                ..query
+            })
+        } else {
+            Read::Forbidden
+        };
+        let mut log = self.log();
+        match read {
+            Read::Found(objects) => return Some(objects.to_vec()),
+            Read::Absent => return Some(Vec::new()),
+            Read::Pending => log.is_waiting = true,
+            Read::Forbidden => {}
+            Read::Failed(cause) => log.findings.push(Finding::unknown(Code::ReadFailed, cause)),
+        }
+        log.unread.insert(description.into());
+        None
+    }
+
+    fn unread_objects(&self, description: &str, absent: Value) -> Value {
+        match &self.unread {
+            Unread::Watched(uses) => uses.watch_objects(description),
+            Unread::Absent(reads) if reads.contains(description) => absent,
+            Unread::Absent(_) | Unread::Mark => MARK.into(),
+        }
+    }
+
+    fn unread_names(&self, mut certain: Vec<Value>) -> Value {
+        match &self.unread {
+            Unread::Watched(uses) => return uses.watch_names(NAMESPACE_LIST, certain),
+            Unread::Absent(reads) if reads.contains(NAMESPACE_LIST) => {}
+            Unread::Absent(_) | Unread::Mark => certain.push(MARK.into()),
+        }
+        certain.into()
     }
 }
 
-fn parse_selector(value: &Value) -> Result<Selector, Error> {
-    let value = to_json(value)?;
-    let mut keys = value.as_object().into_iter().flatten().map(|(key, _)| key);
-    if let Some(stray) =
-        keys.find(|key| !["matchLabels", "matchExpressions"].contains(&key.as_str()))
-    {
-        return Err(invalid(format!(
-            "a selector has matchLabels and matchExpressions, not {stray}"
-        )));
+fn describe(api: &Api) -> Value {
+    minijinja::context! {
+        group => api.group.as_str(),
+        resource => api.resource.as_str(),
+        namespaced => api.namespaced,
     }
-    let selector: LabelSelector =
-        typed(&value).map_err(|error| invalid(format!("a selector is not valid: {error}")))?;
-    Selector::try_from(selector)
-        .map_err(|error| invalid(format!("a selector is not valid: {error}")))
+}
+
+fn empty_list() -> Value {
+    Vec::<Value>::new().into()
+}
+
+fn in_words(scope: &Scope) -> String {
+    match scope {
+        Scope::Cluster => String::new(),
+        Scope::Namespace(name) => format!(" in namespace {name}"),
+    }
 }

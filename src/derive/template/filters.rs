@@ -8,15 +8,14 @@ use minijinja::value::{Rest, Serde};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use regex::Regex;
 
+use super::error::{Refusal, carrying, invalid};
+use super::interpolate::interpolate;
 use super::stand_ins::to_json;
 use crate::input::values::coalesce;
 
-/// Starts the detail of an error that `fail` raised.
-pub const REFUSAL: &str = "refused: ";
-
 pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_function("fail", |message: String| {
-        Err::<Value, _>(invalid(format!("{REFUSAL}{message}")))
+        Err::<Value, _>(carrying(Refusal(message)))
     });
     environment.add_filter(
         "merge",
@@ -36,16 +35,12 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_test("matching", |text: &str, pattern: &str| {
         regex(pattern).map(|regex| regex.is_match(text))
     });
-    environment.add_filter("interpolate", super::interpolate::interpolate);
+    environment.add_filter("interpolate", interpolate);
     // minijinja's name for it is taken by the `namespace` variable.
     environment.add_function("mutable", minijinja::functions::namespace);
     for unescaping in ["safe", "escape", "e"] {
         environment.remove_filter(unescaping);
     }
-}
-
-pub fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidOperation, message.into())
 }
 
 /// Compiles each pattern once: a template may use one in a loop over thousands of names.
@@ -97,6 +92,6 @@ fn find_all(text: &str, pattern: &str) -> Result<Vec<String>, Error> {
     let group = usize::from(regex.captures_len() > 1);
     Ok(regex
         .captures_iter(text)
-        .map(|found| found.get(group).map_or("", |it| it.as_str()).into())
+        .map(|found| found.get(group).map_or("", |part| part.as_str()).into())
         .collect())
 }

@@ -7,7 +7,7 @@ use minijinja::{Error, Value};
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
-use super::filters::invalid;
+use super::error::invalid;
 use super::stand_ins::to_json;
 use crate::limits;
 

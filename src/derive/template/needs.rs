@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 
+use super::error::Slip;
 use super::output::{self, Output};
+use super::unknown;
 use crate::derive::served;
 use crate::derive::server::{self, Write};
-use crate::derive::world::{Placed, World, is_unknown, request};
+use crate::derive::world::{Placed, World, request};
 use crate::input::values::Origins;
-use crate::model::Requirement::{
-    self, All, Allowed, Any, Either, ForSomeName, Held, InSomeNamespace, Unverifiable,
+use crate::model::{
+    Access, Cause, Code, Finding, Need, Object, Plan, Requirement, Scenario, Scope, Text, Who,
 };
-use crate::model::{Access, Cause, Code, Finding, Need, Object, Permission, Plan, Scenario, Text};
-use crate::model::{Scope, Who};
 use crate::rbac::rules;
 
 struct Derivation<'a> {
@@ -61,22 +61,16 @@ pub fn derive(output: Output, origins: &Origins, world: World<'_>, plan: &mut Pl
             location: origins.of(&need.because),
             hint: need.hint.clone(),
             feature: need.feature.clone(),
-            who: need
-                .user
-                .clone()
-                .filter(|name| !name.is_empty())
-                .map_or(Who::Own, Who::User),
+            who: need.user.clone().map_or(Who::Own, Who::User),
             ..Cause::new(need.because.clone())
         });
-        let objects = derivation
-            .read(need, &cause)
-            .with_context(|| format!("needs[{index}]"))?;
+        let objects = derivation.read(need, index, &cause)?;
         placed.push((need, cause, objects));
     }
     for (need, cause, objects) in placed {
-        objects
-            .iter()
-            .try_for_each(|target| derivation.write(need, &cause, target))?;
+        for target in &objects {
+            derivation.write(need, &cause, target)?;
+        }
     }
     derivation.plan.scenarios.push(Scenario {
         needs: derivation.needs,
@@ -88,89 +82,86 @@ pub fn derive(output: Output, origins: &Origins, world: World<'_>, plan: &mut Pl
 impl Derivation<'_> {
     fn push(&mut self, requirement: Requirement, cause: &Arc<Cause>) {
         self.needs.push(Need {
-            requirement: widen_unknown(requirement),
+            requirement: unknown::widen(requirement),
             cause: cause.clone(),
             moment: 0,
         });
     }
 
-    fn fault(&mut self, fault: Option<Finding>, cause: &Arc<Cause>) -> bool {
-        let found = fault.is_some();
-        self.plan
-            .findings
-            .extend(fault.map(|finding| finding.because(cause.clone())));
-        found
+    fn report(&mut self, finding: Finding, cause: &Arc<Cause>) {
+        self.plan.findings.push(finding.because(cause.clone()));
     }
 
     /// Takes in the need's rules and APIs, and places its objects.
-    fn read(&mut self, need: &output::Need, cause: &Arc<Cause>) -> Result<Vec<Placed>> {
-        ensure!(
-            need.rules.is_some() || need.objects.is_some() || need.apis.is_some(),
-            "it has no rules, objects or apis"
-        );
+    fn read(
+        &mut self,
+        need: &output::Need,
+        index: usize,
+        cause: &Arc<Cause>,
+    ) -> Result<Vec<Placed>> {
         self.plan.features.extend(need.feature.clone());
-        let namespaces = self.namespaces(need)?;
+        let scopes = self.scopes(need);
         for api in need.apis.iter().flatten() {
             let access = Access::new("", api.group.as_deref().unwrap_or_default(), &api.resource);
             self.plan.other_checks += 1;
-            self.fault(
-                served::version_in_group(&access.group)
-                    .or_else(|| served::resource_fault(&self.world.catalog, &access)),
-                cause,
-            );
+            let fault = served::version_in_group(&access.group)
+                .or_else(|| served::resource_fault(&self.world.catalog, &access));
+            if let Some(fault) = fault {
+                self.report(fault, cause);
+            }
         }
         for rule in need.rules.iter().flatten() {
-            if let Some(fault) = rules::invalidity(rule, false) {
-                bail!(fault);
-            }
-            self.plan.reserve(
-                rules::size(std::slice::from_ref(rule)).saturating_mul(namespaces.len().max(1)),
-            )?;
+            let size = rules::size(std::slice::from_ref(rule));
+            self.plan
+                .reserve(size.saturating_mul(scopes.len().max(1)))?;
             for access in rules::accesses(rule) {
-                self.access(
-                    access,
-                    &namespaces,
-                    need.require_served != Some(false),
-                    cause,
-                );
+                self.access(access, &scopes, need.require_served != Some(false), cause);
             }
         }
         let mut placed = Vec::new();
-        for (index, value) in need.objects.iter().flatten().enumerate() {
-            let object = Arc::new(Object::new(value).with_context(|| format!("objects[{index}]"))?);
-            self.plan.reserve(namespaces.len())?;
-            placed.extend(self.place(&object, &namespaces, cause));
+        for (position, value) in need.objects.iter().flatten().enumerate() {
+            let object = Object::new(value).map_err(|error| {
+                let path = [
+                    "needs",
+                    &index.to_string(),
+                    "objects",
+                    &position.to_string(),
+                ];
+                Slip::new(&path, format!("{error:#}"))
+            })?;
+            self.plan.reserve(scopes.len())?;
+            placed.extend(self.place(&Arc::new(object), &scopes, cause));
         }
         Ok(placed)
     }
 
-    /// An empty name stands for the cluster scope.
-    fn namespaces(&self, need: &output::Need) -> Result<BTreeSet<Text>> {
-        Ok(match (&need.namespaces, need.cluster_wide) {
-            (Some(_), true) => bail!("it has both clusterWide and namespaces"),
-            (Some(names), _) if names.contains(&Text::default()) => {
-                bail!("one of its namespaces is empty")
-            }
-            (Some(names), _) if !names.iter().any(|name| name == "*") => {
-                names.iter().cloned().collect()
-            }
-            (None, false) => BTreeSet::from([self.world.namespace.clone()]),
-            _ => BTreeSet::from([Text::default()]),
-        })
+    fn scopes(&self, need: &output::Need) -> BTreeSet<Scope> {
+        match &need.namespaces {
+            Some(names) if names.iter().any(|name| name == "*") => [Scope::Cluster].into(),
+            Some(names) => names.iter().map(|name| Scope::of(name)).collect(),
+            None if need.cluster_wide => [Scope::Cluster].into(),
+            None => [Scope::of(&self.world.namespace)].into(),
+        }
     }
 
     fn access(
         &mut self,
         mut access: Access,
-        namespaces: &BTreeSet<Text>,
+        scopes: &BTreeSet<Scope>,
         require_served: bool,
         cause: &Arc<Cause>,
     ) {
-        if namespaces.is_empty() || self.fault(served::version_in_group(&access.group), cause) {
+        if scopes.is_empty() {
             return;
         }
-        if require_served && any_action(&access).is_none() {
-            self.fault(served::resource_fault(&self.world.catalog, &access), cause);
+        if let Some(fault) = served::version_in_group(&access.group) {
+            return self.report(fault, cause);
+        }
+        if require_served
+            && unknown::is_action_known(&access)
+            && let Some(fault) = served::resource_fault(&self.world.catalog, &access)
+        {
+            self.report(fault, cause);
         }
         // A review that sent the name would pass on a named rule, where the request itself is refused.
         if ["create", "deletecollection"].contains(&access.verb.as_str())
@@ -180,13 +171,10 @@ impl Derivation<'_> {
         }
         let is_namespaced = served::is_namespaced(&self.world.catalog, &access);
         let anywhere = request(access, &Scope::Cluster);
-        let requirement = match is_namespaced {
-            true => Requirement::all_allowed(
-                namespaces
-                    .iter()
-                    .map(|namespace| anywhere.moved_to(&Scope::from_field(namespace))),
-            ),
-            false => Allowed(anywhere),
+        let requirement = if is_namespaced {
+            Requirement::all_allowed(scopes.iter().map(|scope| anywhere.moved_to(scope)))
+        } else {
+            Requirement::Allowed(anywhere)
         };
         self.push(requirement, cause);
     }
@@ -194,34 +182,37 @@ impl Derivation<'_> {
     fn place(
         &mut self,
         object: &Arc<Object>,
-        namespaces: &BTreeSet<Text>,
+        scopes: &BTreeSet<Scope>,
         cause: &Arc<Cause>,
     ) -> Vec<Placed> {
+        if scopes.is_empty() {
+            return Vec::new();
+        }
+        let about = || Arc::new(Cause::clone(cause).about(object));
         let Some(api) = self
             .world
             .catalog
             .kind(&object.api_version, &object.kind)
             .cloned()
         else {
-            self.fault(
-                (!namespaces.is_empty()).then(|| served::kind_fault(&self.world.catalog, object)),
-                &Arc::new(Cause::clone(cause).about(object)),
-            );
+            self.report(served::kind_fault(&self.world.catalog, object), &about());
             return Vec::new();
         };
-        let copies = if api.namespaced && object.metadata.namespace.is_empty() {
-            namespaces.len()
-        } else {
-            1
-        };
-        let placed: Vec<Placed> = namespaces
-            .iter()
-            .take(copies)
-            .map(|it| Placed::new(object, &api, it))
-            .collect();
-        placed
-            .iter()
-            .for_each(|target| self.world.write(&target.key, Some(object)));
+        // A rule that lacks a part holds no permission, so the escalation test alone would pass it.
+        let mut role_rules = object.role().into_iter().flat_map(|role| &role.rules);
+        if let Some(fault) = role_rules.find_map(|rule| rules::invalidity(rule, api.namespaced)) {
+            let message = format!("the server will refuse {}: {fault}", object.label());
+            self.report(Finding::error(Code::InvalidObject, message), &about());
+        }
+        let is_copied = api.namespaced && object.metadata.namespace.is_empty();
+        let copies = if is_copied { scopes.len() } else { 1 };
+        let mut placed = Vec::new();
+        for scope in scopes.iter().take(copies) {
+            let target = Placed::new(object, &api, scope.as_field());
+            self.world.write(&target.key, Some(object));
+            unknown::mark_reference(&target, &mut self.world);
+            placed.push(target);
+        }
         placed
     }
 
@@ -229,7 +220,9 @@ impl Derivation<'_> {
         let mut verbs: Vec<&str> = need.verbs.as_ref().map_or(vec!["create"], |verbs| {
             verbs.iter().map(Text::as_str).collect()
         });
-        verbs.extend((need.server_side && verbs.contains(&"create")).then_some("patch"));
+        if need.server_side && verbs.contains(&"create") {
+            verbs.push("patch");
+        }
         self.plan.reserve(verbs.len())?;
         let has_name = |verb: &str| {
             !["list", "watch", "deletecollection"].contains(&verb)
@@ -269,79 +262,5 @@ impl Derivation<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// If the access has a verb, group, resource or URL that is not known yet: the same with `*` for each.
-fn any_action(access: &Access) -> Option<Access> {
-    let mut wide = access.clone();
-    for part in [
-        &mut wide.verb,
-        &mut wide.group,
-        &mut wide.resource,
-        &mut wide.url,
-    ] {
-        if is_unknown(part) {
-            *part = "*".into();
-        }
-    }
-    (wide != *access).then_some(wide)
-}
-
-fn has_unknown_part(access: &Access) -> bool {
-    [
-        &access.verb,
-        &access.group,
-        &access.resource,
-        &access.url,
-        &access.name,
-    ]
-    .into_iter()
-    .any(|part| is_unknown(part))
-}
-
-/// Turns each permission with a part that is not known yet into the one that covers them all.
-fn widen_unknown(requirement: Requirement) -> Requirement {
-    let widen_all = |all: Vec<Requirement>| all.into_iter().map(widen_unknown).collect();
-    let widen = |permission: Permission, leaf: fn(Permission) -> Requirement| {
-        if let Some(access) = any_action(&permission) {
-            let unknown = Unverifiable(
-                "a part of the rule is not known, so only a wildcard is sure to cover it".into(),
-            );
-            Any {
-                options: vec![
-                    unknown,
-                    widen_unknown(leaf(access.within(&permission.scope))),
-                ],
-                grant: 1,
-            }
-        } else if is_unknown(permission.scope.as_field()) {
-            InSomeNamespace(Box::new(widen_unknown(leaf(
-                permission.moved_to(&Scope::Cluster),
-            ))))
-        } else if is_unknown(&permission.name) {
-            ForSomeName(Box::new(leaf(permission.unnamed())))
-        } else {
-            leaf(permission)
-        }
-    };
-    match requirement {
-        Allowed(permission) => widen(permission, Allowed),
-        Held(accesses, scope)
-            if is_unknown(scope.as_field()) || accesses.iter().any(|it| has_unknown_part(it)) =>
-        {
-            let held = |Permission { access, scope }| Held([access].into(), scope);
-            All(accesses
-                .iter()
-                .map(|access| widen(Access::clone(access).within(&scope), held))
-                .collect())
-        }
-        All(all) => All(widen_all(all)),
-        Either(branches) => Either(widen_all(branches)),
-        Any { options, grant } => Any {
-            options: widen_all(options),
-            grant,
-        },
-        other => other,
     }
 }

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
-use crate::model::lenient::{or_default, text, texts};
+use super::error::Slip;
+use crate::model::lenient::{or_default, text, texts, typed};
 use crate::model::{Rule, Severity, Text};
+use crate::rbac::rules;
 
 /// The output of an rbac-preflight template.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -76,6 +79,117 @@ pub struct Finding {
     pub because: Option<Text>,
     pub hint: Option<Text>,
     pub feature: Option<Text>,
+}
+
+impl Output {
+    /// Reads what a template rendered to, and refuses what would drop a need unseen.
+    pub(super) fn read(rendered: &Value) -> Result<Self, Slip> {
+        let output: Option<Self> = typed(rendered).map_err(|error| misfit(rendered, &error))?;
+        let output = output.unwrap_or_default();
+        for (index, need) in output.needs.iter().flatten().enumerate() {
+            need.check().map_err(|slip| {
+                let path = [vec!["needs".into(), index.to_string()], slip.path].concat();
+                Slip { path, ..slip }
+            })?;
+        }
+        for (index, finding) in output.findings.iter().flatten().enumerate() {
+            if finding.feature.as_ref().is_some_and(is_blank) {
+                return Err(Slip::new(
+                    &["findings", &index.to_string(), "feature"],
+                    NO_FEATURE,
+                ));
+            }
+        }
+        if output.features.iter().flatten().any(is_blank) {
+            return Err(Slip::new(&["features"], EMPTY_ENTRY));
+        }
+        Ok(output)
+    }
+}
+
+const NO_FEATURE: &str = "it is empty; print none where there is no feature";
+const EMPTY_ENTRY: &str = "one of its entries is empty or null";
+
+impl Need {
+    /// The path of a slip starts at the need.
+    fn check(&self) -> Result<(), Slip> {
+        let slip = |path: &[&str], cause: &str| Err(Slip::new(path, cause));
+        if self.rules.is_none() && self.objects.is_none() && self.apis.is_none() {
+            return slip(&[], "it has no rules, objects or apis");
+        }
+        if self.cluster_wide && self.namespaces.is_some() {
+            return slip(&[], "it has both clusterWide and namespaces");
+        }
+        if self.feature.as_ref().is_some_and(is_blank) {
+            return slip(&["feature"], NO_FEATURE);
+        }
+        if self.user.as_ref().is_some_and(is_blank) {
+            return slip(
+                &["as"],
+                "it is empty; print none to ask as the run's own identity",
+            );
+        }
+        for (key, entries) in [("namespaces", &self.namespaces), ("verbs", &self.verbs)] {
+            if entries.iter().flatten().any(is_blank) {
+                return slip(&[key], EMPTY_ENTRY);
+            }
+        }
+        match (&self.objects, &self.verbs) {
+            (Some(objects), Some(verbs)) if verbs.is_empty() && !objects.is_empty() => {
+                return slip(
+                    &["verbs"],
+                    "it is empty, so nothing would be asked for the objects",
+                );
+            }
+            (None, Some(verbs)) if !verbs.is_empty() => {
+                return slip(
+                    &["verbs"],
+                    "it applies to objects, and the need has none; a rule has its own verbs",
+                );
+            }
+            _ => {}
+        }
+        for (index, rule) in self.rules.iter().flatten().enumerate() {
+            let index = index.to_string();
+            if let Some(fault) = rules::invalidity(rule, false) {
+                return slip(&["rules", &index], fault);
+            }
+            for (key, entries) in [
+                ("verbs", &rule.verbs),
+                ("resources", &rule.resources),
+                ("nonResourceURLs", &rule.urls),
+            ] {
+                if entries.iter().any(is_blank) {
+                    return slip(&["rules", &index, key], EMPTY_ENTRY);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_blank(text: &Text) -> bool {
+    text.trim().is_empty()
+}
+
+/// `typed` words its error without the value. Reading once more gives the steps of its path.
+fn misfit(rendered: &Value, error: &anyhow::Error) -> Slip {
+    let mut slip = Slip {
+        path: Vec::new(),
+        cause: error.to_string(),
+    };
+    if let Err(located) = serde_path_to_error::deserialize::<_, Output>(rendered) {
+        for step in located.path() {
+            match step {
+                Segment::Seq { index } => slip.path.push(index.to_string()),
+                Segment::Map { key } => slip.path.push(key.clone()),
+                Segment::Enum { .. } | Segment::Unknown => break,
+            }
+        }
+        let prefix = format!("{}: ", located.path());
+        slip.cause = slip.cause.trim_start_matches(&prefix).into();
+    }
+    slip
 }
 
 /// A key under which a loop printed nothing is an empty list, not an absent key.

@@ -7,12 +7,13 @@ mod header;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
-pub use built_in::BUILT_IN;
 pub use files::{File, Files};
 pub use header::{Header, misplaced_header};
 
+use super::schema::Schema;
 use crate::limits;
 use crate::model::Text;
 
@@ -24,6 +25,7 @@ pub struct Template {
     pub header: Header,
     pub(super) main: File,
     pub(super) files: Arc<Files>,
+    pub(super) schema: Option<Arc<Schema>>,
 }
 
 impl Template {
@@ -80,7 +82,27 @@ impl Template {
     fn new(mut main: File, mut files: Files) -> Result<Self> {
         files.take_sections_of(&mut main)?;
         let header = Header::take_from(&mut main)?;
+        let place = &header.location;
+        let schema = match &header.schema {
+            None => None,
+            Some(Value::String(name)) => Some(
+                files
+                    .data(name)
+                    .with_context(|| format!("{place}: header: schema"))?,
+            ),
+            Some(inline) => Some(inline.clone()),
+        };
+        let schema = match schema {
+            None => None,
+            Some(document @ Value::Object(_)) => {
+                Some(Arc::new(Schema::new(document, place.clone())))
+            }
+            Some(_) => bail!(
+                "{place}: header: schema must be a map, or the name of a data file that holds one"
+            ),
+        };
         Ok(Self {
+            schema,
             name: main.start.file.clone(),
             header,
             main,

@@ -10,6 +10,8 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, Output, Value};
 use serde_json::Value as Json;
 
+use super::error::Slip;
+use super::nulls::{self, Null};
 use crate::input::yaml;
 use crate::limits;
 use crate::model::Text;
@@ -70,11 +72,11 @@ impl StandIns {
         Ok(write!(out, "{OPEN}{}{CLOSE}", values.len() - 1)?)
     }
 
-    pub fn restore(&self, output: &mut Json) -> Result<()> {
+    pub fn restore(&self, output: &mut Json) -> Result<(), Slip> {
         // A macro's output can be printed many times, and each time its values are copied again.
         self.printed.store(0, Ordering::Relaxed);
         let values = lock(&self.values);
-        restore(output, &|index| {
+        restore(output, &mut Vec::new(), &|index| {
             values
                 .get(index)
                 .map(|value| self.charge(value).map(|()| value))
@@ -134,19 +136,57 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
 /// The printed value with this index, if there is one.
 type Lookup<'a, 'b> = &'b dyn Fn(usize) -> Result<Option<&'a Json>, Error>;
 
-fn restore(node: &mut Json, values: Lookup<'_, '_>) -> Result<()> {
+fn restore(node: &mut Json, path: &mut Vec<String>, values: Lookup<'_, '_>) -> Result<(), Slip> {
     match node {
-        Json::String(text) if text.contains(OPEN) => *node = substitute(text, values)?,
-        Json::Array(items) => items
-            .iter_mut()
-            .try_for_each(|item| restore(item, values))?,
+        Json::Null => *node = nulls::settle(path, Null::Written)?,
+        Json::String(text) if text.contains(OPEN) => {
+            *node = substitute(text, values).map_err(|error| Slip::new(path, error.to_string()))?;
+            check_printed(node, path, Null::Printed)?;
+        }
+        Json::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                path.push(index.to_string());
+                restore(item, path, values)?;
+                path.pop();
+            }
+        }
         Json::Object(fields) => {
             for (key, mut value) in std::mem::take(fields) {
-                restore(&mut value, values)?;
-                fields.insert(as_text(&substitute(&key, values)?)?, value);
+                let key = substitute(&key, values)
+                    .and_then(|key| as_text(&key))
+                    .map_err(|error| Slip::new(path, error.to_string()))?;
+                // The key is not named, since it is a value and may be a secret.
+                if fields.contains_key(&key) {
+                    return Err(Slip::new(path, "a printed key is written twice"));
+                }
+                path.push(key.clone());
+                restore(&mut value, path, values)?;
+                path.pop();
+                fields.insert(key, value);
             }
         }
         _ => {}
+    }
+    Ok(())
+}
+
+fn check_printed(node: &Json, path: &mut Vec<String>, null: Null) -> Result<(), Slip> {
+    let children: Vec<(String, &Json)> = match node {
+        Json::Null => return nulls::settle(path, null).map(drop),
+        Json::Array(items) => (0..)
+            .map(|index: usize| index.to_string())
+            .zip(items)
+            .collect(),
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), field))
+            .collect(),
+        _ => return Ok(()),
+    };
+    for (step, child) in children {
+        path.push(step);
+        check_printed(child, path, Null::InsidePrinted)?;
+        path.pop();
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{check, fix_until_it_passes};
-use crate::support::{Cluster, file, items, unique};
+use crate::support::{Cluster, documents, file, items, unique};
 
 #[test]
 fn a_gap_names_its_permission_scope_identity_and_the_line_of_its_value() {
@@ -116,8 +116,14 @@ fn a_role_among_the_objects_gets_the_servers_verdict_before_and_after_the_fix() 
 
     create().exits(1).says("not currently held");
     let fix = fix_until_it_passes(cluster, || check(&account, template.path(), "{}"));
+    let granted = documents(&fix);
+    let verbs: Vec<_> = granted
+        .iter()
+        .flat_map(|object| items(&object["rules"]))
+        .flat_map(|rule| items(&rule["verbs"]))
+        .collect();
     assert!(
-        !fix.contains("escalate") && !fix.contains("- bind"),
+        !verbs.is_empty() && verbs.iter().all(|verb| *verb == "get"),
         "{fix}"
     );
     create().succeeds();
@@ -254,7 +260,9 @@ fn a_need_can_be_asked_as_another_identity() {
     assert_eq!(items(&report["findings"]).len(), 1);
     report.mentions(&other.username);
     // A caller who may not impersonate learns nothing about the other identity.
-    check(&caller, template.path(), &values).exits(3);
+    check(&caller, template.path(), &values)
+        .exits(3)
+        .says("impersonate");
     fix_until_it_passes(cluster, || check(&cluster.admin, template.path(), &values));
 }
 

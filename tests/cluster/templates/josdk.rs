@@ -122,9 +122,10 @@ fn a_role_binding_fails_a_cluster_wide_watch_and_passes_a_watch_of_its_namespace
         .report(1)
         .missing();
     assert!(
-        missing
-            .iter()
-            .all(|permission| permission.ends_with(&format!(" in {other}"))),
+        !missing.is_empty()
+            && missing
+                .iter()
+                .all(|permission| permission.ends_with(&format!(" in {other}"))),
         "{missing:?}"
     );
 }

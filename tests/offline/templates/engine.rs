@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::check;
-use crate::support::{Folder, Run, documents, file, preflight, repository};
+use crate::support::{Folder, Run, documents, file, preflight};
 
 fn render(template: &str, values: &str, flags: &str) -> Run {
     let template = file(template);
@@ -157,10 +157,10 @@ fn an_undefined_value_names_its_expression_and_line() {
 #[test]
 fn a_misspelled_key_or_an_empty_result_is_an_error() {
     for (template, words) in [
-        ("needs: [{because: a, rule: []}]", "rule"),
+        ("needs: [{because: a, rule: []}]", "`rule`"),
         (
             "needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verb: [get]}]}]",
-            "verb",
+            "`verb`",
         ),
         (
             "needs: [{because: a, rules: [{resources: [pods], verbs: [get]}]}]",
@@ -170,7 +170,7 @@ fn a_misspelled_key_or_an_empty_result_is_an_error() {
             "needs: [{rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]",
             "because",
         ),
-        ("need: []", "need"),
+        ("need: []", "`need`"),
         ("{#---\noperater: true\n---#}\nneeds: []", "operater"),
         ("needs: []", "nothing to check"),
         ("{{ fail('size must be even') }}", "size must be even"),
@@ -243,17 +243,15 @@ fn a_folder_template_includes_its_own_files_and_no_others() {
             .missing(),
         ["get pods in home"]
     );
-    check(folder.path().join("widget"), "part: ../outside.j2").exits(2);
+    check(folder.path().join("widget"), "part: ../outside.j2")
+        .exits(2)
+        .says("non-existing template");
 }
 
 #[test]
-fn built_in_templates_are_listed_and_print_as_their_source() {
+fn built_in_templates_are_listed_and_a_wrong_name_is_refused() {
     for name in ["josdk", "kcp", "kiali", "kro"] {
         preflight("templates").succeeds().says(name);
-        let source =
-            std::fs::read_to_string(repository(&format!("templates/{name}/template.yaml.j2")))
-                .unwrap();
-        assert_eq!(preflight("templates").arg(name).succeeds().stdout, source);
     }
     check("kiaIi", "{}").exits(2).says("kiali");
 }

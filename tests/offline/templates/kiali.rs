@@ -78,6 +78,7 @@ fn the_report_points_at_the_line_of_the_value_in_each_form() {
 
 #[test]
 fn each_value_adds_or_removes_its_permissions() {
+    let default = asked("{}", "");
     for (set, permission, by_default, then) in [
         ("deployment.ingress.enabled=true", "create ingresses", 0, 1),
         ("deployment.ingress_enabled=true", "create ingresses", 0, 1),
@@ -202,8 +203,8 @@ fn each_value_adds_or_removes_its_permissions() {
             1,
         ),
     ] {
-        let counts =
-            ["", &format!("--set {set}")].map(|flags| count(&asked("{}", flags), permission));
+        let changed = asked("{}", &format!("--set {set}"));
+        let counts = [count(&default, permission), count(&changed, permission)];
         assert_eq!(counts, [by_default, then], "{permission} with {set}");
     }
 }

@@ -4,6 +4,9 @@ mod engine;
 mod kiali;
 mod kro;
 mod refusals;
+mod released;
+mod schema;
+mod slips;
 
 use crate::support::{Cmd, preflight};
 

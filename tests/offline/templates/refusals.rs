@@ -47,7 +47,7 @@ fn kiali_refuses_other_files_and_wrong_shapes() {
                 "matchLabels or matchExpressions",
             ),
             ("deployment: {namespace: '*'}", "cannot be"),
-            ("version: v9", "knows only"),
+            ("version: v9", "version must be one of"),
             ("auth: {strategy: anonymus}", "auth.strategy"),
             (
                 "{version: v1.73, deployment: {cluster_wide_access: false}}",
@@ -68,12 +68,12 @@ fn josdk_refuses_other_files_and_wrong_shapes() {
     refuses(
         "josdk",
         &[
-            ("{}", "primary needs a group"),
+            ("{}", "primary.group is required"),
             (DEPLOYMENT, "no value replicas"),
             (&with("dependants: []"), "no value dependants"),
             (
                 &with("dependents: [deployments]"),
-                "dependents[0] needs a group",
+                "dependents[0] must be a map",
             ),
             (&with("namespaces: a"), "namespaces must be a list"),
         ],
@@ -93,7 +93,7 @@ fn kro_refuses_other_files_and_wrong_shapes() {
             (&format!("{GRAPH}\n---\n{GRAPH}"), "takes one"),
             (
                 "{schema: {kind: Shop}, resources: [{id: a}]}",
-                "resources[0] needs",
+                "resources[0].externalRef is required",
             ),
             (
                 "{schema: {kind: Shop}, defaultServiceAccounts: [a]}",
@@ -121,11 +121,14 @@ fn kcp_refuses_other_files_and_wrong_shapes() {
                 &format!("{}\n---\n{export}", binding("")),
                 "not the APIExport given",
             ),
-            (&binding("claims: []"), "no key claims"),
-            (&binding("permissionClaims: [secrets]"), "list of claims"),
+            (&binding("claims: []"), "no value claims"),
+            (
+                &binding("permissionClaims: [secrets]"),
+                "permissionClaims[0] must be a map",
+            ),
             (
                 &binding("permissionClaims: [{resource: secrets}]"),
-                "needs a state",
+                "permissionClaims[0].state is required",
             ),
         ],
     );

@@ -25,17 +25,40 @@ macro_rules! folder {
 }
 
 const FOLDERS: [Folder; 4] = [
-    folder!("josdk", []),
-    folder!("kcp", []),
-    folder!("kiali", []),
-    folder!("kro", []),
-];
-
-pub const BUILT_IN: [(&str, &str); 4] = [
-    (FOLDERS[0].name, FOLDERS[0].main),
-    (FOLDERS[1].name, FOLDERS[1].main),
-    (FOLDERS[2].name, FOLDERS[2].main),
-    (FOLDERS[3].name, FOLDERS[3].main),
+    folder!("josdk", ["blocks.j2", "data/schema.yaml"]),
+    folder!("kcp", ["blocks.j2", "data/schema.yaml", "input.j2"]),
+    folder!(
+        "kiali",
+        [
+            "blocks.j2",
+            "data/default.yaml",
+            "data/keys.yaml",
+            "data/schema.yaml",
+            "data/v1.73.yaml",
+            "data/v2.11.yaml",
+            "data/v2.17.yaml",
+            "data/v2.22.yaml",
+            "data/v2.27.yaml",
+            "data/v2.4.yaml",
+            "findings.j2",
+            "input.j2",
+            "namespaces.j2",
+            "openshift.j2",
+            "settings.j2"
+        ]
+    ),
+    folder!(
+        "kro",
+        [
+            "blocks.j2",
+            "conditions.j2",
+            "data/plurals.yaml",
+            "data/schema.yaml",
+            "input.j2",
+            "plural.j2",
+            "references.j2"
+        ]
+    ),
 ];
 
 pub fn names() -> Vec<&'static str> {

@@ -58,7 +58,7 @@ impl File {
     pub fn parse_yaml(&self) -> Result<Value> {
         // The blank lines make the parser count lines as the whole file does.
         let padded = "\n".repeat(self.start.line - 1) + &self.text;
-        yaml::single(&padded, &self.start.file)
+        yaml::single_strict(&padded, &self.start.file)
     }
 }
 
@@ -90,6 +90,10 @@ impl Files {
     /// A file that may be included or imported.
     pub fn jinja(&self, name: &str) -> Option<&File> {
         self.0.get(name).filter(|_| name.ends_with(JINJA_ENDING))
+    }
+
+    pub fn all_jinja(&self) -> impl Iterator<Item = &File> {
+        self.0.keys().filter_map(|name| self.jinja(name))
     }
 
     pub fn data(&self, name: &str) -> Result<Value> {

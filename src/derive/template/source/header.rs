@@ -7,13 +7,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::files::File;
+use crate::model::Location;
 use crate::model::lenient::typed;
 
 const OPEN: &str = "{#---";
 const CLOSE: &str = "---#}";
-
-/// The keys whose loss would change a check. A comment that has one is meant as a header, wherever it is.
-const WEIGHTY_KEYS: [&str; 4] = ["operator", "account", "defaults", "schema"];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +23,8 @@ pub struct Header {
     /// A JSON Schema, or the name of the data file that holds one.
     #[serde(deserialize_with = "present")]
     pub schema: Option<Value>,
+    #[serde(skip)]
+    pub location: Location,
 }
 
 fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
@@ -67,7 +67,10 @@ impl Header {
         };
         let header: Option<Self> =
             typed(&yaml.parse_yaml()?).with_context(|| format!("{start}: header"))?;
-        let header = header.unwrap_or_default();
+        let header = Self {
+            location: start.clone(),
+            ..header.unwrap_or_default()
+        };
         ensure!(
             header.defaults.is_object() || header.defaults.is_null(),
             "{start}: header: defaults must be a map"
@@ -85,7 +88,7 @@ fn find(text: &str) -> Option<Range<usize>> {
         }
         let is_first = text[..comment.start].trim().is_empty();
         let body = &text[comment.clone()];
-        if body.starts_with(OPEN) && (is_first || has_weighty_key(body) || starts_with_key(body)) {
+        if body.starts_with(OPEN) && (is_first || sets_a_check(body) || starts_with_key(body)) {
             return Some(comment);
         }
         previous_end = comment.end;
@@ -97,7 +100,7 @@ fn find(text: &str) -> Option<Range<usize>> {
 pub fn misplaced_header(text: &str) -> Option<usize> {
     let is_header = |comment: &Range<usize>| {
         let body = &text[comment.clone()];
-        body["{#".len()..].trim_start().starts_with("--") && has_weighty_key(body)
+        body["{#".len()..].trim_start().starts_with("--") && sets_a_check(body)
     };
     comments(text).find(is_header).map(|comment| comment.start)
 }
@@ -121,25 +124,36 @@ fn says_nothing(line: &str) -> bool {
     line.is_empty() || line.starts_with('#') || line == "---"
 }
 
-fn has_weighty_key(comment: &str) -> bool {
+/// Whether a comment sets a key whose loss would change a check. A title such as `operator: its needs` does not.
+fn sets_a_check(comment: &str) -> bool {
     // A header may also be a flow map, or JSON.
-    let mut entries = comment.split(['\n', '{', ',']);
-    entries.any(|entry| key_of(entry).is_some_and(|key| WEIGHTY_KEYS.contains(&key)))
+    comment
+        .split(['\n', '{', ','])
+        .filter_map(entry)
+        .any(|(key, value)| match key {
+            "operator" => ["true", "yes", "on"].contains(&value.to_lowercase().as_str()),
+            "account" => value.contains(':'),
+            "defaults" | "schema" => value.is_empty() || value.starts_with("data/"),
+            _ => false,
+        })
 }
 
 /// Whether a block of YAML follows the opening line, so that a misspelt key is found too.
 fn starts_with_key(comment: &str) -> bool {
     let mut lines = comment.lines();
     let is_block = lines.next().is_some_and(|line| line.trim_end() == OPEN);
-    let first_key = lines.find(|line| !says_nothing(line)).and_then(key_of);
-    is_block && first_key.is_some_and(|key| key.chars().all(|c| c.is_ascii_lowercase()))
+    let first = lines.find(|line| !says_nothing(line)).and_then(entry);
+    is_block && first.is_some_and(|(key, _)| key.chars().all(|c| c.is_ascii_lowercase()))
 }
 
-fn key_of(entry: &str) -> Option<&str> {
-    let (key, _) = entry.split_once(':')?;
-    let key = key
-        .strip_prefix("#--")
-        .or(key.strip_prefix("# --"))
-        .unwrap_or(key);
-    Some(key.trim_matches([' ', '-', '"']))
+/// The key of `key: value`, and the first word of the value.
+fn entry(text: &str) -> Option<(&str, &str)> {
+    let (key, value) = text.split_once(':')?;
+    let is_opening_line = key.starts_with("#-") || key.starts_with("# -");
+    let key = if is_opening_line { &key[1..] } else { key };
+    let word = value.split(['#', '}']).next()?.split_whitespace().next();
+    Some((
+        key.trim_matches([' ', '-', '"']),
+        word.unwrap_or_default().trim_matches(['"', '-']),
+    ))
 }

@@ -1,0 +1,53 @@
+# What the operator does for `version: v2.27`. default.yaml explains the keys.
+
+ignores:
+  deployment.accessible_namespaces: use deployment.cluster_wide_access and deployment.discovery_selectors
+
+coveredByChart: false
+readsOwnPod: false
+alwaysSeesIstio: false
+hasControlPlaneRole: false
+memberLabel: home
+
+openshift:
+  caBundleSuffix: -cabundle-openshift
+  roleSuffix: -openshift
+  serverReadsOAuthClient: true
+  readsTlsProfile: true
+  removesUnusedRole: true
+  listsOAuthClients: false
+
+serverRole:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [endpoints], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get, list, watch], when: logs}
+  - apiGroups: [""]
+    resources: [namespaces, pods, replicationcontrollers, services]
+    verbs: [get, list, watch]
+    writeVerbs: [patch]
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [create, post]}
+  - apiGroups: [apps, extensions]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+    writeVerbs: [patch]
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch], writeVerbs: [patch]}
+  - apiGroups: [networking.istio.io, security.istio.io, extensions.istio.io, telemetry.istio.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+    writeVerbs: [create, delete, patch]
+  - apiGroups: [inference.networking.k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+    writeVerbs: [create, delete, patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+    writeVerbs: [create, delete, patch]
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [get, list, watch]}
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list, watch]
+    writeVerbs: [patch]
+    when: openshift
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [get], when: openshift}

@@ -1,0 +1,11 @@
+# kro's commonest rules for an English plural. The first that matches holds.
+- {ending: "([^aeou]|qu)y$", becomes: "${1}ies"}
+- {ending: "(ind|vert|ap|cod)ex$|(matr|append|rad|hel)ix$", becomes: "${1}${2}ices"}
+- {ending: "(ys|nos|ops|thes|bas)is$", becomes: "${1}es"}
+- {ending: "(ch|sh|ss|us|x|tz|zz|^alias)$", becomes: "${1}es"}
+- {ending: "(i|l|t|o|an)o$", becomes: "${1}os"}
+- {ending: "o$", becomes: "oes"}
+- {ending: "([lr]|[eo]a)f$|fe$", becomes: "${1}ves"}
+- {ending: "person$", becomes: "people"}
+- {ending: "(s|media|information|equipment)$", becomes: "${1}"}
+- {ending: "$", becomes: "s"}
