@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/usr/bin/env bash|^. shellcheck shell=' .ci scripts tests $(wildcard benches))
 
-.PHONY: demo test test-full test-node lint lint-format lint-rust lint-shell lint-chart lint-workflows bench tools
+.PHONY: demo test test-full test-node lint lint-format lint-rust lint-library lint-shell lint-chart lint-workflows bench tools
 
 demo: tools
 	cargo build --locked
@@ -19,13 +19,17 @@ test-node: tools
 	tests/node/run
 
 # One target for each linter, so that `make --keep-going lint` shows what all of them find.
-lint: lint-format lint-rust lint-shell lint-chart lint-workflows
+lint: lint-format lint-rust lint-library lint-shell lint-chart lint-workflows
 
 lint-format:
 	cargo fmt --check
 
 lint-rust:
 	cargo clippy --locked --all-targets -- -D warnings
+
+# As an operator builds it, without the command line.
+lint-library:
+	cargo check --locked --no-default-features --examples
 
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_SCRIPTS)

@@ -27,6 +27,8 @@ impl Api {
                     .await
                     .unwrap();
             config.proxy_url = None;
+            // A test that asks for a 503 wants to see it, and not minutes of retries.
+            config.default_retry = false;
             kube::Client::try_from(config).unwrap()
         });
         Self { client, runtime }
