@@ -12,10 +12,7 @@ pub enum Stop {
 
 impl From<anyhow::Error> for Stop {
     fn from(error: anyhow::Error) -> Self {
-        match error.downcast() {
-            Ok(failure) => Self::Unreachable(failure),
-            Err(error) => Self::BadInput(error),
-        }
+        Self::BadInput(error)
     }
 }
 

@@ -15,17 +15,21 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
 use super::credentials::{self, Credentials, LoginError};
-use super::reply::{Failure, REPLY_BYTES};
+use super::reply::REPLY_BYTES;
 use super::transport::{self, Http};
 
 const OWN_USER_AGENT: &str = concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"));
 
 type Service<B> = BoxCloneSyncService<Request<B>, Response<Full<Bytes>>, BoxError>;
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot renew the credentials: {0}")]
+pub struct RenewalError(Arc<LoginError>);
+
 pub struct Login {
     config: Config,
     /// Locked during a renewal, so that a plugin runs once for all the requests that wait. A failed one stays failed.
-    current: Mutex<Result<Arc<Session>, Failure>>,
+    current: Mutex<Result<Arc<Session>, RenewalError>>,
 }
 
 /// One set of credentials in use.
@@ -83,7 +87,11 @@ impl Login {
     }
 
     /// The session after `stale`, which another request may have begun already.
-    async fn renew(&self, stale: &Arc<Session>, why: Renewal) -> Result<Arc<Session>, Failure> {
+    async fn renew(
+        &self,
+        stale: &Arc<Session>,
+        why: Renewal,
+    ) -> Result<Arc<Session>, RenewalError> {
         let mut current = self.current.lock().await;
         if current
             .as_ref()
@@ -96,9 +104,7 @@ impl Login {
                         .store(why == Renewal::Expired, Ordering::Relaxed);
                     Ok(Arc::new(session))
                 }
-                Err(error) => Err(Failure::new(format!(
-                    "cannot renew the credentials: {error}"
-                ))),
+                Err(error) => Err(RenewalError(error.into())),
             };
         }
         current.clone()

@@ -150,10 +150,6 @@ impl Source {
         matches!(&self.backend, Backend::Server(server) if server.review_each)
     }
 
-    pub(crate) async fn settle<T>(&self, facts: &Facts, step: impl FnMut() -> T) -> T {
-        facts.complete(self, step).await
-    }
-
     /// One read, by itself.
     pub(crate) async fn read(&self, query: Query, facts: &Facts) -> Read<Objects> {
         facts.complete(self, || facts.read(query.clone())).await

@@ -1,5 +1,7 @@
 //! What came back for a request.
 
+use std::fmt;
+
 use bytes::Bytes;
 use http::StatusCode;
 use kube::core::Status;
@@ -12,9 +14,16 @@ pub const REPLY_BYTES: usize = 200_000_000;
 const MESSAGE_CHARACTERS: usize = 400;
 
 /// Why the server gave no usable answer, as one plain sentence.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
+///
+/// It is no `std::error::Error`, so that `?` cannot turn it into an error about the input.
+#[derive(Clone, Debug)]
 pub struct Failure(pub Text);
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
 
 impl Failure {
     pub fn new(cause: impl Into<Text>) -> Self {

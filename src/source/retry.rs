@@ -14,6 +14,7 @@ use tokio::time::sleep;
 use tower::BoxError;
 
 use super::gate::Gate;
+use super::login::RenewalError;
 use super::reply::{Failure, REPLY_BYTES, Reply};
 
 /// With a quarter of all requests failing, this many failures in a row are a one in 16 million chance.
@@ -128,8 +129,8 @@ impl Retrier {
     }
 
     fn without_reply(&self, error: &(dyn Error + 'static)) -> Attempt {
-        if let Some(failed_login) = find::<Failure>(error) {
-            return Attempt::Hopeless(failed_login.clone());
+        if let Some(failed_renewal) = find::<RenewalError>(error) {
+            return Attempt::Hopeless(Failure::new(failed_renewal.to_string()));
         }
         let root_cause = causes(error).last().unwrap_or(error);
         if find::<AuthError>(error).is_some() {
