@@ -137,6 +137,10 @@ impl Client {
     where
         R: kube::Resource<DynamicType = ()> + Serialize,
     {
+        // Tens of thousands may be left by then, and the report is due.
+        if Instant::now() >= self.deadline {
+            return Err(self.retrier.no_answer());
+        }
         let body = serde_json::to_vec(review).map_err(unsendable)?;
         let endpoint = kube::core::Request::new(R::url_path(&(), None));
         let request = endpoint

@@ -37,7 +37,6 @@ fn check_list(kubeconfig: &Path, group: &str, resource: &str) -> Cmd {
 }
 
 #[test]
-#[ignore = "make test-full runs it"]
 fn an_aggregated_api_that_is_down_matters_only_to_its_own_group() {
     let cluster = Cluster::private().start();
     let scene = Scene::on(&cluster);
@@ -54,10 +53,11 @@ fn an_aggregated_api_that_is_down_matters_only_to_its_own_group() {
             .contains("metrics.k8s.io")
     });
     eventually("the API is down", || {
-        cluster
-            .request("GET", "/apis/metrics.k8s.io/v1beta1", &json!(null))
-            .0
-            == 503
+        let asked = cluster
+            .admin
+            .kubectl("get --raw /apis/metrics.k8s.io/v1beta1")
+            .run();
+        asked.stderr.contains("ServiceUnavailable")
     });
     let object =
         file("{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: usage}}");
