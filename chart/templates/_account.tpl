@@ -1,50 +1,68 @@
 {{/*
-The hook's own account, for when the operator's account and RBAC are still pending. It may impersonate that
-one account, and read roles and bindings only at the scopes where the parent chart writes some, so that
-whoever may install the parent may also grant this.
+The hook's own account. Takes the job. It may impersonate the accounts that are checked, and read roles and bindings only
+at the scopes where the parent chart has some, so that whoever may install the parent may also grant this.
 */}}
 {{- define "rbac-preflight.ownAccount" }}
-{{- $home := .release.Namespace }}
+{{- $check := .check }}
+{{- $run := .run }}
+{{- $home := $run.release.Namespace }}
 
-{{- $clusterScoped := false }}
-{{- $namespaces := list $home }}
-{{- $notYetCreated := list }}
-{{- range regexSplit "(?m)^---.*$" (get .files "pending.yaml") -1 }}
-  {{- $document := fromYaml . }}
-  {{- range $document.items | default (list $document) }}
-    {{- if has .kind (list "ClusterRole" "ClusterRoleBinding") }}
-      {{- $clusterScoped = true }}
-    {{- else if has .kind (list "Role" "RoleBinding") }}
-      {{- $namespaces = append $namespaces (.metadata.namespace | default $home) }}
-    {{- else if and (eq (toString .kind) "Namespace") (ne .metadata.name $home) }}
-      {{- $notYetCreated = append $notYetCreated .metadata.name }}
-    {{- end }}
-  {{- end }}
+{{- $scopes := concat (list $home) $check.scopes ($check.earlier | default list) }}
+{{- if not (or $check.isLive $check.scopes) }}
+  {{- /* Nothing tells where the last sync put its RBAC, so it is looked for where the chart would put it. */}}
+  {{- $scopes = concat $scopes (include "rbac-preflight.scopes" $check.expected | fromJsonArray) }}
+{{- end }}
+{{- if eq $check.arguments.hookRole "cluster" }}{{ $scopes = append $scopes "*" }}{{ end }}
+{{- $names := dict }}
+{{- range .accounts }}
+  {{- $parts := splitList ":" . }}
+  {{- $scopes = append $scopes (first $parts) }}
+  {{- $_ := set $names (first $parts) (append (get $names (first $parts) | default list) (last $parts)) }}
 {{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "rbac-preflight.metadata" (dict "hook" . "namespace" $home "before" 2) }}
+{{ include "rbac-preflight.metadata" (dict "run" $run "name" .name "namespace" $home "before" 2) }}
 
 {{- $read := dict "apiGroups" (list "rbac.authorization.k8s.io") "verbs" (list "get" "list") }}
-{{- range $namespace := uniq $namespaces }}
-  {{- $rules := list (merge (dict "resources" (list "roles" "rolebindings")) $read) }}
+{{- $readInNamespace := merge (dict "resources" (list "roles" "rolebindings")) $read }}
+{{- $clusterRules := list }}
+{{- if has "*" $scopes }}
+  {{- $clusterRules = list (merge (dict "resources" (list "clusterroles" "clusterrolebindings")) $read) }}
+{{- end }}
+{{- range $namespace := without (uniq $scopes) "*" }}
+  {{- $impersonate := list }}
+  {{- with get $names $namespace }}
+    {{- $verbs := $check.isLive | default false | ternary (list "impersonate") (list "get" "impersonate") }}
+    {{- $impersonate = list (dict "apiGroups" (list "") "resources" (list "serviceaccounts") "resourceNames" . "verbs" $verbs) }}
+  {{- end }}
+
+  {{- /* A hook that cannot be created ends the install with no report, and Helm leaves the earlier hooks behind. */}}
+  {{- $isNew := has $namespace $check.newNamespaces }}
+  {{- $takesARole := not $isNew }}
   {{- if eq $namespace $home }}
-    {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "serviceaccounts")
-      "resourceNames" (list $.settings.serviceAccountName) "verbs" (list "impersonate")) }}
+  {{- else if $check.isLive }}
+    {{- $takesARole = include "rbac-preflight.findNamespace (if you may not read Namespaces, set verifyServiceAccount=false)" $namespace }}
+    {{- if not (or $takesARole $isNew (not (or $impersonate (has $namespace $check.scopes)))) }}
+      {{- $message := printf "namespace %s does not exist, and the chart has RBAC or a ServiceAccount in it" $namespace }}
+      {{- $_ := set $run "findings" (append $run.findings (dict "code" "namespace-missing" "message" $message "hint" "create it first, or correct the value that names it")) }}
+    {{- end }}
+  {{- else if has "*" $scopes }}
+    {{- $takesARole = false }}
+    {{- $clusterRules = append $clusterRules $readInNamespace }}
   {{- end }}
-  {{- if not (has $namespace $notYetCreated) }}
-    {{- include "rbac-preflight.grant" (dict "hook" $ "namespace" $namespace "rules" $rules) }}
+
+  {{- if $takesARole }}
+    {{- include "rbac-preflight.grant" (dict "job" $ "namespace" $namespace "rules" (prepend $impersonate $readInNamespace)) }}
+  {{- else }}
+    {{- $clusterRules = concat $clusterRules $impersonate }}
   {{- end }}
 {{- end }}
-{{- if $clusterScoped }}
-  {{- $rules := list (merge (dict "resources" (list "clusterroles" "clusterrolebindings")) $read) }}
-  {{- include "rbac-preflight.grant" (dict "hook" . "rules" $rules) }}
-{{- end }}
+{{- with $clusterRules }}{{ include "rbac-preflight.grant" (dict "job" $ "rules" (uniq .)) }}{{ end }}
 {{- end }}
 
 {{/*
-A role and its binding to the hook's account. Takes `hook`, `rules` and `namespace` (none if cluster-wide).
+A role and its binding to the hook's account. Takes `job`, `rules` and `namespace` (none if cluster-wide).
 The role is the first of all hooks: if the installer may not grant it, little is left behind.
 */}}
 {{- define "rbac-preflight.grant" }}
@@ -52,18 +70,18 @@ The role is the first of all hooks: if the installer may not grant it, little is
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-{{ include "rbac-preflight.metadata" (dict "hook" .hook "namespace" .namespace "before" 3) }}
+{{ include "rbac-preflight.metadata" (dict "run" .job.run "name" .job.name "namespace" .namespace "before" 3) }}
 rules: {{- toYaml .rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-{{ include "rbac-preflight.metadata" (dict "hook" .hook "namespace" .namespace "before" 1) }}
+{{ include "rbac-preflight.metadata" (dict "run" .job.run "name" .job.name "namespace" .namespace "before" 1) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ .hook.name | quote }}
+  name: {{ .job.name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ .hook.name | quote }}
-    namespace: {{ .hook.release.Namespace | quote }}
+    name: {{ .job.name | quote }}
+    namespace: {{ .job.namespace | quote }}
 {{- end }}

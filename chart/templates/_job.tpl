@@ -1,27 +1,44 @@
-{{- define "rbac-preflight.job" -}}
-{{- $settings := .settings -}}
+{{/*
+A Job and the Secret with its files. Takes `run`, `name`, `namespace`, `args` and `files`, and may take `runsAs` (without
+it the pod has no token) and `record` (the Secret of a release's revision).
+*/}}
+{{- define "rbac-preflight.job" }}
+{{- $run := .run }}
+{{- $settings := $run.settings }}
+{{- $args := list "check" "--output=sentences" }}
+{{- if $settings.advisory }}{{ $args = append $args "--advisory=always" }}{{ end }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "rbac-preflight.metadata" (dict "run" $run "name" .name "namespace" .namespace "before" 2) }}
+stringData: {{- toYaml .files | nindent 2 }}
+---
 apiVersion: batch/v1
 kind: Job
-{{ include "rbac-preflight.metadata" (dict "hook" . "namespace" .release.Namespace "before" 0) }}
+{{ include "rbac-preflight.metadata" (dict "run" $run "name" .name "namespace" .namespace "before" 0) }}
 spec:
   backoffLimit: 0
   activeDeadlineSeconds: {{ int $settings.activeDeadlineSeconds }}
   {{- with $settings.ttlSecondsAfterFinished }}
-  ttlSecondsAfterFinished: {{ int . }}
+  {{- /* Helm has to see the Job's end before it goes. */}}
+  ttlSecondsAfterFinished: {{ max (int .) 60 }}
   {{- end }}
   template:
     metadata:
-      labels: {{- merge (include "rbac-preflight.labels" . | fromYaml) ($settings.podLabels | default dict) | toYaml | nindent 8 }}
+      labels: {{- merge (include "rbac-preflight.labels" $run | fromYaml) ($settings.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $settings.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       restartPolicy: Never
-      serviceAccountName: {{ hasKey .files "pending.yaml" | ternary .name $settings.serviceAccountName | quote }}
+      serviceAccountName: {{ .runsAs | default "default" | quote }}
       {{- /* The account may have turned this off for its own pods. */}}
-      automountServiceAccountToken: true
+      automountServiceAccountToken: {{ hasKey . "runsAs" }}
       enableServiceLinks: false
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with include "rbac-preflight.imagePullSecrets" $run | fromJsonArray }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- if get $settings $key }}
       {{- pick $settings $key | toYaml | nindent 6 }}
       {{- end }}
@@ -29,9 +46,9 @@ spec:
       securityContext: {{- toYaml $settings.podSecurityContext | nindent 8 }}
       containers:
         - name: check
-          image: {{ include "rbac-preflight.image" . | quote }}
+          image: {{ include "rbac-preflight.image" $run | quote }}
           imagePullPolicy: {{ $settings.image.pullPolicy }}
-          args: {{- include "rbac-preflight.args" . | nindent 12 }}
+          args: {{- concat $args .args | toYaml | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml $settings.resources | nindent 12 }}
           securityContext: {{- toYaml $settings.securityContext | nindent 12 }}
@@ -39,40 +56,45 @@ spec:
             - name: input
               mountPath: /input
               readOnly: true
+            {{- if .record }}
+            - name: record
+              mountPath: /record
+              readOnly: true
+            {{- end }}
       volumes:
         - name: input
           secret:
             secretName: {{ .name | quote }}
+        {{- with .record }}
+        - name: record
+          secret:
+            secretName: {{ . | quote }}
+            {{- /* If Helm has pruned it, an error says more than a pod that never starts. */}}
+            optional: true
+        {{- end }}
 {{- end }}
 
 {{- define "rbac-preflight.image" }}
 {{- $image := .settings.image }}
+{{- $repository := $image.repository }}
+{{- with (.chart.Values.global | default dict).imageRegistry }}
+  {{- /* It takes the place of the repository's own registry: a first part with a dot or a port, or localhost. */}}
+  {{- $repository = printf "%s/%s" (toString . | trimSuffix "/") (regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" $repository "") }}
+{{- end }}
 {{- if $image.digest }}
-  {{- printf "%s@%s" $image.repository $image.digest }}
+  {{- printf "%s@%s" $repository $image.digest }}
 {{- else }}
   {{- /* toJson prints a tag such as 20250101 in full, where printf would give 2.0250101e+07. */}}
-  {{- printf "%s:%s" $image.repository ($image.tag | default .chart.AppVersion | toJson | trimAll "\"") }}
+  {{- printf "%s:%s" $repository ($image.tag | default .chart.Chart.AppVersion | toJson | trimAll "\"") }}
 {{- end }}
 {{- end }}
 
-{{- define "rbac-preflight.args" }}
-{{- $settings := .settings }}
-{{- $args := list "check" "--output=sentences"
-  (print "--namespace=" .release.Namespace)
-  (print "--timeout=" $settings.timeout)
-  (print "--template=" ($settings.template | default "/input/template.yaml.j2")) }}
-{{- if hasKey .files "values.yaml" }}{{ $args = append $args "--values=/input/values.yaml" }}{{ end }}
-{{- if hasKey .files "pending.yaml" }}
-  {{- $args = append $args "--pending=/input/pending.yaml" }}
-  {{- $args = append $args (printf "--as=system:serviceaccount:%s:%s" .release.Namespace $settings.serviceAccountName) }}
-  {{- /* An upgrade deletes the roles and bindings that the chart no longer renders. */}}
-  {{- if .release.IsUpgrade }}{{ $args = append $args (print "--release=" .release.Name) }}{{ end }}
-{{- else }}
-  {{- $args = append $args "--self" }}
+{{/* As a JSON list. Charts write the global ones as names, or as in a pod. */}}
+{{- define "rbac-preflight.imagePullSecrets" }}
+{{- $global := (.chart.Values.global | default dict).imagePullSecrets | default list }}
+{{- $secrets := list }}
+{{- range concat (kindIs "slice" $global | ternary $global (list $global)) (.settings.imagePullSecrets | default list) | compact }}
+  {{- $secrets = append $secrets (kindIs "map" . | ternary . (dict "name" (toString .))) }}
 {{- end }}
-{{- with $settings.targetNamespaces }}{{ $args = append $args (print "--target-namespaces=" (join "," .)) }}{{ end }}
-{{- if $settings.strict }}{{ $args = append $args "--strict" }}{{ end }}
-{{- if $settings.advisory }}{{ $args = append $args "--advisory" }}{{ end }}
-{{- range $settings.ignore }}{{ $args = append $args (print "--ignore=" .) }}{{ end }}
-{{- concat $args ($settings.extraArgs | default list) | toYaml }}
+{{- uniq $secrets | toJson }}
 {{- end }}

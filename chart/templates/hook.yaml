@@ -1,3 +1,3 @@
 {{- if include "rbac-preflight.standsAlone" . }}
-{{- include "rbac-preflight.objects" (dict "chart" . "settings" .Values) }}
+{{- include "rbac-preflight.objects" (dict "chart" . "given" (omit .Values "global") "problems" list) }}
 {{- end }}

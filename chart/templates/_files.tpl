@@ -1,0 +1,74 @@
+{{/*
+Renders files of the parent and of its subcharts. Takes `run`, `files`, and `overrides`: values by their dotted path.
+Sets `objects`, which bear on permissions, and `workloads`: the account of each, by its kind and name.
+*/}}
+{{- define "rbac-preflight.renderFiles" }}
+{{- $run := .run }}
+{{- $namespace := $run.release.Namespace }}
+{{- $kinds := list "ServiceAccount" "Role" "RoleBinding" "ClusterRole" "ClusterRoleBinding" "Namespace" "CustomResourceDefinition" "APIService" }}
+{{- $contexts := dict }}
+{{- $objects := list }}
+{{- $workloads := dict }}
+{{- range $file := .files }}
+  {{- $folder := regexFind "^(charts/[^/]+/)*" $file }}
+  {{- if not (hasKey $contexts $folder) }}
+    {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "overrides" $.overrides }}
+    {{- include "rbac-preflight.context" $request }}
+    {{- $_ := set $contexts $folder $request.context }}
+  {{- end }}
+  {{- with get $contexts $folder }}
+    {{- $root := dir $run.parent.Template.BasePath }}
+    {{- $_ := set . "Template" (dict "Name" (print $root "/" $file) "BasePath" (print $root "/" $folder "templates")) }}
+    {{- /* Helm removes this marker only from a file's final output. */}}
+    {{- $text := include .Template.Name . | replace "<no value>" "" }}
+    {{- $parsed := dict "run" $run "label" $file "manifests" $text "namespace" $namespace }}
+    {{- include "rbac-preflight.parse" $parsed }}
+    {{- range $parsed.objects }}
+      {{- if not (include "rbac-preflight.lasts" .) }}
+      {{- else if has .kind $kinds }}
+        {{- $objects = append $objects . }}
+      {{- else }}
+        {{- $id := printf "%s %v %v" .kind .metadata.namespace .metadata.name }}
+        {{- with include "rbac-preflight.runsAs" (dict "object" . "namespace" $namespace) }}{{ $_ := set $workloads $id . }}{{ end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $_ := set . "objects" $objects }}
+{{- $_ := set . "workloads" $workloads }}
+{{- end }}
+
+{{/*
+Takes `parent`, `subcharts` (the way down from it) and `overrides`. Sets `context`: a copy of that chart's context with the
+overrides in its values. It is empty if the subchart is switched off.
+*/}}
+{{- define "rbac-preflight.context" }}
+{{- $context := .parent }}
+{{- $prefix := "" }}
+{{- $globals := list "global." }}
+{{- range .subcharts }}
+  {{- $context = get ($context.Subcharts | default dict) (base .) | default dict }}
+  {{- $prefix = print $prefix (base .) "." }}
+  {{- $globals = append $globals (print $prefix "global.") }}
+{{- end }}
+{{- if $context }}
+  {{- $values := deepCopy $context.Values }}
+  {{- range $path, $value := .overrides }}
+    {{- $own := hasPrefix $prefix $path | ternary (trimPrefix $prefix $path) "" }}
+    {{- range $globals }}
+      {{- if hasPrefix . $path }}{{ $own = print "global." (trimPrefix . $path) }}{{ end }}
+    {{- end }}
+    {{- if $own }}
+      {{- $map := $values }}
+      {{- $keys := splitList "." $own }}
+      {{- range initial $keys }}
+        {{- if not (kindIs "map" (get $map .)) }}{{ $_ := set $map . dict }}{{ end }}
+        {{- $map = get $map . }}
+      {{- end }}
+      {{- $_ := set $map (last $keys) $value }}
+    {{- end }}
+  {{- end }}
+  {{- $context = set (omit $context "Template") "Values" $values }}
+{{- end }}
+{{- $_ := set . "context" $context }}
+{{- end }}

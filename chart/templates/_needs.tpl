@@ -1,0 +1,108 @@
+{{/*
+Reads a check's arguments. Takes the check, and sets:
+  pending     the objects that the release is about to write
+  hasPending  whether they were given at all
+  expected    the RBAC that states the needs, unless a template does
+  accounts    each account to check, as NAMESPACE:NAME, with the subjects that stand for it in `expected`
+*/}}
+{{- define "rbac-preflight.readNeeds" }}
+{{- $run := .run }}
+{{- $arguments := .arguments }}
+{{- $namespace := $arguments.namespace | default $run.release.Namespace }}
+
+{{- $sources := compact (list $arguments.template $arguments.customTemplate $arguments.expect $arguments.rbacOn) }}
+{{- if or (gt (len $sources) 1) (not (or $sources $arguments.files)) }}
+  {{- include "rbac-preflight.problem" (list $run "set either template (a built-in's name), customTemplate (the text of your own) or expect (RBAC that should be held)") }}
+{{- else if and (or $arguments.template $arguments.customTemplate) (not $arguments.serviceAccountName) }}
+  {{- include "rbac-preflight.problem" (list $run "set serviceAccountName to the account that is to be checked") }}
+{{- else if and $arguments.rbacOn (not $arguments.files) }}
+  {{- include "rbac-preflight.problem" (list $run "rbacOn requires files, the templates that it is for") }}
+{{- else if and $arguments.files (not $run.parent) }}
+  {{- include "rbac-preflight.problem" (list $run "files is an argument of the include, and not a value") }}
+{{- else }}
+  {{- $pending := dict "run" $run "label" "pending" "manifests" $arguments.pending "namespace" $run.release.Namespace }}
+  {{- include "rbac-preflight.parse" $pending }}
+  {{- $real := dict "run" $run "files" $arguments.files }}
+  {{- include "rbac-preflight.renderFiles" $real }}
+  {{- $_ := set . "pending" (concat $pending.objects $real.objects) }}
+  {{- $_ := set . "hasPending" (or (hasKey $arguments "pending") (not (empty $arguments.files))) }}
+
+  {{- $accounts := dict }}
+  {{- if $arguments.expect }}
+    {{- $expect := dict "run" $run "label" "expect" "manifests" $arguments.expect "namespace" $namespace }}
+    {{- include "rbac-preflight.parse" $expect }}
+    {{- $_ := set . "expected" $expect.objects }}
+    {{- range include "rbac-preflight.boundAccounts" $expect.objects | fromJsonArray }}{{ $_ := set $accounts . (list .) }}{{ end }}
+  {{- else if not (or $arguments.template $arguments.customTemplate) }}
+    {{- $on := $real }}
+    {{- if $arguments.rbacOn }}
+      {{- $on = dict "run" $run "files" $arguments.files "overrides" $arguments.rbacOn }}
+      {{- include "rbac-preflight.renderFiles" $on }}
+    {{- end }}
+    {{- $_ := set . "expected" $on.objects }}
+    {{- /* Charts also bind accounts that are not theirs, or whose component is off. And a switch may rename an account. */}}
+    {{- $bound := include "rbac-preflight.boundAccounts" $on.objects | fromJsonArray }}
+    {{- range $workload, $account := $real.workloads }}
+      {{- $subject := get $on.workloads $workload | default $account }}
+      {{- if has $subject $bound }}{{ $_ := set $accounts $account (append (get $accounts $account | default list) $subject) }}{{ end }}
+    {{- end }}
+  {{- end }}
+
+  {{- with $arguments.serviceAccountName }}
+    {{- $named := printf "%s:%s" $namespace . }}
+    {{- if and $accounts (not (hasKey $accounts $named)) }}
+      {{- include "rbac-preflight.problem" (list $run (printf "the expected RBAC binds nothing to %s, only to %s" $named (keys $accounts | sortAlpha | join ", "))) }}
+    {{- end }}
+    {{- $accounts = dict $named (get $accounts $named | default list) }}
+  {{- end }}
+  {{- if and $arguments.expect (not $accounts) }}
+    {{- include "rbac-preflight.problem" (list $run "expect binds no ServiceAccount; set serviceAccountName to the account that should hold its roles") }}
+  {{- end }}
+  {{- $_ := set . "accounts" $accounts }}
+{{- end }}
+{{- end }}
+
+{{/* The accounts that these objects bind for good, as a JSON list. */}}
+{{- define "rbac-preflight.boundAccounts" }}
+{{- $subjects := "" }}
+{{- range . }}
+  {{- if include "rbac-preflight.lasts" . }}{{ $subjects = print $subjects (include "rbac-preflight.subjects" .) }}{{ end }}
+{{- end }}
+{{- splitList " " $subjects | compact | uniq | toJson }}
+{{- end }}
+
+{{/* Takes `check` and `accounts`. Gives the part of the expected RBAC that concerns those accounts, as one file. */}}
+{{- define "rbac-preflight.expectedOf" }}
+{{- $bindings := list }}
+{{- $roles := list }}
+{{- $hasBindings := false }}
+{{- range $object := .check.expected }}
+  {{- if has .kind (list "Role" "ClusterRole") }}{{ $roles = append $roles . }}{{ end }}
+  {{- if hasSuffix "RoleBinding" .kind }}{{ $hasBindings = true }}{{ end }}
+  {{- $named := include "rbac-preflight.subjects" . | splitList " " }}
+  {{- $subjects := list }}
+  {{- range $account := $.accounts }}
+    {{- range get $.check.accounts $account }}
+      {{- if has . $named }}
+        {{- $parts := splitList ":" $account }}
+        {{- $subjects = append $subjects (dict "kind" "ServiceAccount" "namespace" (first $parts) "name" (last $parts)) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- if $subjects }}{{ $bindings = append $bindings (set (omit . "subjects") "subjects" (uniq $subjects)) }}{{ end }}
+{{- end }}
+
+{{- $references := list }}
+{{- range $bindings }}
+  {{- if kindIs "map" .roleRef }}{{ $references = append $references (printf "%v/%v" .roleRef.kind .roleRef.name) }}{{ end }}
+{{- end }}
+{{- $used := list }}
+{{- $aggregates := false }}
+{{- range $roles }}
+  {{- if has (printf "%s/%v" .kind .metadata.name) $references }}
+    {{- $used = append $used . }}
+    {{- if .aggregationRule }}{{ $aggregates = true }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- include "rbac-preflight.print" (concat (or $aggregates (not $hasBindings) | ternary $roles $used) $bindings) }}
+{{- end }}
