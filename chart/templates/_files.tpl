@@ -1,5 +1,6 @@
 {{/*
-Renders files of the parent and of its subcharts. Takes `run`, `files`, and `overrides`: values by their dotted path.
+Renders files of the parent, named from its templates/, and of its subcharts, as charts/NAME/templates/FILE.
+Takes `run`, `files`, and `overrides`: values by their dotted path.
 Sets `objects`, which bear on permissions, and `workloads`: the account of each, by its kind and name.
 */}}
 {{- define "rbac-preflight.renderFiles" }}
@@ -9,7 +10,8 @@ Sets `objects`, which bear on permissions, and `workloads`: the account of each,
 {{- $contexts := dict }}
 {{- $objects := list }}
 {{- $workloads := dict }}
-{{- range $file := .files }}
+{{- range .files }}
+  {{- $file := regexMatch "^(charts/[^/]+/)+templates/" . | ternary . (print "templates/" .) }}
   {{- $folder := regexFind "^(charts/[^/]+/)*" $file }}
   {{- if not (hasKey $contexts $folder) }}
     {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "overrides" $.overrides }}

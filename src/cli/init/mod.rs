@@ -1,0 +1,106 @@
+//! `init`: prints the template that adds the hook to a chart.
+//!
+//! It names the chart's files and its RBAC switches, and no account or rule. The hook renders those files itself, so it
+//! follows whatever values a user gives.
+
+mod advice;
+mod copy;
+mod files;
+mod switches;
+mod trial;
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use anyhow::{Result, bail, ensure};
+
+use super::helm::chart::{Chart, ChartText};
+use super::helm::flags::Effect;
+use super::helm::{Command, Program, complaint};
+use super::output;
+use crate::source::Overrides;
+use copy::WorkingCopy;
+use switches::Switches;
+use trial::{RELEASE, Trials};
+
+/// The name of the hook's chart, and its key in a parent's values.
+const HOOK_CHART: &str = "rbac-preflight";
+const LINE_WIDTH: usize = 110;
+
+pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
+    let mut words = vec!["install".into(), RELEASE.into(), chart.into()];
+    words.extend_from_slice(flags);
+    let command = Command::parse(&words, Overrides::default(), &|_| None)?;
+    let program = Program::find().await?;
+    let source = Chart::new(&command, &program);
+    let path = match source.local().await? {
+        Ok(path) => path,
+        Err(complaint) => bail!(
+            "there is no chart at {chart}. {}",
+            complaint::describe(complaint, &ChartText::default())
+        ),
+    };
+    let copy = WorkingCopy::make(path, &program.folder()?.path().join("chart"))?;
+    let no_text = ChartText::default();
+    let trials = Trials {
+        program: &program,
+        chart: &copy.root,
+        text: source.text().await.unwrap_or(&no_text),
+        values: command.arguments(|effect| matches!(effect, Effect::Values)),
+    };
+
+    let defaults = trials.defaults().await?;
+    let mut files = files::by_their_text(&copy.templates);
+    files.extend(defaults.files());
+    copy.empty_large_files(&files)?;
+    let (switches, widest) = switches::find(&trials).await?;
+    files.extend(widest.files());
+    ensure!(
+        !widest.bound_accounts().is_empty() || files::may_bind(&copy.templates, &files),
+        "{chart} binds no role, so its own RBAC says nothing about its needs; give the hook a template or expect"
+    );
+
+    let text = template(&files, &switches);
+    output::to_stdout(|out| out.write_all(text.as_bytes()))?;
+    output::print_notes(&advice::findings(&defaults, &switches));
+    advice::print_steps(&advice::steps(&copy));
+    Ok(0)
+}
+
+fn template(files: &BTreeSet<String>, switches: &Switches) -> String {
+    let mut text = String::from(
+        "{{- /* Stops an install or upgrade whose pods would lack rights that this chart's own RBAC gives them.\n\
+         List every file with RBAC, a ServiceAccount, a workload or a CRD. `rbac-preflight init` finds them. */}}\n\
+         {{ include \"rbac-preflight.hook\" (dict\n  \"context\" .\n",
+    );
+    if !switches.is_empty() {
+        let pairs = switches.iter().map(|(path, on)| format!("{path:?} {on}"));
+        text += &argument("rbacOn", "dict", pairs.collect());
+    }
+    let (own, of_subcharts): (Vec<_>, Vec<_>) = files
+        .iter()
+        .partition(|file| file.starts_with("templates/"));
+    let names = own.into_iter().chain(of_subcharts);
+    let names = names.map(|file| format!("{:?}", file.strip_prefix("templates/").unwrap_or(file)));
+    text += &argument("files", "list", names.collect());
+    text + ") }}\n"
+}
+
+/// On one line if it fits.
+fn argument(name: &str, function: &str, items: Vec<String>) -> String {
+    let mut text = format!("  {name:?} ({function}");
+    let line = format!("{text} {})\n", items.join(" "));
+    if line.len() <= LINE_WIDTH {
+        return line;
+    }
+    let mut column = LINE_WIDTH;
+    for item in items {
+        if column + 1 + item.len() > LINE_WIDTH {
+            text += "\n   ";
+            column = 3;
+        }
+        _ = write!(text, " {item}");
+        column += 1 + item.len();
+    }
+    text + ")\n"
+}

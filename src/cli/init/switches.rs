@@ -1,0 +1,184 @@
+//! Finds the boolean values that switch a chart's RBAC off, by rendering with each one flipped.
+//!
+//! A value is a switch if flipping it takes bindings from a workload and changes nothing but RBAC. The hook fails on any
+//! gap, so it must also leave a workload with no binding at all, or be named for roles. Other such values, like a
+//! `clusterAdmin`, are the user's choice of how much the workload may do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use super::trial::{Flips, Trial, Trials};
+use crate::cli::helm::switches::comparison::Noise;
+use crate::cli::helm::switches::settings::Settings;
+use crate::cli::helm::switches::suspects;
+use crate::model::Object;
+
+/// Each Helm may take hundreds of megabytes.
+const PARALLEL_RENDERS: usize = 4;
+
+/// The value that has the RBAC on, by its dotted path.
+pub type Switches = BTreeMap<String, bool>;
+
+#[derive(PartialEq, Eq)]
+enum Effect {
+    SwitchesRbacOff,
+    /// It may still be a switch with other values.
+    None,
+    Other,
+}
+
+/// Also returns the render with the most components on.
+pub async fn find(trials: &Trials<'_>) -> Result<(Switches, Trial)> {
+    let (components, widest) = with_components_on(trials).await?;
+    let mut noise = Noise::default();
+    if let Ok(again) = trials.render(&components).await? {
+        noise.learn(&without_accounts(&widest), &without_accounts(&again));
+    }
+    let mut candidates = candidates(trials, &widest);
+    candidates
+        .retain(|path, value| !components.contains_key(path) && (*value || !is_component(path)));
+
+    let mut switches = Switches::new();
+    for (path, value, flipped) in flip_each(trials, &components, candidates).await? {
+        let effect = flipped.map_or(Effect::None, |flipped| {
+            effect(&path, value, &widest, &flipped, &noise)
+        });
+        if effect == Effect::SwitchesRbacOff
+            || effect == Effect::None && value && is_named_as_a_switch(&path)
+        {
+            switches.insert(path.join("."), value);
+        }
+    }
+    Ok((switches, widest))
+}
+
+/// A component that is off by default may have a switch of its own, and components of its own.
+async fn with_components_on(trials: &Trials<'_>) -> Result<(Flips, Trial)> {
+    let (mut on, mut widest) = (Flips::new(), trials.defaults().await?);
+    let mut tried = BTreeSet::new();
+    loop {
+        let mut off = candidates(trials, &widest);
+        off.retain(|path, value| !*value && is_component(path) && tried.insert(path.clone()));
+        let before = on.len();
+        for (path, _, flipped) in flip_each(trials, &on, off).await? {
+            if !flipped.is_some_and(|flipped| adds_workloads(&widest, &flipped, false)) {
+                continue;
+            }
+            let mut more = on.clone();
+            more.insert(path, true);
+            if let Ok(wider) = trials.render(&more).await?
+                && adds_workloads(&widest, &wider, true)
+            {
+                (on, widest) = (more, wider);
+            }
+        }
+        if on.len() == before {
+            return Ok((on, widest));
+        }
+    }
+}
+
+fn adds_workloads(before: &Trial, after: &Trial, must_keep_all: bool) -> bool {
+    let (before, after) = (before.workloads(), after.workloads());
+    after.keys().any(|workload| !before.contains_key(workload))
+        && (!must_keep_all || before.keys().all(|workload| after.contains_key(workload)))
+}
+
+async fn flip_each(
+    trials: &Trials<'_>,
+    base: &Flips,
+    values: Flips,
+) -> Result<Vec<(Vec<String>, bool, Option<Trial>)>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let flip = async |(path, value): (Vec<String>, bool)| {
+        let mut flips = base.clone();
+        flips.insert(path.clone(), !value);
+        Ok((path, value, trials.render(&flips).await?.ok()))
+    };
+    stream::iter(values)
+        .map(flip)
+        .buffered(cores.min(PARALLEL_RENDERS))
+        .try_collect()
+        .await
+}
+
+/// The boolean values that the chart's text ties to its RBAC.
+fn candidates(trials: &Trials<'_>, trial: &Trial) -> Flips {
+    let settings = Settings::new(trial.values.clone(), &Value::Null).changed;
+    let at = |path: &[String]| path.iter().fold(&trial.values, |values, key| &values[key]);
+    let is_plain = |key: &String| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let mut candidates = Flips::new();
+    for index in suspects::among(&settings, trials.text) {
+        let path = &settings[index].path;
+        // Helm copies the globals into each subchart's values.
+        let global = path.iter().position(|key| key == "global");
+        let is_a_copy = global.is_some_and(|start| start > 0 && !at(&path[start..]).is_null());
+        if let Value::Bool(value) = at(path)
+            && path.iter().all(is_plain)
+            && !is_a_copy
+        {
+            candidates.insert(path.clone(), *value);
+        }
+    }
+    candidates
+}
+
+fn effect(path: &[String], value: bool, on: &Trial, flipped: &Trial, noise: &Noise) -> Effect {
+    let change = noise.compare(&without_accounts(flipped), &without_accounts(on));
+    if change.does_more_than_add_rbac {
+        return Effect::Other;
+    }
+    if !change.touches_rbac {
+        return Effect::None;
+    }
+    let roles = on.rbac();
+    let after = flipped.bindings(&roles);
+    let is_switch = on.bindings(&roles).iter().any(|(workload, before)| {
+        after.get(workload).is_some_and(|left| {
+            left.len() < before.len() && (left.is_empty() || value && is_named_as_a_switch(path))
+        })
+    });
+    if is_switch {
+        Effect::SwitchesRbacOff
+    } else {
+        Effect::Other
+    }
+}
+
+/// Where the switch also removes the ServiceAccount, the pods may fall back to `default`.
+fn without_accounts(trial: &Trial) -> Vec<Arc<Object>> {
+    let without_account = |object: &Arc<Object>| {
+        let mut body = object.body();
+        let spec = body
+            .pointer_mut(object.pod_template()?.pointer)?
+            .as_object_mut()?;
+        spec.retain(|field, _| !matches!(field.as_str(), "serviceAccountName" | "serviceAccount"));
+        let mut copy = Object::new(&body).ok()?;
+        copy.chart_file.clone_from(&object.chart_file);
+        Some(Arc::new(copy))
+    };
+    let objects = trial.objects.iter();
+    objects
+        .map(|object| without_account(object).unwrap_or_else(|| object.clone()))
+        .collect()
+}
+
+fn is_component(path: &[String]) -> bool {
+    path.last()
+        .is_some_and(|key| matches!(key.as_str(), "enabled" | "enable" | "install" | "deploy"))
+}
+
+/// Such as `rbac.create`, `createClusterRoles` or `role.enabled`. Roles for users and for security policies are not meant.
+fn is_named_as_a_switch(path: &[String]) -> bool {
+    let name = path[path.len().saturating_sub(2)..].concat().to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let is_rbac = ["rbac", "rbaccreate", "rbacenabled", "rbacenable"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    (is_rbac || has(&["role"]) && has(&["create", "enable"]))
+        && !has(&["aggregat", "psp", "scc", "provider"])
+}
