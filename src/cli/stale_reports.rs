@@ -76,6 +76,8 @@ fn possible_inputs(mut words: Vec<String>) -> Vec<PathBuf> {
         paths.extend(word.split_once('=').map(|(_, value)| PathBuf::from(value)));
         paths.extend(word.split(['=', ',', ':']).map(PathBuf::from));
     }
+    // The root is a value such as `--set path=/`, and no input.
+    paths.retain(|path| path.parent().is_some());
     paths
         .iter()
         .filter_map(|path| path.canonicalize().ok())

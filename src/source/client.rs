@@ -11,12 +11,12 @@ use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 use tower::Layer;
 
-use super::config::Connection;
+use super::config::{Connection, Impersonation};
 use super::credentials::LoginError;
 use super::login::Login;
 use super::reply::{Failure, Reply};
 use super::retry::Retrier;
-use crate::model::{Identity, Text, Who};
+use crate::model::{Text, Who};
 
 pub const JSON: &str = "application/json";
 
@@ -35,19 +35,6 @@ impl<'a> Asker<'a> {
             Who::Own => Self::Identity,
             Who::User(user) => Self::Other(user),
         }
-    }
-}
-
-/// A user to act as, with the groups that were named for it.
-#[derive(Clone)]
-pub struct Impersonation {
-    pub user: Text,
-    pub groups: Vec<Text>,
-}
-
-impl Impersonation {
-    pub fn identity(&self) -> Identity {
-        Identity::impersonated(&self.user, &self.groups)
     }
 }
 

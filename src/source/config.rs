@@ -11,10 +11,9 @@ use kube::config::{
 };
 use tower::BoxError;
 
-use super::client::Impersonation;
 use crate::input::{read_text, yaml};
 use crate::limits;
-use crate::model::Text;
+use crate::model::{Identity, Text};
 
 /// Names the context and the cluster that stand in where only a flag gives the server.
 const FROM_FLAGS: &str = "rbac-preflight:flags";
@@ -87,6 +86,19 @@ impl Overrides {
             user: user.clone(),
             groups: self.groups.clone(),
         }))
+    }
+}
+
+/// A user to act as, with the groups that were named for it.
+#[derive(Clone)]
+pub struct Impersonation {
+    pub user: Text,
+    pub groups: Vec<Text>,
+}
+
+impl Impersonation {
+    pub fn identity(&self) -> Identity {
+        Identity::impersonated(&self.user, &self.groups)
     }
 }
 

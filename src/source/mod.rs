@@ -22,8 +22,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-pub use client::{Client, Impersonation};
-pub use config::{ConfigError, Connection, Overrides};
+pub use client::Client;
+pub use config::{ConfigError, Connection, Impersonation, Overrides};
 pub use credentials::LoginError;
 pub use progress::Progress;
 pub use reply::Failure;

@@ -4,7 +4,8 @@ use http::StatusCode;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::core::Status;
 
-use super::client::{Asker, Client, Impersonation, JSON};
+use super::client::{Asker, Client, JSON};
+use super::config::Impersonation;
 use super::reply::{Failure, Reply};
 use crate::facts::Confirmation;
 use crate::model::{Identity, Text};

@@ -10,6 +10,7 @@ mod passing;
 mod proxies;
 mod renewal;
 mod shortcut;
+mod signals;
 mod webhook;
 
 use std::path::{Path, PathBuf};

@@ -1,26 +1,17 @@
 //! The report's first line: whose gaps they are, and how many. A workload's gap never counts as the installer's.
 
-use std::collections::BTreeMap;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, plural};
 use crate::model::{Account, Code, Finding, Identity, Severity, Who, some_of};
+use tally::Tally;
 
 /// How many accounts the line names.
 const NAMED_ACCOUNTS: usize = 3;
-
-/// What the findings say about one identity.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    missing: usize,
-    /// Those of the missing that are errors.
-    certain: usize,
-    /// Those that only an optional feature needs.
-    optional: usize,
-    /// Those that are warnings for another reason.
-    harmless: usize,
-    is_unsure: bool,
-    is_unchecked: bool,
-}
 
 /// The run's own identity stands for every user that is no workload's account, such as a template's `as`.
 struct Tallies<'a> {
@@ -176,7 +167,7 @@ fn other_findings(report: &Report) -> Vec<String> {
 impl<'a> Tallies<'a> {
     fn new(report: &'a Report) -> Self {
         const UNLISTED: &Account = &Account {
-            workloads: std::collections::BTreeSet::new(),
+            workloads: BTreeSet::new(),
             checked: 0,
         };
         let listed = report.results.accounts.iter();
@@ -280,37 +271,3 @@ fn have_their_permissions(accounts: &[(String, usize)]) -> Option<String> {
         )),
     }
 }
-
-impl Tally {
-    fn add_gap(&mut self, finding: &Finding) {
-        self.missing += 1;
-        if finding.ignored {
-            return;
-        }
-        if finding.severity != Severity::Warning {
-            self.certain += 1;
-        } else if finding.causes.iter().all(|cause| cause.feature.is_some()) {
-            self.optional += 1;
-        } else {
-            self.harmless += 1;
-        }
-    }
-
-    fn lacks(&self, who: &str, checked: usize) -> String {
-        let mut clause = format!(
-            "{who} lacks {} of {}",
-            self.missing,
-            plural(checked.max(self.missing), "permission")
-        );
-        if self.optional > 0 {
-            clause += &format!(", {} for optional features", self.optional);
-        }
-        if self.harmless > 0 {
-            clause += &format!(", {} of which it may do without", self.harmless);
-        }
-        clause
-    }
-}
-
-#[cfg(test)]
-mod tests;
