@@ -38,7 +38,7 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
     let world = inputs.world(facts);
     if let Some(rendering) = &inputs.template {
         plan.is_for_an_operator = rendering.template.header.operator;
-        rendering.derive(facts, world.clone(), &mut plan)?;
+        rendering.derive_in(world.clone(), &mut plan)?;
     } else {
         plan.other_checks += inputs
             .pending

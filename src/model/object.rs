@@ -272,6 +272,10 @@ impl Object {
         }
     }
 
+    pub fn is_helm_hook(&self) -> bool {
+        self.annotation("helm.sh/hook").is_some()
+    }
+
     pub fn pod_template(&self) -> Option<&PodTemplate> {
         if let Detail::Workload(pod) = &self.detail {
             Some(pod)

@@ -14,14 +14,6 @@ pub enum Read<T> {
 }
 
 impl<T> Read<T> {
-    pub fn found(self) -> Option<T> {
-        if let Self::Found(found) = self {
-            Some(found)
-        } else {
-            None
-        }
-    }
-
     pub fn and_then<U>(self, next: impl FnOnce(T) -> Read<U>) -> Read<U> {
         match self {
             Self::Found(found) => next(found),

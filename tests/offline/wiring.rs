@@ -316,3 +316,41 @@ fn a_stock_data_store_is_not_harmed_by_a_missing_role() {
         &running(json!({"name": "a", "image": "example.com/redis/operator:1"})),
     );
 }
+
+#[test]
+fn an_unrelated_subject_is_certainly_wrong_only_beside_a_single_account() {
+    let with = |accounts: &[Value]| {
+        [
+            accounts,
+            &[reader(), role_binding("a", &reader(), &worker())],
+        ]
+        .concat()
+    };
+    let other_binding = role_binding(
+        "b",
+        &cluster_role("view", &[]),
+        &account_subject("app", "api"),
+    );
+    is_error(
+        "subject-mismatch",
+        "controller",
+        &with(&[service_account("controller")]),
+    );
+    is_error(
+        "subject-mismatch",
+        "web-worker",
+        &with(&[service_account("web-worker"), service_account("api")]),
+    );
+    warns(
+        "subject-mismatch",
+        &with(&[
+            service_account("controller"),
+            service_account("api"),
+            other_binding,
+        ]),
+    );
+    is_quiet(&with(&[
+        service_account("controller"),
+        service_account("api"),
+    ]));
+}

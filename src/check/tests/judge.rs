@@ -144,6 +144,10 @@ fn any_needs_one_explains_the_first_and_grants_the_chosen() {
                 any([unseen(), allowed("secrets")], 1),
                 "unverified secrets => secrets",
             ),
+            (
+                any([unseen(), allowed("secrets"), allowed("nodes")], 1),
+                "unverified secrets => secrets|nodes",
+            ),
             (any([unseen(), allowed("secrets")], 0), "unverified ? =>"),
             (
                 any(

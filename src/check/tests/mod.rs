@@ -3,4 +3,5 @@
 mod cluster;
 mod judge;
 mod rights;
+mod survival;
 mod timeline;

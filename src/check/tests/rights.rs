@@ -800,3 +800,20 @@ fn a_binding_to_a_wider_built_in_role_shows_that_a_narrower_is_held() {
     assert_eq!(answer(editor().seeing(Sight::Nothing), "edit"), Is::Yes);
     assert_eq!(answer(editor(), "admin"), Is::Refused);
 }
+
+#[test]
+fn a_gain_that_is_not_sure_does_not_excuse_a_refusal_of_what_rbac_allows() {
+    let cluster = Cluster {
+        refuses_all: true,
+        ..Cluster::with(&[bound("b", "r"), role("r", "pods")])
+    };
+    let cluster = cluster.seeing(Sight::ByName).writing(&[
+        bound("b", "r"),
+        gatherer("all", ""),
+        bound_here("b2", "all"),
+    ]);
+    assert_eq!(
+        answer_to(&cluster, &get("pods"), Test::Authorizer),
+        Is::Refused
+    );
+}

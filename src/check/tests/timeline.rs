@@ -162,3 +162,14 @@ fn a_chart_that_binds_only_its_own_accounts_costs_no_read() {
     // The access review, and the rules review that would show a binding waiting for the new role.
     assert_eq!(requests, 2);
 }
+
+#[test]
+fn the_changes_of_one_kind_end_at_the_next_kind() {
+    let cluster = Cluster::default().writing(&[role("r", "pods"), bound("b", "r")]);
+    let (rounds, _) = cluster.rounds(|history| {
+        history
+            .changed("Role", &Scope::of("app"), history.epoch(2))
+            .len()
+    });
+    assert_eq!(rounds, [1]);
+}

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub(super) use helm::left_by;
-pub use helm::{Stage, release};
+pub use helm::{Document, Stage, release};
 pub use installer::{Action, Installer};
 pub use options::{Driver, Options, Wait};
 

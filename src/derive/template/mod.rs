@@ -23,22 +23,10 @@ pub use output::Output;
 pub use rendering::Rendering;
 pub use source::Template;
 
-use std::sync::Arc;
-
-use super::{Inputs, world::World};
+use super::Inputs;
 use crate::facts::Facts;
-use crate::model::Plan;
 
 impl Rendering {
-    pub(super) fn derive(
-        &self,
-        _: &Arc<Facts>,
-        world: World<'_>,
-        plan: &mut Plan,
-    ) -> anyhow::Result<()> {
-        self.derive_in(world, plan)
-    }
-
     pub fn render(&self, inputs: &Inputs, facts: &Facts) -> anyhow::Result<serde_json::Value> {
         self.render_for(&inputs.namespace, &inputs.pending, facts)
     }

@@ -3,24 +3,13 @@
 use std::sync::Arc;
 
 use super::stage::{Stage, Workload};
+use crate::derive::install::{self, Action, Document};
 use crate::model::{
     Access, Code, Finding, Inference, Launch, Object, Permission, Read, Requirement, Stakes, Text,
 };
 use crate::rbac::given::{Given, Grant, Rbac};
 
 const HINT: &str = "make the role and its binding hooks of the same event, with a lower weight";
-
-fn words<'a>(object: &'a Object, annotation: &str) -> impl Iterator<Item = &'a str> {
-    object
-        .annotation(annotation)
-        .into_iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-}
-
-pub fn is_hook(object: &Object) -> bool {
-    object.annotation("helm.sh/hook").is_some()
-}
 
 pub fn runs_at_uninstall(launch: &Launch) -> bool {
     launch
@@ -31,16 +20,13 @@ pub fn runs_at_uninstall(launch: &Launch) -> bool {
 
 /// Whether a role or binding of a chart is meant to serve the pods of this hook event, or else the ordinary ones.
 pub fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
-    let has_event =
-        |wanted: &str| words(object, "helm.sh/hook").any(|own| own.eq_ignore_ascii_case(wanted));
-    let is_deleted = || {
-        words(object, "helm.sh/hook-delete-policy")
-            .any(|own| own.eq_ignore_ascii_case("hook-succeeded"))
-    };
+    let document = Document::of(object);
     match event {
-        _ if !is_hook(object) => !matches!(event, Some("pre-install" | "post-delete")),
-        Some(event) => has_event(event),
-        None => (has_event("pre-install") || has_event("post-install")) && !is_deleted(),
+        _ if install::Stage::of(object) != install::Stage::Hook => {
+            !matches!(event, Some("pre-install" | "post-delete"))
+        }
+        Some(event) => document.runs_at(event),
+        None => document.runs_during(Action::Install) && !document.is_deleted_on("hook-succeeded"),
     }
 }
 

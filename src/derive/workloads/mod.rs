@@ -60,7 +60,7 @@ fn pending_workloads(
 ) -> impl Iterator<Item = Launch> {
     let workloads = pending
         .iter()
-        .filter(|(_, object)| object.pod_template().is_some() && !hooks::is_hook(object));
+        .filter(|(_, object)| object.pod_template().is_some() && !object.is_helm_hook());
     workloads.map(move |(key, object)| Launch {
         workload: object.clone(),
         key: key.clone(),

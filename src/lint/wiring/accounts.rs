@@ -1,7 +1,7 @@
 //! Workloads that will not run as the ServiceAccount that has the rights, or cannot use them.
 
 use super::input::{Input, Workload};
-use crate::model::{Code, Finding, Key, Object, Plan, Read};
+use crate::model::{Code, Finding, Key, Plan, Read};
 use crate::rbac::stock;
 
 pub fn check(input: &Input<'_>, plan: &mut Plan) {
@@ -95,9 +95,10 @@ fn unused(input: &Input<'_>, account: &Key) -> Option<Finding> {
     }
     let binding = binding_in_use(input, account)?;
     let default = Key::service_account(&account.scope, "default");
-    let is_hook = |object: &Object| object.annotation("helm.sh/hook").is_some();
-    let is_of_its_kind =
-        |workload: &&Workload<'_>| is_hook(workload.object) == is_hook(&input.objects[account]);
+
+    let is_of_its_kind = |workload: &&Workload<'_>| {
+        workload.object.is_helm_hook() == input.objects[account].is_helm_hook()
+    };
     let mut on_default = input.running_as(&default).iter().filter(is_of_its_kind);
     let workload =
         on_default.find(|workload| !workload.pod.is_custom && input.has_token(workload))?;

@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::input::Input;
-use crate::model::{Binding, Code, Finding, Identity, Key, Object, Plan, RBAC_GROUP, Read};
+use crate::model::{
+    Binding, Code, Finding, Identity, Key, Object, Plan, RBAC_GROUP, Read, Severity,
+};
 use crate::rbac::binding::{binding_kind, role_given, service_accounts};
 
 pub fn check(
@@ -22,9 +24,15 @@ pub fn check(
         .iter()
         .filter(|subject| subject.name != "default" && !input.objects.contains_key(subject))
     {
-        let meant = candidates(input, subject, object, &named)
-            .find(|meant| !has_the_role(input, meant, key, binding));
-        let Some(meant) = meant else { continue };
+        let lacks_the_role =
+            |meant: &&Key| !input.is_tokenless(meant) && !has_the_role(input, meant, key, binding);
+        let (meant, severity) = match look_alikes(input, subject).find(lacks_the_role) {
+            Some(meant) => (meant, Severity::Error),
+            None => match only_unbound(input, subject, object, &named) {
+                Some(found) => found,
+                None => continue,
+            },
+        };
         let is_namesake = meant.name == subject.name;
         let is_missed = match input.find(subject) {
             Read::Absent => true,
@@ -48,43 +56,69 @@ pub fn check(
                 subject.scope.as_field(),
                 meant.scope.as_field()
             );
-            findings.push(Finding::error(Code::SubjectMismatch, message));
+            findings.push(Finding::new(severity, Code::SubjectMismatch, message));
         }
     }
     findings
 }
 
-/// The input's accounts that the subject may be a slip for, the likeliest first.
-fn candidates<'a>(
-    input: &'a Input<'a>,
-    subject: &'a Key,
-    binding: &'a Object,
-    named: &'a BTreeSet<Key>,
-) -> impl Iterator<Item = &'a Key> {
+/// The input's accounts whose name or namespace the subject is a slip for, the likeliest first.
+fn look_alikes<'a>(input: &'a Input<'a>, subject: &'a Key) -> impl Iterator<Item = &'a Key> {
     let namesakes = input
         .accounts_by_name
         .get(&subject.name)
         .into_iter()
         .flatten()
         .copied();
-    // A binding that also names an account of the input is a list of components, of which some are switched off.
-    let names_no_other = !named
-        .iter()
-        .any(|account| input.objects.contains_key(account));
-    let is_hook = |object: &Object| object.annotation("helm.sh/hook").is_some();
+    let has_prefix = |long: &Key, short: &Key| {
+        long.name
+            .strip_suffix(short.name.as_str())
+            .is_some_and(|prefix| prefix.ends_with('-'))
+    };
     let is_misnamed = move |account: &&Key| {
         strsim::osa_distance(&account.name, &subject.name) == 1
-            || names_no_other
-                && is_unbound(input, account)
-                && is_hook(&input.objects[*account]) == is_hook(binding)
+            || is_unbound(input, account)
+                && (has_prefix(account, subject) || has_prefix(subject, account))
     };
-    let neighbours = input
-        .accounts()
-        .filter(|account| account.scope == subject.scope)
-        .filter(is_misnamed);
-    namesakes
-        .chain(neighbours)
-        .filter(|account| !input.is_tokenless(account))
+    namesakes.chain(
+        input
+            .accounts()
+            .filter(|account| account.scope == subject.scope)
+            .filter(is_misnamed),
+    )
+}
+
+/// The one account beside the subject that gets no role. That it was meant is certain only if there is no other.
+fn only_unbound<'a>(
+    input: &'a Input<'a>,
+    subject: &Key,
+    binding: &Object,
+    named: &BTreeSet<Key>,
+) -> Option<(&'a Key, Severity)> {
+    // A binding that also names an account of the input is a list of components, of which some are switched off.
+    if named
+        .iter()
+        .any(|account| input.objects.contains_key(account))
+    {
+        return None;
+    }
+    let is_neighbour = |account: &&Key| {
+        account.scope == subject.scope
+            && input.objects[*account].is_helm_hook() == binding.is_helm_hook()
+    };
+    let neighbours: Vec<&Key> = input.accounts().filter(is_neighbour).collect();
+    let mut unbound = neighbours
+        .iter()
+        .filter(|account| is_unbound(input, account) && !input.is_tokenless(account));
+    let only = unbound.next().filter(|_| unbound.next().is_none())?;
+    Some((
+        only,
+        if neighbours.len() == 1 {
+            Severity::Error
+        } else {
+            Severity::Warning
+        },
+    ))
 }
 
 /// Whether the input binds no role to an account that its workloads, if it has any, run as.

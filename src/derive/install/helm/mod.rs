@@ -17,7 +17,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use accounts::{account_of, outlives_its_account};
-pub use document::Stage;
+pub use document::{Document, Stage};
 pub use hooks::spoilt_by_hooks;
 
 use super::Install;
@@ -28,7 +28,7 @@ use super::run::Run;
 use super::write::Method;
 use crate::derive::world::World;
 use crate::model::{Finding, Object, Read};
-use document::Document;
+
 use release::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
