@@ -103,9 +103,7 @@ async fn print_rendered(gathered: Gathered) -> Result<i32> {
         .as_ref()
         .context("render needs --template")?;
     let rendered = facts
-        .complete(&source, || {
-            rendering.render_for(&inputs.namespace, &inputs.pending, &facts)
-        })
+        .complete(&source, || rendering.render(&inputs, &facts))
         .await?;
     let text = yaml::write(&rendered)?;
     output::print_notes(&notes);
