@@ -16,6 +16,8 @@ pub struct Pending<'a> {
     pub changes: &'a [Change],
     /// The name and namespace of a release whose other roles and bindings go away.
     pub release: Option<(&'a str, &'a str)>,
+    /// With a release: the Application whose other roles and bindings are pruned.
+    pub argocd_application: Option<&'a str>,
 }
 
 impl Pending<'_> {
@@ -96,9 +98,30 @@ impl<'a> History<'a> {
 
     /// Whether a live object that no change touches goes away with the replaced release.
     pub fn is_retired(&self, live: &Object) -> bool {
-        self.pending
-            .release
+        let Pending {
+            release,
+            argocd_application,
+            ..
+        } = self.pending;
+        let is_deleted = release
             .is_some_and(|(release, namespace)| live.belongs_to(release, namespace))
-            && !live.is_kept_by_helm(Removal::Upgrade)
+            && !live.is_kept_by_helm(Removal::Upgrade);
+        is_deleted || argocd_application.is_some_and(|name| is_pruned_by(name, live))
     }
+}
+
+/// Argo CD tracks by an annotation, or else by a label. Either may put the Application's namespace and `_` first.
+fn is_pruned_by(application: &str, live: &Object) -> bool {
+    let label = |name: &str| live.metadata.labels.get(name).map(|value| &value[..]);
+    let tracker = match live.annotation("argocd.argoproj.io/tracking-id") {
+        Some(id) => id.split(':').next(),
+        None => label("argocd.argoproj.io/instance").or(label("app.kubernetes.io/instance")),
+    };
+    let options = live
+        .annotation("argocd.argoproj.io/sync-options")
+        .unwrap_or_default();
+    tracker.is_some_and(|name| name.rsplit('_').next() == Some(application))
+        && !options
+            .split(',')
+            .any(|option| option.trim() == "Prune=false")
 }

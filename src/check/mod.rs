@@ -49,20 +49,34 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
     let pending_rbac = pending_objects
         .iter()
         .filter(|(key, _)| key.group == RBAC_GROUP);
-    let changes: Vec<Change> = pending_rbac
+    let mut changes: Vec<Change> = pending_rbac
         .map(|(key, object)| Change {
             key: key.clone(),
             was: Read::Pending,
             becomes: Some(object.clone()),
         })
         .collect();
+    for key in &inputs.replaced_rbac {
+        if !pending_objects.contains_key(key) {
+            changes.push(Change {
+                key: key.clone(),
+                was: Read::Pending,
+                becomes: None,
+            });
+        }
+    }
+    let namespace = inputs
+        .release_namespace
+        .as_ref()
+        .unwrap_or(&inputs.namespace);
     let release = inputs
         .replaced_release
         .as_ref()
-        .map(|release| (release.as_str(), inputs.namespace.as_str()));
+        .map(|release| (release.as_str(), namespace.as_str()));
     let pending = Pending {
         changes: &changes,
         release,
+        argocd_application: inputs.argocd_application.as_deref(),
     };
     let judged: Vec<Judged<'_>> = plan
         .scenarios

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use super::args::InputArgs;
 use crate::derive::Inputs;
-use crate::derive::install::{Action, Driver, Install, Installer, Options};
+use crate::derive::install::{Action, Driver, Install, Installer, Options, release};
 use crate::derive::template::{Rendering, Template};
-use crate::input::manifests;
 use crate::input::values::Sources;
+use crate::input::{manifests, read_text};
+use crate::limits;
 use crate::model::Text;
 
 impl ValueEnum for Installer {
@@ -89,6 +90,15 @@ pub fn inputs(
         inputs.add_install(install)?;
     } else if !inputs.pending.is_empty() {
         inputs.replaced_release = release;
+        inputs.release_namespace.clone_from(&args.release_namespace);
+        inputs
+            .argocd_application
+            .clone_from(&args.argocd_application);
+        if let Some(path) = &args.release_record {
+            let text = read_text(path, limits::TEXT_BYTES)?;
+            inputs.replaced_rbac = release::removable_rbac(&text)
+                .with_context(|| format!("{} is not Helm's record of a release", path.display()))?;
+        }
     } else {
         ensure!(
             inputs.template.is_some() || !expect.is_empty(),

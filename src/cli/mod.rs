@@ -5,6 +5,7 @@ mod catalog;
 mod cluster;
 mod helm;
 mod idle_flags;
+mod init;
 mod load;
 mod output;
 mod progress;
@@ -83,6 +84,10 @@ fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
                 session::Subject::Helm(arguments),
                 words,
             ));
+        }
+        Command::Init { chart, flags } => {
+            output::print_notes(&idle_flags::without_a_cluster(cli));
+            return block_on(init::run(chart, flags));
         }
         Command::Render(args) => return block_on(session::render(cli, args)),
     };

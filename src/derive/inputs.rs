@@ -26,6 +26,12 @@ pub struct Inputs {
     pub implied_crds: Vec<Arc<Object>>,
     /// A release whose roles and bindings go away unless they are pending.
     pub replaced_release: Option<Text>,
+    /// Its namespace, if that is not the run's.
+    pub release_namespace: Option<Text>,
+    /// Argo CD applies a chart without Helm's marks, and prunes what this Application tracks.
+    pub argocd_application: Option<Text>,
+    /// The roles and bindings of a stored revision, which go away unless they are pending.
+    pub replaced_rbac: Vec<Key>,
     /// RBAC that says what should be held.
     pub expected: Vec<Arc<Object>>,
     pub switches: Vec<Switch>,

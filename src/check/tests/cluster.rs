@@ -202,6 +202,7 @@ impl Cluster {
         let pending = Pending {
             changes: &changes,
             release: self.replaces_release.then_some(("web", "app")),
+            argocd_application: None,
         };
         let made: Vec<Change> = self.steps.iter().map(|step| self.change(step)).collect();
         let (mut results, mut requests) = (Vec::new(), 0);

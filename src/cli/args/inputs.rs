@@ -89,6 +89,22 @@ pub struct InputArgs {
         value_name = "NAME"
     )]
     pub release: Option<Text>,
+    /// With --pending: the namespace of that release [default: --namespace]
+    #[arg(long, env = "RBAC_PREFLIGHT_RELEASE_NAMESPACE", hide_env = true)]
+    #[arg(value_name = "NAMESPACE", requires_all = ["release", "pending"], conflicts_with = "manifests")]
+    pub release_namespace: Option<Text>,
+    /// With --pending and --release: the RBAC that this Argo CD Application tracks goes away too
+    #[arg(long, env = "RBAC_PREFLIGHT_ARGOCD_APPLICATION", hide_env = true)]
+    #[arg(value_name = "NAME", requires_all = ["release", "pending"], conflicts_with = "manifests")]
+    pub argocd_application: Option<Text>,
+    /// With --pending: the key `release` of Helm's Secret for the revision whose other RBAC goes away
+    #[arg(long, env = "RBAC_PREFLIGHT_RELEASE_RECORD", hide_env = true)]
+    #[arg(
+        value_name = "FILE",
+        requires = "pending",
+        conflicts_with = "manifests"
+    )]
+    pub release_record: Option<PathBuf>,
     /// As in Helm
     #[arg(long, env = "RBAC_PREFLIGHT_CREATE_NAMESPACE", hide_env = true, value_parser = BoolishValueParser::new())]
     pub create_namespace: bool,

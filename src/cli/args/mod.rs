@@ -51,6 +51,18 @@ pub enum Command {
         )]
         arguments: Vec<String>,
     },
+    /// Print the templates/preflight.yaml that adds the hook to a chart
+    Init {
+        /// A folder, an archive or a reference, as for Helm
+        chart: String,
+        /// Helm's flags that find the chart or give it values, such as --version and --set
+        #[arg(
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "FLAG"
+        )]
+        flags: Vec<String>,
+    },
     /// List the built-in templates, or print one
     Templates { name: Option<String> },
     /// Print what a template renders to

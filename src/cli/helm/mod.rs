@@ -1,16 +1,16 @@
 //! A Helm command line to `Inputs`, rendered by the user's own `helm`.
 
-mod chart;
+pub(super) mod chart;
 mod command;
-mod complaint;
+pub(super) mod complaint;
 mod dry_run;
-mod flags;
-mod output;
+pub(super) mod flags;
+pub(super) mod output;
 mod program;
 mod relay;
 mod render;
 mod streams;
-mod switches;
+pub(super) mod switches;
 
 use std::sync::Arc;
 

@@ -3,10 +3,10 @@
 //! A value that is left out is back at its default, wherever Helm takes that from: the chart, a subchart, a parent
 //! or a global.
 
-mod comparison;
+pub mod comparison;
 mod search;
-mod settings;
-mod suspects;
+pub mod settings;
+pub mod suspects;
 
 use std::path::Path;
 

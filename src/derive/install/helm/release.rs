@@ -13,13 +13,16 @@ use crate::derive::install::options::{Driver, Options};
 use crate::derive::world::World;
 use crate::input::manifests;
 use crate::limits;
-use crate::model::Scope;
 use crate::model::lenient::or_default;
 use crate::model::{Access, Api, Object, Permission, Query, Read, Reader, Requirement, Text};
+use crate::model::{Key, RBAC_GROUP, Removal, Scope};
+use crate::rbac::binding::rbac_key;
 
 /// A release as Helm stores it.
 #[derive(Deserialize)]
 struct Record {
+    #[serde(default)]
+    namespace: Text,
     #[serde(default)]
     manifest: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -35,6 +38,15 @@ struct Hook {
 }
 
 impl Record {
+    fn unpack(zipped: &[u8]) -> Option<Self> {
+        let mut json = Vec::new();
+        flate2::read::GzDecoder::new(zipped)
+            .take(limits::MANIFEST_BYTES)
+            .read_to_end(&mut json)
+            .ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
     fn text(&self) -> String {
         let hooks = self
             .hooks
@@ -172,13 +184,22 @@ impl Storage {
         if self.driver == Driver::Secret {
             data = BASE64_STANDARD.decode(data).ok()?;
         }
-        let mut json = Vec::new();
-        flate2::read::GzDecoder::new(data.as_slice())
-            .take(limits::MANIFEST_BYTES)
-            .read_to_end(&mut json)
-            .ok()?;
-        serde_json::from_slice(&json).ok()
+        Record::unpack(&data)
     }
+}
+
+/// The roles and bindings in a record that an upgrade deletes unless it renders them. None if the record is damaged.
+pub fn removable_rbac(encoded: &str) -> Option<Vec<Key>> {
+    let record = Record::unpack(&BASE64_STANDARD.decode(encoded.trim()).ok()?)?;
+    let mut objects = manifests::parse(&record.manifest, &Text::default()).ok()?;
+    objects
+        .retain(|object| object.group() == RBAC_GROUP && !object.is_kept_by_helm(Removal::Upgrade));
+    Some(
+        objects
+            .iter()
+            .map(|object| rbac_key(object, &record.namespace))
+            .collect(),
+    )
 }
 
 pub fn revisions(stored: &[Arc<Object>]) -> Vec<Revision> {
