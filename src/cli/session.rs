@@ -103,7 +103,7 @@ async fn print_rendered(gathered: Gathered) -> Result<i32> {
         .as_ref()
         .context("render needs --template")?;
     let rendered = facts
-        .complete(&source, || rendering.render(&inputs, &facts))
+        .complete(&source, || rendering.render_in(&inputs.world(&facts)))
         .await?;
     let text = yaml::write(&rendered)?;
     output::print_notes(&notes);

@@ -84,7 +84,7 @@ impl Inputs {
     }
 
     /// The cluster when the needs arise: the pending objects that last are in it.
-    pub(super) fn world<'a>(&self, facts: &'a Facts) -> World<'a> {
+    pub fn world<'a>(&self, facts: &'a Facts) -> World<'a> {
         self.world_with(facts, self.lasting_pending())
     }
 

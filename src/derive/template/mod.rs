@@ -22,12 +22,3 @@ mod unknown;
 pub use output::Output;
 pub use rendering::Rendering;
 pub use source::Template;
-
-use super::Inputs;
-use crate::facts::Facts;
-
-impl Rendering {
-    pub fn render(&self, inputs: &Inputs, facts: &Facts) -> anyhow::Result<serde_json::Value> {
-        self.render_for(&inputs.namespace, &inputs.pending, facts)
-    }
-}

@@ -18,9 +18,9 @@ use super::source::Template;
 use super::stand_ins::TargetNamespaces;
 use super::unknown::Name;
 use crate::derive::world::World;
-use crate::facts::Facts;
+
 use crate::input::values::{Values, coalesce};
-use crate::model::{Code, Finding, Object, Plan, Text};
+use crate::model::{Code, Finding, Plan, Text};
 
 /// A template with all that it is rendered from.
 pub struct Rendering {
@@ -78,16 +78,10 @@ impl Rendering {
     }
 
     /// What the template renders to, with its values in place.
-    pub fn render_for(
-        &self,
-        namespace: &Text,
-        pending: &[Arc<Object>],
-        facts: &Facts,
-    ) -> Result<Json> {
+    pub fn render_in(&self, world: &World<'_>) -> Result<Json> {
         self.check_values()?;
-        let world = World::new(facts, namespace, pending);
-        let cluster = Arc::new(Cluster::new(&world, Unread::Mark));
-        Ok(self.run(&world, &cluster)?.value)
+        let cluster = Arc::new(Cluster::new(world, Unread::Mark));
+        Ok(self.run(world, &cluster)?.value)
     }
 
     fn check_values(&self) -> Result<()> {
