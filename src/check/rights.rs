@@ -145,7 +145,7 @@ impl<'a> Rights<'a> {
             })
         };
         match within(&Scope::Cluster) {
-            Answer::No(_) if !permission.scope.is_cluster() => within(&permission.scope),
+            Answer::No(_) => within(&permission.scope),
             answer => answer,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::binding::{aggregated_rules, role_given, service_accounts};
 use super::rules::{self, Test};
 use super::stock::{self, Certain};
-use crate::model::{Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, Scope};
+use crate::model::{Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, Scope, Text};
 
 /// Roles and bindings, indexed by whom they name.
 #[derive(Default)]
@@ -167,16 +167,30 @@ impl Given {
 }
 
 fn has_part(rules: &[Rule], wanted: &Access) -> bool {
-    let may_have = |rule: &&Rule| {
-        wanted.group == "*"
-            || rule
+    // An operator's rule may list hundreds of resources, and is asked about each of them.
+    let may_meet = |item: &&Text, wanted: &Text| {
+        wanted == "*" || item.starts_with('*') || item.starts_with(wanted.as_str())
+    };
+    rules.iter().any(|rule| {
+        let narrowed = Rule {
+            api_groups: rule
                 .api_groups
                 .iter()
-                .any(|group| group == "*" || *group == wanted.group)
-    };
-    rules
-        .iter()
-        .filter(may_have)
-        .flat_map(rules::accesses)
-        .any(|held| rules::overlap(&held, wanted))
+                .filter(|group| may_meet(group, &wanted.group))
+                .cloned()
+                .collect(),
+            resources: rule
+                .resources
+                .iter()
+                .filter(|path| may_meet(path, &wanted.resource))
+                .cloned()
+                .collect(),
+            resource_names: rule.resource_names.clone(),
+            verbs: rule.verbs.clone(),
+            urls: rule.urls.clone(),
+        };
+        rules::accesses(&narrowed)
+            .iter()
+            .any(|held| rules::overlap(held, wanted))
+    })
 }

@@ -173,3 +173,26 @@ fn the_changes_of_one_kind_end_at_the_next_kind() {
     });
     assert_eq!(rounds, [1]);
 }
+
+#[test]
+fn nothing_is_asked_that_could_not_change_the_answer() {
+    let requests = |cluster: Cluster| {
+        let ask = |rights: Rights<'_>| rights.answer(&Who::Own, &get("pods"), Test::Authorizer, 0);
+        cluster
+            .rounds(|history| ask(Rights::new(history, Purpose::Verdict)))
+            .1
+    };
+    let by_webhook = || Cluster::default().behind(Webhook::Allows);
+    let others = [to_someone_else(bound("b", "r"))];
+    // The access review and the two lists of bindings, which make a read by name needless.
+    assert_eq!(requests(by_webhook().with_pending(&others)), 3);
+    // The same, the binding by name, and two rules reviews, which show that no rule is there to be lost.
+    assert_eq!(
+        requests(
+            by_webhook()
+                .seeing(Sight::Nothing)
+                .with_pending(&[&others[..], &[cluster_role("c", ""), member("m", "")]].concat())
+        ),
+        6
+    );
+}
