@@ -9,15 +9,12 @@ use minijinja::{Error, ErrorKind, State, Value};
 
 use super::error::invalid;
 use super::namespaces::NamespaceFilter;
-use super::probe::Uses;
+use super::probe::{Lookup, Uses};
 use super::unknown::{MARK, Name};
 use crate::derive::world::World;
 use crate::model::{
     Api, Code, Finding, Key, Object, Query, Read, Reader, Scope, split_api_version,
 };
-
-/// The description of the one read behind `cluster.namespaces`.
-pub const NAMESPACE_LIST: &str = "the list of namespaces";
 
 /// What a template gets for a read that has no answer.
 pub enum Unread {
@@ -26,15 +23,15 @@ pub enum Unread {
     /// An object that notes how it is used.
     Watched(Uses),
     /// For these reads, that nothing exists. For others, `"?"`.
-    Absent(BTreeSet<String>),
+    Absent(BTreeSet<Lookup>),
 }
 
 /// What came up while a template asked.
 #[derive(Default)]
 pub struct Log {
     pub findings: Vec<Finding>,
-    /// The descriptions of the reads that were refused or that failed.
-    pub unread: BTreeSet<String>,
+    /// The reads that were refused or that failed.
+    pub unread: BTreeSet<Lookup>,
     /// Some read has not come back yet, so the template will be rendered again.
     pub is_waiting: bool,
 }
@@ -146,12 +143,12 @@ impl Cluster {
         }
         let query = Query::new(api, &Scope::of(namespace), name);
         let key = Key::new(&api.group, &api.kind, &query.scope, name);
-        let description = format!("{key}{}", in_words(&query.scope));
+        let lookup = Lookup::Objects(format!("{key}{}", in_words(&query.scope)));
         let object = match self.world.written(&key) {
             Some(pending) => pending.cloned(),
-            None => match self.read(query, &description) {
+            None => match self.read(query, &lookup) {
                 Some(live) => live.first().cloned(),
-                None => return Ok(self.unread_objects(&description, Value::from(()))),
+                None => return Ok(self.unread_objects(&lookup, Value::from(()))),
             },
         };
         Ok(Serde(object.map(|object| object.body())).into())
@@ -164,9 +161,9 @@ impl Cluster {
         };
         let query = Query::new(api, &scope, "");
         let scope = query.scope.clone();
-        let description = format!("the list of {}{}", api.resource, in_words(&scope));
-        let Some(live) = self.read(query, &description) else {
-            return self.unread_objects(&description, empty_list());
+        let lookup = Lookup::Objects(format!("the list of {}{}", api.resource, in_words(&scope)));
+        let Some(live) = self.read(query, &lookup) else {
+            return self.unread_objects(&lookup, empty_list());
         };
         let all = self.world.lay_over(&live, &api.group, &api.kind, &scope);
         all.iter()
@@ -183,15 +180,16 @@ impl Cluster {
                 return certain.into();
             }
         }
+        let lookup = Lookup::Namespaces(filter.arguments.clone());
         let live = self.api("v1", "Namespace").and_then(|api| {
             let query = Query {
                 metadata_only: true,
                 ..Query::new(api, &Scope::Cluster, "")
             };
-            self.read(query, NAMESPACE_LIST)
+            self.read(query, &lookup)
         });
         let Some(live) = live else {
-            return self.unread_names(certain);
+            return self.unread_names(&lookup, certain);
         };
         let all = self.world.lay_over(&live, "", "Namespace", &Scope::Cluster);
         let matching = all.iter().filter(|namespace| filter.matches(namespace));
@@ -201,7 +199,7 @@ impl Cluster {
     }
 
     /// The live objects, or none if there is no answer. Which branch is right does not depend on who reads.
-    fn read(&self, query: Query, description: &str) -> Option<Vec<Arc<Object>>> {
+    fn read(&self, query: Query, lookup: &Lookup) -> Option<Vec<Arc<Object>>> {
         let is_known =
             Name::parse(&query.name) == Name::Known && Name::of_scope(&query.scope) == Name::Known;
         let read = if is_known {
@@ -220,22 +218,22 @@ impl Cluster {
             Read::Forbidden => {}
             Read::Failed(cause) => log.findings.push(Finding::unknown(Code::ReadFailed, cause)),
         }
-        log.unread.insert(description.into());
+        log.unread.insert(lookup.clone());
         None
     }
 
-    fn unread_objects(&self, description: &str, absent: Value) -> Value {
+    fn unread_objects(&self, lookup: &Lookup, absent: Value) -> Value {
         match &self.unread {
-            Unread::Watched(uses) => uses.watch_objects(description),
-            Unread::Absent(reads) if reads.contains(description) => absent,
+            Unread::Watched(uses) => uses.watch_objects(lookup),
+            Unread::Absent(reads) if reads.contains(lookup) => absent,
             Unread::Absent(_) | Unread::Mark => MARK.into(),
         }
     }
 
-    fn unread_names(&self, mut certain: Vec<Value>) -> Value {
+    fn unread_names(&self, lookup: &Lookup, mut certain: Vec<Value>) -> Value {
         match &self.unread {
-            Unread::Watched(uses) => return uses.watch_names(NAMESPACE_LIST, certain),
-            Unread::Absent(reads) if reads.contains(NAMESPACE_LIST) => {}
+            Unread::Watched(uses) => return uses.watch_names(lookup, certain),
+            Unread::Absent(reads) if reads.contains(lookup) => {}
             Unread::Absent(_) | Unread::Mark => certain.push(MARK.into()),
         }
         certain.into()

@@ -16,6 +16,8 @@ use crate::model::Object;
 use crate::model::lenient::typed;
 
 pub struct NamespaceFilter {
+    /// Tells one call from another.
+    pub arguments: String,
     selector: Option<Selector>,
     patterns: Option<Patterns>,
 }
@@ -26,6 +28,7 @@ impl NamespaceFilter {
         let patterns: Option<Value> = arguments.get("regex")?;
         arguments.assert_all_used()?;
         Ok(Self {
+            arguments: format!("{selector:?} {patterns:?}"),
             selector: selector.as_ref().map(parse_selector).transpose()?,
             patterns: patterns.as_ref().map(Patterns::new).transpose()?,
         })

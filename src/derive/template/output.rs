@@ -134,6 +134,12 @@ impl Need {
                 return slip(&[key], EMPTY_ENTRY);
             }
         }
+        if self.server_side && self.objects.is_none() {
+            return slip(
+                &["serverSide"],
+                "it applies to objects, and the need has none",
+            );
+        }
         match (&self.objects, &self.verbs) {
             (Some(objects), Some(verbs)) if verbs.is_empty() && !objects.is_empty() => {
                 return slip(

@@ -16,6 +16,24 @@ use super::unknown::MARK;
 
 const LITERAL: &str = "__not_known";
 
+/// A question that a template puts to the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lookup {
+    /// A get or a list, in words.
+    Objects(String),
+    /// A call of `cluster.namespaces`, with its arguments.
+    Namespaces(String),
+}
+
+impl fmt::Display for Lookup {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Objects(words) => out.write_str(words),
+            Self::Namespaces(_) => out.write_str("the list of namespaces"),
+        }
+    }
+}
+
 /// Of several uses of one read, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
@@ -28,37 +46,37 @@ pub enum Use {
     Guarded,
 }
 
-/// The use of each read, by its description.
+/// The use of each read.
 #[derive(Clone, Debug, Default)]
-pub struct Uses(Arc<Mutex<BTreeMap<String, Use>>>);
+pub struct Uses(Arc<Mutex<BTreeMap<Lookup, Use>>>);
 
 impl Uses {
-    pub fn of(&self, read: &str) -> Use {
+    pub fn of(&self, read: &Lookup) -> Use {
         let uses = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         uses.get(read).copied().unwrap_or_default()
     }
 
-    fn note(&self, read: &str, new: Use) {
+    fn note(&self, read: &Lookup, new: Use) {
         let mut uses = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = uses.entry(read.into()).or_default();
+        let known = uses.entry(read.clone()).or_default();
         *known = new.max(*known);
     }
 
     /// Stands for the `"?"` of `cluster.get` and `cluster.list`.
-    pub fn watch_objects(&self, read: &str) -> Value {
+    pub fn watch_objects(&self, read: &Lookup) -> Value {
         self.watch(read, Shape::Objects)
     }
 
     /// Stands for the list of `cluster.namespaces`: the names that are certain, and `"?"`.
-    pub fn watch_names(&self, read: &str, mut names: Vec<Value>) -> Value {
+    pub fn watch_names(&self, read: &Lookup, mut names: Vec<Value>) -> Value {
         names.push(self.watch(read, Shape::Name));
         self.watch(read, Shape::Names(names))
     }
 
-    fn watch(&self, read: &str, shape: Shape) -> Value {
+    fn watch(&self, read: &Lookup, shape: Shape) -> Value {
         Value::from_object(Watched {
             shape,
-            read: read.into(),
+            read: read.clone(),
             uses: self.clone(),
         })
     }
@@ -75,7 +93,7 @@ enum Shape {
 #[derive(Debug)]
 struct Watched {
     shape: Shape,
-    read: String,
+    read: Lookup,
     uses: Uses,
 }
 
@@ -164,7 +182,10 @@ pub fn rewrite(text: &str) -> String {
 }
 
 pub fn prepare(environment: &mut Environment<'_>) {
-    environment.add_global(LITERAL, Uses::default().watch("", Shape::Literal));
+    environment.add_global(
+        LITERAL,
+        Uses::default().watch(&Lookup::Objects(MARK.into()), Shape::Literal),
+    );
     // `is none` is not among them, since it takes "?" for an object that exists.
     let type_tests = [
         ("mapping", tests::is_mapping as fn(&Value) -> bool),

@@ -7,20 +7,22 @@ use anyhow::{Result, anyhow, bail};
 use minijinja::value::{Serde, Value};
 use serde_json::Value as Json;
 
-use super::cluster::{Cluster, NAMESPACE_LIST, Unread};
+use super::cluster::{Cluster, Unread};
 use super::engine::{self, Rendered};
 use super::error::Refusal;
 use super::needs;
 use super::output::Output;
-use super::probe::{Use, Uses};
+use super::probe::{Lookup, Use, Uses};
 use super::schema::Mismatch;
 use super::source::Template;
 use super::stand_ins::TargetNamespaces;
 use super::unknown::Name;
 use crate::derive::world::World;
-
 use crate::input::values::{Values, coalesce};
 use crate::model::{Code, Finding, Plan, Text};
+
+/// Following one call of `cluster.namespaces` takes a rendering. More calls than this come from a loop, and count as one.
+const TRACED_CALLS: usize = 16;
 
 /// A template with all that it is rendered from.
 pub struct Rendering {
@@ -31,7 +33,7 @@ pub struct Rendering {
 
 /// Reads that had no answer, and whose `"?"` the template took for one.
 struct Unguarded {
-    reads: BTreeSet<String>,
+    reads: BTreeSet<Lookup>,
     /// The template looks inside one of them, so there is no telling what else it might print.
     content_matters: bool,
 }
@@ -143,13 +145,12 @@ impl Rendering {
 
     fn find_unguarded(
         &self,
-        mut reads: BTreeSet<String>,
+        mut reads: BTreeSet<Lookup>,
         rendered: Option<&Rendered<'_>>,
         world: &World<'_>,
     ) -> Result<Option<Unguarded>> {
-        // A need in a namespace that is not known is judged as such.
-        if rendered.is_some_and(|rendered| has_unknown_name(&rendered.value["needs"])) {
-            reads.remove(NAMESPACE_LIST);
+        if rendered.is_some_and(has_unknown_name) {
+            self.remove_printed_namespaces(&mut reads, world);
         }
         if reads.is_empty() {
             return Ok(None);
@@ -167,6 +168,20 @@ impl Rendering {
             reads,
             content_matters,
         }))
+    }
+
+    /// A need in a namespace that is not known is judged as such, so the call that gave it is no guess.
+    fn remove_printed_namespaces(&self, reads: &mut BTreeSet<Lookup>, world: &World<'_>) {
+        let is_call = |read: &&Lookup| matches!(read, Lookup::Namespaces(_));
+        let calls: BTreeSet<Lookup> = reads.iter().filter(is_call).cloned().collect();
+        let is_printed = |call: &Lookup| {
+            let others = calls.iter().filter(|other| *other != call).cloned();
+            let cluster = Arc::new(Cluster::new(world, Unread::Absent(others.collect())));
+            self.run(world, &cluster)
+                .is_ok_and(|alone| has_unknown_name(&alone))
+        };
+        let is_traced = (2..=TRACED_CALLS).contains(&calls.len());
+        reads.retain(|read| !calls.contains(read) || is_traced && !is_printed(read));
     }
 
     /// `"?"` took the branch for objects that exist. This renders the one for objects that do not.
@@ -197,7 +212,7 @@ impl Rendering {
         Branches::Differ(common)
     }
 
-    fn unknown_branch(&self, read: &str) -> Finding {
+    fn unknown_branch(&self, read: &Lookup) -> Finding {
         let name = &self.template.name;
         let message =
             format!("what the template {name} needs depends on {read}, which could not be read");
@@ -206,11 +221,14 @@ impl Rendering {
     }
 }
 
-fn has_unknown_name(node: &Json) -> bool {
-    match node {
-        Json::String(text) => Name::parse(text) == Name::Unknown,
-        Json::Array(items) => items.iter().any(has_unknown_name),
-        Json::Object(fields) => fields.values().any(has_unknown_name),
-        _ => false,
+fn has_unknown_name(rendered: &Rendered<'_>) -> bool {
+    fn holds_one(node: &Json) -> bool {
+        match node {
+            Json::String(text) => Name::parse(text) == Name::Unknown,
+            Json::Array(items) => items.iter().any(holds_one),
+            Json::Object(fields) => fields.values().any(holds_one),
+            _ => false,
+        }
     }
+    holds_one(&rendered.value["needs"])
 }

@@ -3,7 +3,7 @@ required: [primary]
 additionalProperties: false
 properties:
   primary:
-    description: a resource has a group ("" for the core group) and its plural as resource
+    description: resource is the plural, and the core group is ""
     type: object
     required: [group, resource]
     additionalProperties: false
@@ -16,7 +16,7 @@ properties:
   dependents:
     type: array
     items:
-      description: a resource has a group ("" for the core group) and its plural as resource
+      description: resource is the plural, and the core group is ""
       type: object
       required: [group, resource]
       additionalProperties: false

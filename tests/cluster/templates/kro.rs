@@ -368,7 +368,9 @@ mod corpus {
                 std::fs::read_to_string(path).unwrap(),
                 cluster.new_account("kro"),
             );
-            check(&almighty, "kro", &values).arg("--strict").succeeds();
+            check(&almighty, "kro", &values)
+                .arg("--strict --self")
+                .succeeds();
             fix_until_it_passes(cluster, || check(&bare, "kro", &values));
         }
     }

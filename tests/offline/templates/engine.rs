@@ -302,3 +302,24 @@ fn a_finding_keeps_its_severity_and_turns_its_feature_off_and_notes_are_reported
         (&json!({"extra": false}), &json!(["a remark"]))
     );
 }
+
+#[test]
+fn a_role_whose_name_is_not_known_is_not_taken_to_be_absent() {
+    let template = file(
+        "needs:
+  - because: a test
+    objects:
+      - apiVersion: rbac.authorization.k8s.io/v1
+        kind: RoleBinding
+        metadata: {name: a}
+        roleRef: {kind: Role, name: {{ values.role }}}",
+    );
+    let codes = |role: &str| {
+        check(template.path(), &format!("role: '{role}'"))
+            .report(1)
+            .codes()
+            .join(" ")
+    };
+    assert_eq!(codes("absent"), "missing-permission");
+    assert_eq!(codes("?later"), "missing-permission unverified-permission");
+}

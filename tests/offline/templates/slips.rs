@@ -40,6 +40,7 @@ fn a_slip_in_a_need_names_its_line() {
         ("verbs: []", OBJECTS, "nothing would be asked"),
         ("verbs:", OBJECTS, "nothing would be asked"),
         ("verbs: [delete]", RULES, "applies to objects"),
+        ("serverSide: true", RULES, "applies to objects"),
         ("feature: ''", RULES, "feature: it is empty"),
         ("as: {{ '' }}", RULES, "as: it is empty"),
         ("rules: [{{ none }}]", OBJECTS, "rules[0]"),
@@ -234,6 +235,26 @@ fn a_branch_on_namespaces_that_cannot_be_listed_is_unknown() {
         );
         preflight("check --offline --as admin --as-group system:masters --template")
             .arg(file(after_a_sound_need(&rest)).path())
+            .exits(code);
+    }
+}
+
+#[test]
+fn printing_one_list_of_namespaces_does_not_excuse_a_branch_on_another() {
+    let template = |rest: &str| {
+        after_a_sound_need(&format!(
+            "    namespaces: {{{{ cluster.namespaces(regex='a') }}}}\n{rest}"
+        ))
+    };
+    let printed = format!(
+        "  - {{because: b, {RULES}, namespaces: {{{{ cluster.namespaces(regex='b') }}}} }}"
+    );
+    let branch = format!(
+        "{{% if 'b' in cluster.namespaces(regex='b') %}}\n  - {{because: b, {RULES}}}\n{{% endif %}}"
+    );
+    for (rest, code) in [(printed, 0), (branch, 3)] {
+        preflight("check --offline --as admin --as-group system:masters --template")
+            .arg(file(template(&rest)).path())
             .exits(code);
     }
 }
