@@ -369,7 +369,7 @@ mod corpus {
                 cluster.new_account("kro"),
             );
             check(&almighty, "kro", &values)
-                .arg("--strict --self")
+                .words("--strict --self")
                 .succeeds();
             fix_until_it_passes(cluster, || check(&bare, "kro", &values));
         }
