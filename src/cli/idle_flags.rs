@@ -127,11 +127,18 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
         .iter()
         .flat_map(Install::shipped)
         .chain(&inputs.pending);
-    if !has_own_needs && !objects.any(|object| is_csv(object)) {
-        idle.mark(
-            &["target-namespaces"],
-            "without --template, --expect or a ClusterServiceVersion",
-        );
+    if inputs.expected.is_empty() && !objects.any(|object| is_csv(object)) {
+        match &inputs.template {
+            None => idle.mark(
+                &["target-namespaces"],
+                "without --template, --expect or a ClusterServiceVersion",
+            ),
+            Some(rendering) if rendering.ignores_target_namespaces() => idle.mark(
+                &["target-namespaces"],
+                "with a template that does not use target_namespaces",
+            ),
+            Some(_) => {}
+        }
     }
     if inputs.installs.is_empty() {
         idle.mark(&INSTALL_FLAGS, "without objects from --manifests");

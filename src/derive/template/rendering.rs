@@ -102,6 +102,12 @@ impl Rendering {
             .map_err(|error| self.explain_refusal(error))
     }
 
+    /// Whether namespaces were given that the template never looks at.
+    pub fn ignores_target_namespaces(&self) -> bool {
+        !self.target_namespaces.is_empty()
+            && !engine::reads_variable(&self.template, "target_namespaces")
+    }
+
     fn run(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Result<Rendered<'_>> {
         engine::render(&self.template, self.context(world, cluster))
             .map_err(|error| self.explain_refusal(error))

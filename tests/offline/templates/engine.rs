@@ -323,3 +323,18 @@ fn a_role_whose_name_is_not_known_is_not_taken_to_be_absent() {
     assert_eq!(codes("absent"), "missing-permission");
     assert_eq!(codes("?later"), "missing-permission unverified-permission");
 }
+
+#[test]
+fn target_namespaces_that_a_template_never_reads_are_noted() {
+    let note = "does not use target_namespaces";
+    let template =
+        file("needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]");
+    check(template.path(), "{}")
+        .words("--target-namespaces a")
+        .exits(1)
+        .says(note);
+    check("kiali", "{}")
+        .words("--target-namespaces a")
+        .exits(1)
+        .never_says(note);
+}
