@@ -18,13 +18,14 @@ mod run;
 mod tests;
 mod write;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 pub(super) use helm::left_by;
-pub use helm::{Document, Stage, release};
+pub use helm::{Controller, Document, Election, Stage, release};
 pub use installer::{Action, Installer};
 pub use options::{Driver, Options, Wait};
 
@@ -49,6 +50,8 @@ pub struct Install {
     operators: Operators,
     stray_fields: StrayFields,
     is_for_any_cluster: bool,
+    /// The namespace of an operator's release, which need not be the run's.
+    release_namespace: Option<Text>,
 }
 
 /// What one installer's commands need, and what would stop them.
@@ -82,11 +85,32 @@ impl Install {
             stray_fields: StrayFields::of(&objects),
             operators: Operators::default(),
             is_for_any_cluster: false,
+            release_namespace: None,
             objects,
             installer,
             actions,
             options,
         }
+    }
+
+    /// The whole life of the release that a Helm operator keeps for one custom resource.
+    pub fn by_operator(objects: Vec<Arc<Object>>, controller: Arc<Controller>) -> Self {
+        let resource = &controller.resource.metadata;
+        let options = Options {
+            release: resource.name.clone(),
+            force_replace: controller.forces_upgrade,
+            ..Options::default()
+        };
+        let life = vec![Action::Install, Action::Upgrade, Action::Uninstall];
+        Self {
+            release_namespace: Some(resource.namespace.clone()),
+            tools: vec![Box::new(helm::Operator::new(controller, &options))],
+            ..Self::new(objects, Some(Installer::Helm3), life, options)
+        }
+    }
+
+    pub fn is_by_an_operator(&self) -> bool {
+        self.release_namespace.is_some()
     }
 
     /// Derives what any such command may need, and not what this cluster's objects make of it.
@@ -127,10 +151,15 @@ impl Install {
     }
 
     pub(super) fn derive(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
+        let mut world = Cow::Borrowed(world);
+        if let Some(namespace) = &self.release_namespace {
+            world.to_mut().namespace = namespace.clone();
+            plan.is_for_an_operator = true;
+        }
         let mut attempts = Vec::new();
         for tool in &self.tools {
             let is_likely = self.installer.is_some() || tool.suits(self);
-            attempts.push((tool, is_likely, self.attempt(tool.as_ref(), world, plan)?));
+            attempts.push((tool, is_likely, self.attempt(tool.as_ref(), &world, plan)?));
         }
         let likely = attempts.iter().filter(|(_, is_likely, _)| *is_likely);
         let certain: HashSet<Text> = likely

@@ -10,7 +10,7 @@ use crate::derive::server::Demand;
 use crate::derive::world::{Placed, World};
 use crate::model::{
     AbsentNamespace, Api, Awaited, Cause, Change, Code, Finding, Key, Launch, Need, Object, Plan,
-    RBAC_GROUP, Read, Requirement, Scenario, Scope,
+    RBAC_GROUP, Read, Requirement, Scenario, Scope, Stakes,
 };
 
 pub struct Run<'a> {
@@ -67,8 +67,18 @@ impl<'a> Run<'a> {
     }
 
     pub fn need(&mut self, demand: Demand, object: Option<&Object>) {
+        self.add_need(demand, object, Stakes::Required);
+    }
+
+    /// A request whose refusal stops nothing.
+    pub fn want(&mut self, demand: Demand) {
+        self.add_need(demand, None, Stakes::Wanted);
+    }
+
+    fn add_need(&mut self, demand: Demand, object: Option<&Object>, stakes: Stakes) {
         let mut cause = Cause {
             hint: demand.hint,
+            stakes,
             ..Cause::new(demand.reason)
         };
         if let Some(object) = object {

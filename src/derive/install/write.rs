@@ -132,6 +132,22 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// A POST that is sent if someone deletes the object. What exists stays as it is.
+    pub fn may_create_again(&mut self, target: &Placed, reason: &str) -> Result<()> {
+        for demand in self.create(target, Method::Patch, reason)? {
+            self.need(demand, Some(&target.object));
+        }
+        Ok(())
+    }
+
+    /// A write that is sent if the object comes to differ. What exists stays as it is.
+    pub fn may_change(&mut self, target: &Placed, method: Method, reason: &str) -> Result<()> {
+        for demand in self.update(target, &target.object, method, Difference::ASSUMED, reason)? {
+            self.need(demand, Some(&target.object));
+        }
+        Ok(())
+    }
+
     /// Notes that the object is gone. Its manifest stands for what it was, if it was there when the check began.
     pub fn forget(&mut self, target: &Placed, was_there: bool) {
         let was = if was_there && !self.knowledge.is_after_install() {

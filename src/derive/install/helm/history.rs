@@ -151,6 +151,10 @@ impl Command<'_, '_> {
 
     /// A request for one revision, whose number may not be known.
     pub fn on_record(&mut self, verb: &str, revision: Option<u32>) {
+        // An operator goes on making revisions, so no list of names will do.
+        if self.run.install.is_by_an_operator() {
+            return self.on_all_records(verb);
+        }
         let requirement = self
             .storage
             .on_revision(verb, &self.run.world.namespace, revision);
@@ -159,7 +163,7 @@ impl Command<'_, '_> {
     }
 }
 
-fn deployed(history: &[Revision]) -> Option<&Revision> {
+pub fn deployed(history: &[Revision]) -> Option<&Revision> {
     history
         .iter()
         .rfind(|revision| revision.status == "deployed")

@@ -6,6 +6,7 @@ mod history;
 mod hooks;
 mod install;
 mod objects;
+mod operator;
 mod order;
 pub mod release;
 mod uninstall;
@@ -19,6 +20,7 @@ use anyhow::Result;
 pub use accounts::{account_of, outlives_its_account};
 pub use document::{Document, Stage};
 pub use hooks::spoilt_by_hooks;
+pub use operator::{Controller, Election, Operator};
 
 use super::Install;
 use super::installer::{Action, Tool};
@@ -58,6 +60,17 @@ impl Helm {
             storage: Storage::new(options),
         }
     }
+
+    fn command<'r, 'a>(&'r self, run: &'r mut Run<'a>) -> Command<'r, 'a> {
+        let options = &run.install.options;
+        Command {
+            run,
+            options,
+            storage: &self.storage,
+            major: self.major,
+            is_server_side: self.major == Major::V4 && options.server_side != Some(false),
+        }
+    }
 }
 
 impl Tool for Helm {
@@ -66,15 +79,8 @@ impl Tool for Helm {
     }
 
     fn play(&self, run: &mut Run<'_>) -> Result<()> {
-        let (options, action) = (&run.install.options, run.action);
-        let is_server_side = self.major == Major::V4 && options.server_side != Some(false);
-        let mut command = Command {
-            run,
-            options,
-            storage: &self.storage,
-            major: self.major,
-            is_server_side,
-        };
+        let action = run.action;
+        let mut command = self.command(run);
         match action {
             Action::Install => command.install(),
             Action::Upgrade => command.upgrade(),

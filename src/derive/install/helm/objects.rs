@@ -137,7 +137,7 @@ impl Command<'_, '_> {
     }
 
     /// Whether the object has the label and annotations by which Helm knows this release's own.
-    fn is_marked(&self, object: &Object) -> bool {
+    pub fn is_marked(&self, object: &Object) -> bool {
         object.belongs_to(&self.options.release, &self.run.world.namespace)
             && object
                 .metadata
@@ -147,7 +147,7 @@ impl Command<'_, '_> {
     }
 }
 
-fn belongs_elsewhere(target: &Placed, live: &Object) -> Finding {
+pub fn belongs_elsewhere(target: &Placed, live: &Object) -> Finding {
     let owner = match live.annotation("meta.helm.sh/release-name") {
         Some(release) => {
             let namespace = live

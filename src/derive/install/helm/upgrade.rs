@@ -71,7 +71,7 @@ impl Command<'_, '_> {
     }
 
     /// An object that the new chart lacks. Refused either request, Helm would leave it behind in silence.
-    fn remove(&mut self, old: &Placed) {
+    pub fn remove(&mut self, old: &Placed) {
         let live = match self.run.prior(old, true) {
             Prior::Absent => return,
             Prior::Present(live) => live,
