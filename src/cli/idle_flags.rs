@@ -118,7 +118,14 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
             "on needs, which has no verdict",
         );
     }
-    let has_own_needs = inputs.template.is_some() || !inputs.expected.is_empty();
+    if args.watches.is_some() {
+        idle.mark(
+            &INSTALL_FLAGS,
+            "with --watches, which checks the release's whole life",
+        );
+    }
+    let has_own_needs =
+        inputs.template.is_some() || args.watches.is_some() || !inputs.expected.is_empty();
     idle.mark_common(has_own_needs);
 
     let is_csv = |object: &Object| object.is("operators.coreos.com", "ClusterServiceVersion");

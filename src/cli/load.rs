@@ -101,7 +101,7 @@ pub fn inputs(
         }
     } else {
         ensure!(
-            inputs.template.is_some() || !expect.is_empty(),
+            inputs.template.is_some() || args.watches.is_some() || !expect.is_empty(),
             "there is nothing to check; give --template, --manifests, --pending or --expect"
         );
     }

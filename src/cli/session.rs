@@ -198,6 +198,9 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
     if let Some(reference) = &args.values_from {
         values_from::read(reference, &mut inputs, &source, &facts).await?;
     }
+    if let Some(watches) = &args.watches {
+        helm::operator::add(watches, &args.values, &mut inputs, &source, &facts).await?;
+    }
     let notes = idle_flags::with_files(cli, args, &inputs);
     Ok(Gathered {
         inputs,

@@ -4,10 +4,10 @@ mod file;
 mod folder;
 mod list;
 pub mod manifests;
-mod set;
+pub mod set;
 mod source_comments;
 mod strings;
 pub mod values;
 pub mod yaml;
 
-pub use file::read_text;
+pub use file::{display_name, read_text};

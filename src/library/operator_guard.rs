@@ -3,6 +3,7 @@
 
 use super::Error;
 use crate::derive::Inputs;
+use crate::derive::install::Install;
 use crate::facts::Facts;
 use crate::model::{Access, Code, Finding, Plan, Read, Scope, Who};
 use crate::policy::Policy;
@@ -58,6 +59,7 @@ fn refusal(inputs: &Inputs, identity: String) -> Error {
         Some(rendering) if rendering.template.header.operator => {
             format!("the template {}", rendering.template.name)
         }
+        _ if inputs.installs.iter().any(Install::is_by_an_operator) => "--watches".into(),
         _ => "--expect, with roles that nothing binds,".into(),
     };
     let account = match usual_account(inputs) {

@@ -16,9 +16,21 @@ pub struct InputArgs {
         long,
         env = "RBAC_PREFLIGHT_TEMPLATE",
         hide_env = true,
-        value_name = "NAME|PATH"
+        value_name = "NAME|PATH",
+        group = "takes_values"
     )]
     pub template: Option<String>,
+    /// A Helm operator's watches.yaml; -f gives the custom resource
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_WATCHES",
+        hide_env = true,
+        value_name = "FILE",
+        group = "takes_values",
+        requires = "values",
+        conflicts_with_all = ["manifests", "release", "values_from", "set", "set_string"]
+    )]
+    pub watches: Option<PathBuf>,
     /// Values for the template; a whole custom resource works. Repeatable
     #[arg(
         short = 'f',
@@ -26,7 +38,7 @@ pub struct InputArgs {
         env = "RBAC_PREFLIGHT_VALUES",
         hide_env = true,
         value_name = "FILE",
-        requires = "template"
+        requires = "takes_values"
     )]
     pub values: Vec<PathBuf>,
     /// Read the values from a live object

@@ -6,6 +6,7 @@ pub(super) mod complaint;
 mod dry_run;
 pub(super) mod flags;
 pub(super) mod output;
+pub mod operator;
 mod program;
 mod relay;
 mod render;

@@ -110,7 +110,11 @@ fn watched_scopes(
     resource: &Object,
     inputs: &mut Inputs,
 ) -> Result<Vec<Scope>> {
-    let given: BTreeSet<&str> = inputs.target_namespaces.iter().map(|name| &**name).collect();
+    let given: BTreeSet<&str> = inputs
+        .target_namespaces
+        .iter()
+        .map(|name| &**name)
+        .collect();
     let variable = container.map_or(Variable::Unknown, |own| own.variable("WATCH_NAMESPACE"));
     let names: BTreeSet<&str> = match &variable {
         Variable::Known(list) => {

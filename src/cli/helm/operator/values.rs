@@ -125,7 +125,10 @@ async fn run_template(text: &str, index: usize, program: &Program) -> Result<Str
     const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: override}\n\
                             data:\n  text: {{ tpl .Values.text . | toJson }}\n";
     let files = [
-        ("Chart.yaml", "{apiVersion: v2, name: override, version: 1.0.0}"),
+        (
+            "Chart.yaml",
+            "{apiVersion: v2, name: override, version: 1.0.0}",
+        ),
         ("templates/override.yaml", TEMPLATE),
     ];
     let chart = program
@@ -138,9 +141,10 @@ async fn run_template(text: &str, index: usize, program: &Program) -> Result<Str
         let object = yaml::single(&String::from_utf8_lossy(&printed), &"".into()).ok()?;
         object["data"]["text"].as_str().map(String::from)
     };
-    printed.ok().and_then(result).context(
-        "its template is invalid, or calls env or expandenv; write $NAME for a variable",
-    )
+    printed
+        .ok()
+        .and_then(result)
+        .context("its template is invalid, or calls env or expandenv; write $NAME for a variable")
 }
 
 /// Maps are merged, and anything else is replaced.
@@ -205,7 +209,12 @@ mod tests {
     #[test]
     fn only_a_usual_name_of_a_variable_is_shown() {
         assert!(expand("$IMAGE").unwrap_err().to_string().contains("IMAGE"));
-        assert!(!expand("pa$sword").unwrap_err().to_string().contains("sword"));
+        assert!(
+            !expand("pa$sword")
+                .unwrap_err()
+                .to_string()
+                .contains("sword")
+        );
     }
 
     #[test]
