@@ -7,6 +7,7 @@ mod commands;
 mod faults;
 mod harness;
 mod helm;
+mod helm_operator;
 mod installs;
 mod library;
 mod pending;

@@ -1,6 +1,7 @@
 //! Tests that need no cluster.
 
 mod flags;
+mod helm_operator;
 mod inputs;
 mod reports;
 #[path = "../support/mod.rs"]

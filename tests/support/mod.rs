@@ -16,6 +16,7 @@ mod audit;
 mod cluster;
 mod command;
 mod files;
+pub mod helm_operator;
 mod identity;
 pub mod objects;
 pub mod oversized;

@@ -104,7 +104,8 @@ pub fn expand(
     }
     for deployment in &spec.install.spec.deployments {
         let metadata = json!({"name": deployment.name, "namespace": home});
-        values.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment.spec}));
+        let spec = with_targets(deployment.spec.clone(), &targets);
+        values.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}));
     }
     let made = |value: &Value| -> Result<Arc<Object>> {
         let mut object = Object::new(value).with_context(place)?;
@@ -125,6 +126,24 @@ pub fn expand(
         ));
     }
     Ok(expansion)
+}
+
+/// OLM tells an operator what to watch by an annotation on its pods.
+fn with_targets(mut deployment_spec: Value, targets: &[Text]) -> Value {
+    let mut place = &mut deployment_spec;
+    for key in [
+        "template",
+        "metadata",
+        "annotations",
+        "olm.targetNamespaces",
+    ] {
+        if !place.is_object() && !place.is_null() {
+            return deployment_spec;
+        }
+        place = &mut place[key];
+    }
+    *place = targets.join(",").into();
+    deployment_spec
 }
 
 /// A CSV has one entry for each version of a CRD.
