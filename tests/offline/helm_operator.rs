@@ -225,7 +225,7 @@ fn a_kind_that_is_not_served_never_passes() {
 }
 
 #[test]
-fn paths_start_where_the_watches_are() {
+fn a_chart_is_found_beside_the_watches_and_renders_with_a_relative_schema() {
     let operator = operator();
     let schema = json!({"properties": {"size": {"$ref": "file://./chart/size.json"}}});
     let folder = &operator.folder;
@@ -238,7 +238,8 @@ fn paths_start_where_the_watches_are() {
     .env("HELM_BIN", Helm::V3.path())
     .current_dir(folder.path().join("chart"))
     .succeeds()
-    .says("kettles/status");
+    .says("kettles/status")
+    .says("not held against the chart's schema");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,7 +17,6 @@ pub struct Program {
     pub version: Version,
     /// Some runs require none, so its absence is an error only once it is asked for.
     folder: io::Result<TempFolder>,
-    working_folder: Option<PathBuf>,
 }
 
 /// What Helm wrote to standard error before it failed. It may quote any value, so it cannot be displayed.
@@ -35,7 +34,6 @@ impl Program {
             path,
             version: Version::default(),
             folder: TempFolder::new(),
-            working_folder: None,
         };
         let mut process = program.process();
         // Even `helm version` opens the storage driver, and the SQL one would dial a database.
@@ -51,16 +49,6 @@ impl Program {
         program.version = Version::try_from(numbers)
             .map_err(|_| anyhow!("{} version printed no version", program.path.display()))?;
         Ok(program)
-    }
-
-    /// The same Helm, run in another folder.
-    pub fn working_in(mut self, folder: &Path) -> Result<Self> {
-        // A bare name is looked up on PATH.
-        if Path::new(&self.path).components().count() > 1 {
-            self.path = std::path::absolute(&self.path)?.into();
-        }
-        self.working_folder = Some(folder.into());
-        Ok(self)
     }
 
     pub fn folder(&self) -> Result<&TempFolder> {
@@ -102,9 +90,6 @@ impl Program {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        if let Some(folder) = &self.working_folder {
-            process.current_dir(folder);
-        }
         if let Ok(folder) = &self.folder {
             // What Helm or a post-renderer leaves when it is killed then goes with our folder.
             process

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::values;
@@ -34,7 +34,7 @@ impl Release<'_> {
         source: &Source,
         facts: &Facts,
     ) -> Result<Vec<Vec<Arc<Object>>>, Stop> {
-        let command = self.command(program)?;
+        let command = self.command(program, inputs).await?;
         let namespace = &self.resource.metadata.namespace;
         let mut renderer = Renderer {
             command: &command,
@@ -47,7 +47,10 @@ impl Release<'_> {
         // The pending CRDs are served by the time that the operator renders.
         let mut facts = facts.clone();
         facts.catalog = inputs.world_afterwards(&facts).catalog;
-        let install = dry_run(&renderer, source, &facts).await?;
+        let install = dry_run(&renderer, source, &facts).await.with_context(|| {
+            let (chart, resource) = (self.watch.chart.display(), self.resource.label());
+            format!("helm install of {chart}, with the spec of {resource} as its values")
+        })?;
         inputs.lookups.extend(install.lookups.iter().map(lookup));
         inputs.findings.extend(install.failure);
         let templates = install.templates.unwrap_or_default().objects;
@@ -77,7 +80,7 @@ impl Release<'_> {
         Ok(renders.iter().map(complete).collect())
     }
 
-    fn command(&self, program: &Program) -> Result<Command> {
+    async fn command(&self, program: &Program, inputs: &mut Inputs) -> Result<Command> {
         let file = program.folder()?.keep(self.values.to_string().as_bytes())?;
         let mut words = vec!["install".into(), format!("--values={}", file.display())];
         values::integer_flags(&self.values, "", &mut words);
@@ -86,10 +89,27 @@ impl Release<'_> {
             self.resource.metadata.name.to_string(),
             self.watch.chart.to_string_lossy().into(),
         ]);
-        let mut command = Command::parse(&words, Overrides::default(), &|_| None)?;
+        let parse = |words: &[String]| Command::parse(words, Overrides::default(), &|_| None);
+        let mut command = parse(&words)?;
+        if has_relative_schema(&Chart::new(&command, program)).await {
+            let note = "the values were not held against the chart's schema, which refers to files by paths that \
+                        only the operator's own Helm resolves";
+            inputs.notes.push(note.into());
+            words.insert(1, "--skip-schema-validation".into());
+            command = parse(&words)?;
+        }
         command.suit(program.version)?;
         Ok(command)
     }
+}
+
+/// An older Helm reads `file://./` from its working folder, and a newer one from the root.
+async fn has_relative_schema(chart: &Chart<'_>) -> bool {
+    let Some(text) = chart.text().await else {
+        return false;
+    };
+    text.all("values.schema.json")
+        .any(|schema| schema.contains("\"file://."))
 }
 
 async fn dry_run(renderer: &Renderer<'_>, source: &Source, facts: &Facts) -> Result<Outcome> {

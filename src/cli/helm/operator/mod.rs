@@ -56,8 +56,7 @@ pub async fn add(
 
     let crd = find_crd(&resource, inputs, source, facts).await;
     let mut values = values::spec(&resource, crd.as_deref())?;
-    let folder = watches::folder_of(watches_file)?;
-    let program = Program::find().await?.working_in(&folder)?;
+    let program = Program::find().await?;
     let overrides = values::overrides(watch, container, &program).await?;
     values::merge(&mut values, overrides);
     let release = Release {

@@ -47,7 +47,7 @@ pub fn load(path: &Path) -> Result<Vec<Watch>> {
         .flatten()
         .find(|document| document.value.is_array())
         .map(|document| document.keys());
-    let folder = folder_of(path)?;
+    let folder = path.parent().unwrap_or(Path::new(""));
     let mut watches: Vec<Watch> = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let found = keys
@@ -57,7 +57,7 @@ pub fn load(path: &Path) -> Result<Vec<Watch>> {
             file: file.clone(),
             line: 0,
         });
-        let watch = Watch::read(entry, &folder, &location).with_context(|| location.to_string())?;
+        let watch = Watch::read(entry, folder, &location).with_context(|| location.to_string())?;
         ensure!(
             !watches.iter().any(|earlier| earlier.is_for(&watch.kind)),
             "{location}: {} is watched twice, and the operator would not start",
@@ -66,13 +66,6 @@ pub fn load(path: &Path) -> Result<Vec<Watch>> {
         watches.push(watch);
     }
     Ok(watches)
-}
-
-/// Where the operator runs. The paths of charts start there, and so do those in a chart's schema.
-pub fn folder_of(file: &Path) -> Result<PathBuf> {
-    let mut folder = std::path::absolute(file)?;
-    folder.pop();
-    Ok(folder)
 }
 
 /// The watch under which the operator reconciles the resource.
