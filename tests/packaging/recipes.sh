@@ -27,9 +27,10 @@ helm_the_readme_runs_as_written() {
   local commands
   commands=$(snippet ../README.md Run sh)
   kiali_account
-  # Its first command finds gaps, since the account has no rights. The exit code is the last one's.
-  exits 0 bash -c "$commands"
-  [[ $OUTPUT == *FAIL*kiali-operator*PASS* ]] || fail "no failure followed by a pass"
+  # Each command finds a gap, since neither ServiceAccount has any rights. The exit code is the last one's.
+  exits 1 bash -c "$commands"
+  [[ $OUTPUT == *FAIL*"rbac.create is false"*FAIL*kiali-operator* ]] || fail "not both failures"
+  prints $'ClusterRole\nClusterRoleBinding' sed -n 's/^kind: //p' fix.yaml
 }
 
 test_a_bundle_is_checked_with_no_cluster() {
