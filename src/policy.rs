@@ -64,7 +64,8 @@ impl Policy {
     /// Marks the findings that are accepted, and notes each pattern that accepts none.
     pub(crate) fn apply_ignores(&self, results: &mut Results) {
         for finding in &mut results.findings {
-            finding.ignored = self.accepts(finding);
+            // A hook may have accepted its own.
+            finding.ignored |= self.accepts(finding);
         }
         for ignore in &self.ignores {
             if results

@@ -188,9 +188,19 @@ pub fn with_helm(cli: &Cli, command: &helm::Command) -> Vec<String> {
             idle.mark(&[flag], "since Helm's own flag or variable says otherwise");
         }
     }
+    let has_template = cli.operator.template.is_some();
+    if has_template && common.expect.is_empty() {
+        idle.mark(
+            &["self"],
+            "on helm's --template, whose needs are those of --account",
+        );
+    }
     idle.mark_common(!common.expect.is_empty());
 
     let mut notes = idle.notes();
+    if has_template && command.action == Action::Uninstall {
+        notes.push("--template has no effect on an uninstall".into());
+    }
     if command
         .overrides
         .user

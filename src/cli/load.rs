@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -11,10 +12,11 @@ use super::args::InputArgs;
 use crate::derive::Inputs;
 use crate::derive::install::{Action, Driver, Install, Installer, Options, release};
 use crate::derive::template::{Rendering, Template};
-use crate::input::values::Sources;
+use crate::input::set::{self, Flag};
+use crate::input::values::{Sources, Values};
 use crate::input::{manifests, read_text};
 use crate::limits;
-use crate::model::Text;
+use crate::model::{Object, Text};
 
 impl ValueEnum for Installer {
     fn value_variants<'a>() -> &'a [Self] {
@@ -59,31 +61,31 @@ pub fn inputs(
     let paths = files
         .map(PathBuf::as_path)
         .chain(args.template.as_ref().map(Path::new));
+    let set_from_stdin: usize = args
+        .set_file
+        .iter()
+        .map(|flag| set::reads_of_stdin(flag))
+        .sum();
     ensure!(
-        paths.filter(|path| *path == "-").count() <= 1,
+        paths.filter(|path| *path == "-").count() + set_from_stdin <= 1,
         "standard input can be read only once"
     );
 
-    let targets = args.target_namespaces.iter().map(|name| name.trim());
-    let targets: BTreeSet<Text> = targets
-        .filter(|name| !name.is_empty())
-        .map(Text::from)
-        .collect();
     let mut inputs = Inputs {
         namespace,
-        target_namespaces: targets.into_iter().collect(),
-        expected: manifests::load(expect)?,
+        target_namespaces: target_namespaces(&args.target_namespaces),
+        expected: objects(args, expect)?,
         ..Inputs::default()
     };
     if let Some(name) = &args.template {
-        let values = Sources::read(&args.values, &args.set, &args.set_string)?.merge()?;
+        let values = values(args, Sources::from_files(&args.values)?)?;
         inputs.template = Some(Rendering {
             template: Template::load(name)?,
             values,
             target_namespaces: inputs.target_namespaces.clone(),
         });
     }
-    inputs.add_pending(&manifests::load(&args.pending)?)?;
+    inputs.add_pending(&objects(args, &args.pending)?)?;
 
     let release = args.release.clone().filter(|name| !name.is_empty());
     if let Some(install) = install(args, release.as_ref(), is_for_any_cluster)? {
@@ -108,13 +110,40 @@ pub fn inputs(
     Ok(inputs)
 }
 
+/// Sorted, each once. An empty name is none, as in OLM.
+pub fn target_namespaces(given: &[Text]) -> Vec<Text> {
+    let names = given.iter().map(|name| name.trim());
+    let names: BTreeSet<&str> = names.filter(|name| !name.is_empty()).collect();
+    names.into_iter().map(Text::from).collect()
+}
+
+/// The files' values, with `--set` and its kin over them.
+pub fn values(args: &InputArgs, files: Sources) -> Result<Values> {
+    files
+        .assign(Flag::Json, &args.set_json)?
+        .assign(Flag::Typed, &args.set)?
+        .assign(Flag::String, &args.set_string)?
+        .assign(Flag::File, &args.set_file)?
+        .assign(Flag::Literal, &args.set_literal)?
+        .generated(args.generated_files)
+        .merge()
+}
+
+fn objects(args: &InputArgs, paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
+    let mut objects = manifests::load(paths)?;
+    if args.generated_files {
+        manifests::forget_lines(&mut objects);
+    }
+    Ok(objects)
+}
+
 /// The commands over `--manifests`, or the uninstall of a stored release.
 fn install(
     args: &InputArgs,
     release: Option<&Text>,
     is_for_any_cluster: bool,
 ) -> Result<Option<Install>> {
-    let objects = manifests::load(&args.manifests)?;
+    let objects = objects(args, &args.manifests)?;
     let actions: Vec<Action> = Action::ALL
         .into_iter()
         .filter(|action| args.action.contains(action))

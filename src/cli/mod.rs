@@ -23,7 +23,7 @@ use anyhow::Result;
 
 use crate::Verdict;
 use crate::report::printable;
-use args::{Cli, Command};
+use args::{Advisory, Cli, Command};
 
 const BAD_INPUT: i32 = 2;
 
@@ -41,7 +41,10 @@ pub fn run() -> i32 {
                 stale_reports::remove(&words);
             }
             _ = error.print();
-            return error.exit_code();
+            return match Advisory::among(&words).unwrap_or_else(Advisory::of_environment) {
+                Advisory::Always => 0,
+                Advisory::Off | Advisory::Verdict => error.exit_code(),
+            };
         }
     };
     match start(&cli, &words) {
@@ -53,7 +56,10 @@ pub fn run() -> i32 {
             let message = format!("error: {}", printable(&format!("{error:#}")));
             output::leave_termination_message(&cli.common.termination_log, &message);
             _ = writeln!(io::stderr(), "{message}");
-            BAD_INPUT
+            match (cli.common.advisory, &cli.command) {
+                (Advisory::Always, Command::Check(_) | Command::Helm { .. }) => 0,
+                _ => BAD_INPUT,
+            }
         }
     }
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::args::{Cli, Command, Common, Destination, InputArgs};
+use super::args::{Advisory, Cli, Command, Common, Destination, InputArgs};
 use super::cluster::{Clock, Cluster};
 use super::stop::Stop;
 use super::{exit_code, helm, idle_flags, load, output, stale_reports, values_from};
 use crate::derive::Inputs;
+use crate::derive::template::Template;
 use crate::facts::Facts;
 use crate::input::{manifests, yaml};
+use crate::library::account_check::AccountCheck;
 use crate::library::solve;
 use crate::model::{Code, Finding};
 use crate::report::{Format, Report};
@@ -29,6 +31,7 @@ pub enum Subject<'a> {
 /// The inputs, and the cluster that they are judged by.
 struct Gathered {
     inputs: Inputs,
+    accounts: Vec<AccountCheck>,
     source: Source,
     facts: Arc<Facts>,
     /// `--as`, or a pod's own account, settles who is checked.
@@ -47,6 +50,7 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     let Outcome(mut report) = match gather(cli, subject).await {
         Ok(Gathered {
             inputs,
+            accounts,
             source,
             facts,
             is_identity_settled,
@@ -54,8 +58,13 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
         }) => {
             policy.is_identity_incidental = !is_identity_settled && !common.as_self;
             let inputs = crate::Inputs(inputs);
-            let mut outcome =
-                crate::check(&inputs, source.starting_from(facts.clone()), &policy).await?;
+            let mut outcome = crate::check_with_accounts(
+                &inputs,
+                &accounts,
+                source.starting_from(facts.clone()),
+                &policy,
+            )
+            .await?;
             outcome.0.results.notes.extend(notes);
             // Freeing hundreds of thousands of facts one by one would only delay the exit.
             std::mem::forget((inputs, facts));
@@ -69,10 +78,9 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
         return list(report, &destinations, common, words);
     }
     output::publish(&report, &destinations, common)?;
-    Ok(if common.advisory {
-        0
-    } else {
-        exit_code(report.verdict)
+    Ok(match common.advisory {
+        Advisory::Off => exit_code(report.verdict),
+        Advisory::Verdict | Advisory::Always => 0,
     })
 }
 
@@ -111,7 +119,7 @@ async fn print_rendered(gathered: Gathered) -> Result<i32> {
     Ok(0)
 }
 
-fn policy(common: &Common, is_listing: bool) -> Policy {
+pub fn policy(common: &Common, is_listing: bool) -> Policy {
     let mut policy = Policy::default().strict(common.strict);
     // An empty variable is no pattern.
     for pattern in common.ignore.iter().filter(|pattern| !pattern.is_empty()) {
@@ -204,6 +212,7 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
     let notes = idle_flags::with_files(cli, args, &inputs);
     Ok(Gathered {
         inputs,
+        accounts: Vec::new(),
         source,
         facts,
         is_identity_settled,
@@ -223,6 +232,12 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
         .user
         .take_if(|user| user.trim().is_empty());
     let expected = manifests::load(&common.expect)?;
+    let template = cli
+        .operator
+        .template
+        .as_deref()
+        .map(Template::load)
+        .transpose()?;
 
     let namespace = command.namespace.as_ref().or(common.namespace.as_ref());
     let cluster = Cluster::configure(common, &command.overrides, namespace, clock);
@@ -231,10 +246,15 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let (program, connected) =
         tokio::try_join!(helm::Program::find(), async { Ok(cluster.connect().await) })?;
     let (source, facts) = connected?;
-    let mut inputs = helm::inputs(command, &program, namespace, &source, &facts).await?;
+    let operator = template.map(|template| (template, &cli.operator));
+    let helm::Checked {
+        mut inputs,
+        accounts,
+    } = helm::inputs(command, operator, &program, namespace, &source, &facts).await?;
     inputs.expected = expected;
     Ok(Gathered {
         inputs,
+        accounts,
         source,
         facts,
         is_identity_settled,

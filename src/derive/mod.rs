@@ -1,5 +1,6 @@
 //! Inputs to needs. Nothing here talks to a server: it reads `Facts`.
 
+pub mod account_check;
 pub mod commands;
 mod inputs;
 pub mod install;

@@ -20,23 +20,11 @@ pub fn display_name(path: &Path) -> Text {
 /// Reads at most `limit` bytes of UTF-8, or of what a byte-order mark announces.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let read = || -> Result<String> {
-        let source: Box<dyn Read> = if path == "-" {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path)?)
-        };
-        let mut bytes = Vec::new();
-        DecodeReaderBytesBuilder::new()
+        let decoded = DecodeReaderBytesBuilder::new()
             .strip_bom(true)
             .utf8_passthru(true)
-            .build(source)
-            .take(limit + 1)
-            .read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= limit,
-            "the input is larger than the limit of {} MB",
-            limit.div_ceil(1_000_000)
-        );
+            .build(open(path)?);
+        let bytes = read_at_most(decoded, limit)?;
         String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = valid.split(|byte| *byte == b'\n').count();
@@ -44,4 +32,27 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         })
     };
     read().with_context(|| format!("cannot read {}", display_name(path)))
+}
+
+/// Reads at most `limit` bytes as they are. The error does not name the file.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_at_most(open(path)?, limit)
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    if path == "-" {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path)?))
+}
+
+fn read_at_most(source: impl Read, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "the input is larger than the limit of {} MB",
+        limit.div_ceil(1_000_000)
+    );
+    Ok(bytes)
 }

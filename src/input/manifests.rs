@@ -63,6 +63,13 @@ pub fn parse(text: &str, file: &Text) -> Result<Vec<Arc<Object>>> {
     Ok(objects.into_iter().map(Arc::new).collect())
 }
 
+/// For text that a program wrote, whose lines mean nothing to a user.
+pub fn forget_lines(objects: &mut [Arc<Object>]) {
+    for object in objects {
+        Arc::make_mut(object).location = None;
+    }
+}
+
 fn append(objects: &mut Vec<Object>, text: &str, file: &Text) -> Result<()> {
     yaml::check_separators(text, file)?;
     let mut comments = SourceComments::default();

@@ -1,5 +1,6 @@
 //! The types that `check` takes and gives, and the steps between them.
 
+pub mod account_check;
 mod error;
 mod inputs;
 mod operator_guard;

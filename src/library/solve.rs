@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::account_check::AccountCheck;
 use super::{Error, operator_guard};
 use crate::check::{self, Results};
 use crate::derive::{self, Inputs};
@@ -15,6 +16,7 @@ const OUT_OF_TIME: &str = "the timeout came while access reviews were outstandin
 
 pub async fn results(
     inputs: &Inputs,
+    accounts: &[AccountCheck],
     source: &mut Source,
     policy: &Policy,
 ) -> Result<Results, Error> {
@@ -30,8 +32,14 @@ pub async fn results(
         return Ok(unjudged(source.named_identity(), mismatch.clone()));
     }
 
-    let mut results = judge(inputs, source, &facts, policy).await?;
-    if inputs.template.is_some() && policy.prints_rbac && !policy.is_listing {
+    let derive = || derive::plan(inputs, &facts);
+    let mut results = judge(inputs, derive, source, &facts, policy).await?;
+    for account in accounts {
+        account.add_to(&mut results, source, &facts).await?;
+    }
+    let may_name_any_namespace =
+        inputs.template.is_some() || inputs.installs.is_empty() || !accounts.is_empty();
+    if may_name_any_namespace && policy.prints_rbac && !policy.is_listing {
         facts
             .complete(source, || results.fix.find_absent_namespaces(&facts))
             .await;
@@ -78,8 +86,9 @@ pub fn wiring_checked_alone(inputs: &Inputs) -> usize {
         .count()
 }
 
-async fn judge(
+pub(super) async fn judge(
     inputs: &Inputs,
+    derive: impl Fn() -> anyhow::Result<Plan>,
     source: &Source,
     facts: &Arc<Facts>,
     policy: &Policy,
@@ -89,7 +98,7 @@ async fn judge(
     let step = || -> Result<Option<Results>, Error> {
         let plan = match final_plan.take() {
             Some(plan) => plan,
-            None => derive::plan(inputs, facts).map_err(Error::invalid_input)?,
+            None => derive().map_err(Error::invalid_input)?,
         };
         let is_final = !facts.is_waiting();
         let results = judge_plan(inputs, &plan, facts, policy);

@@ -97,6 +97,8 @@ codes! {
     AccountUnused = "account-unused",
     RuleNeedsClusterRole = "rule-needs-clusterrole",
     RightsRemoved = "rights-removed",
+    HookInput = "hook-input",
+    HookUnchecked = "hook-unchecked",
 }
 
 #[derive(Clone, Debug)]

@@ -102,6 +102,11 @@ impl Source {
         }
     }
 
+    /// What an offline source starts from.
+    pub(crate) fn stock_facts(identity: Identity) -> Arc<Facts> {
+        Arc::new(Facts::new(identity, stock::CATALOG.clone(), true))
+    }
+
     /// The facts that every run needs, in one round trip.
     pub(crate) async fn open(&mut self, namespace: &Text) -> Result<Arc<Facts>, Failure> {
         if let Some(facts) = self.learnt.take() {
@@ -109,13 +114,7 @@ impl Source {
         }
         let server = match &self.backend {
             Backend::Server(server) => server,
-            Backend::Offline(identity) => {
-                return Ok(Arc::new(Facts::new(
-                    identity.clone(),
-                    stock::CATALOG.clone(),
-                    true,
-                )));
-            }
+            Backend::Offline(identity) => return Ok(Self::stock_facts(identity.clone())),
         };
         loop {
             let opened = server.open(namespace).await;

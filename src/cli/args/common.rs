@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
+use super::advisory::{ADVISORY_VARIABLE, Advisory};
 use crate::model::Text;
 use crate::report::Format;
 use crate::source::{LONGEST_TIMEOUT, Overrides};
@@ -100,10 +101,12 @@ pub struct Common {
     )]
     #[arg(help_heading = "Report")]
     pub ignore: Vec<String>,
-    /// Report everything, and exit 0 whatever the verdict
-    #[arg(long, global = true, env = "RBAC_PREFLIGHT_ADVISORY", hide_env = true, value_parser = BoolishValueParser::new())]
+    /// Report everything, and exit 0 whatever the verdict. With always, on bad flags or input too
+    #[arg(long, global = true, env = ADVISORY_VARIABLE, hide_env = true, value_parser = Advisory::parse)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "always")]
+    #[arg(default_value = "false", hide_default_value = true)]
     #[arg(help_heading = "Report")]
-    pub advisory: bool,
+    pub advisory: Advisory,
     /// Leave nothing out of the text
     #[arg(short, long, global = true, env = "RBAC_PREFLIGHT_VERBOSE", hide_env = true, value_parser = BoolishValueParser::new())]
     #[arg(help_heading = "Report")]

@@ -56,6 +56,18 @@ pub struct InputArgs {
     /// Set values as strings
     #[arg(long, value_name = "KEY=VALUE", requires = "template")]
     pub set_string: Vec<String>,
+    /// Set values as JSON, or merge a whole JSON object
+    #[arg(long, value_name = "KEY=JSON", requires = "template")]
+    pub set_json: Vec<String>,
+    /// Set values to the content of files
+    #[arg(long, value_name = "KEY=FILE", requires = "template")]
+    pub set_file: Vec<String>,
+    /// Set one value to a string, with no escapes or commas to mind
+    #[arg(long, value_name = "KEY=TEXT", requires = "template")]
+    pub set_literal: Vec<String>,
+    /// A program wrote the input files: findings name values and objects, and no lines
+    #[arg(long, env = "RBAC_PREFLIGHT_GENERATED_FILES", hide_env = true, value_parser = BoolishValueParser::new())]
+    pub generated_files: bool,
     /// The namespaces that the operator watches; empty means all
     #[arg(
         long,

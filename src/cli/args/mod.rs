@@ -1,16 +1,21 @@
 //! The command line.
 
+mod advisory;
 mod common;
 mod inputs;
+mod operator;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+pub use advisory::Advisory;
 pub use common::{Common, Destination};
 pub use inputs::InputArgs;
+pub use operator::OperatorArgs;
 
 const EXIT_CODES: &str = "Exit codes: 0 pass, 1 fail, 2 bad flags or input, 3 something could not be verified.\n\
                           A flag with one value also reads RBAC_PREFLIGHT_<FLAG>.";
@@ -23,6 +28,8 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub operator: OperatorArgs,
     /// The flags that were given, by their long name.
     #[arg(skip)]
     pub given: BTreeMap<String, Origin>,
@@ -95,19 +102,29 @@ impl Cli {
             }
             // The word may be a flag's value instead, as in `-n helm`.
             let (ours, helms) = words.split_at(index + 1);
-            if let Ok(cli) = Self::read_as_written(&[ours, &["--".into()], helms].concat())
+            if let Ok(cli) =
+                Self::read_with(Self::command(), &[ours, &["--".into()], helms].concat())
                 && matches!(cli.command, Command::Helm { .. })
             {
                 return Ok(cli);
             }
         }
-        Self::read_as_written(words)
+        Self::read_with(Self::command(), words)
     }
 
-    fn read_as_written(words: &[OsString]) -> Result<Self, clap::Error> {
-        let mut program = Self::command();
+    /// For a command line that will run elsewhere, and so never sees this environment.
+    pub fn read_without_variables(words: &[OsString]) -> Result<Self, clap::Error> {
+        let without = |command: clap::Command| command.mut_args(|flag| flag.env(None));
+        Self::read_with(without(Self::command()).mut_subcommands(without), words)
+    }
+
+    fn read_with(mut program: clap::Command, words: &[OsString]) -> Result<Self, clap::Error> {
         let matches = program.try_get_matches_from_mut(words)?;
         let mut cli = Self::from_arg_matches(&matches)?;
+        if cli.operator.template.is_some() && !matches!(cli.command, Command::Helm { .. }) {
+            let message = "--template goes after the command; only for helm does it go before";
+            return Err(program.error(ErrorKind::ArgumentConflict, message));
+        }
         // clap hands the global flags down to the command.
         if let Some((name, matches)) = matches.subcommand()
             && let Some(command) = program.find_subcommand(name)
@@ -130,8 +147,9 @@ fn given_flags(command: &clap::Command, matches: &ArgMatches) -> BTreeMap<String
             .ok()
             .flatten()
             .is_none_or(|mut values| values.all(|value| value.is_empty()));
-        let is_off =
-            !flag.get_action().takes_values() && matches!(matches.try_get_one(id), Ok(Some(false)));
+        let is_off = (!flag.get_action().takes_values()
+            && matches!(matches.try_get_one(id), Ok(Some(false))))
+            || matches!(matches.try_get_one(id), Ok(Some(Advisory::Off)));
         if is_empty || is_off {
             continue;
         }

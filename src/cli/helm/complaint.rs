@@ -61,6 +61,8 @@ const CLASSES: &[(&str, &str)] = &[
     ("cannot be reached", "a download fails"),
 ];
 
+const HOOKS_PREFIX: &str = "rbac-preflight: ";
+
 /// More would not fit in a termination message.
 const SCHEMA_PATHS: usize = 5;
 
@@ -128,6 +130,11 @@ fn place(error: &str, chart: &ChartText) -> Option<String> {
 /// The message of the `required` or `fail` call as the template spells it, with the verbs of a `printf` unfilled.
 fn charts_message(error: &str, chart: &ChartText) -> Option<String> {
     let (_, message) = error.split_once("): ")?;
+    // The hook's chart words its own messages, and quotes no value in them.
+    let is_the_hooks = |text: &str| text.contains(&format!("\"{HOOKS_PREFIX}"));
+    if message.starts_with(HOOKS_PREFIX) && chart.all("templates").any(is_the_hooks) {
+        return message.lines().next().map(str::to_owned);
+    }
     let literal = r#"("(?:[^"\\]|\\.)*"|`[^`]*`)"#;
     let call = pattern(&format!(
         r"\b(?:required|fail)[\s(]+(?:printf\s+)?{literal}|{literal}\s*\|\s*fail\b"

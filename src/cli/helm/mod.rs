@@ -5,13 +5,17 @@ mod command;
 pub(super) mod complaint;
 mod dry_run;
 pub(super) mod flags;
+mod hooks;
 pub mod operator;
 pub(super) mod output;
+mod planned;
 mod program;
 mod relay;
 mod render;
 mod streams;
 pub(super) mod switches;
+mod template;
+mod values;
 
 use std::sync::Arc;
 
@@ -20,11 +24,14 @@ use anyhow::anyhow;
 pub use command::Command;
 pub use program::Program;
 
+use super::args::OperatorArgs;
 use super::stop::Stop;
 use crate::derive::install::release::{Storage, revisions};
 use crate::derive::install::{Action, Install, Installer, Options};
+use crate::derive::template::Template;
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
+use crate::library::account_check::AccountCheck;
 use crate::model::{
     Access, Cause, Need, Object, Query, Read, Reader, Requirement, Scope, Text, split_api_version,
 };
@@ -32,6 +39,7 @@ use crate::source::Source;
 use chart::Chart;
 use dry_run::DryRun;
 use flags::{Effect, HELM_4};
+use planned::Planned;
 use render::{Mode, Renderer};
 
 /// What the release's records say.
@@ -42,13 +50,30 @@ enum Stored {
     Unreadable,
 }
 
+/// What a Helm command line gives to check.
+pub struct Checked {
+    /// The installer's part.
+    pub inputs: Inputs,
+    pub accounts: Vec<AccountCheck>,
+}
+
+impl From<Inputs> for Checked {
+    fn from(inputs: Inputs) -> Self {
+        Self {
+            inputs,
+            accounts: Vec::new(),
+        }
+    }
+}
+
 pub async fn inputs(
     mut command: Command,
+    operator: Option<(Template, &OperatorArgs)>,
     program: &Program,
     namespace: Text,
     source: &Source,
     facts: &Facts,
-) -> Result<Inputs, Stop> {
+) -> Result<Checked, Stop> {
     command.suit(program.version)?;
     command.options.driver = super::load::helm_driver()?;
     let installer = Some(if program.version < HELM_4 {
@@ -69,7 +94,7 @@ pub async fn inputs(
             let actions = vec![Action::Uninstall];
             inputs.add_install(Install::new(Vec::new(), installer, actions, options))?;
         }
-        return Ok(inputs);
+        return Ok(inputs.into());
     }
 
     streams::replace_with_copies(&mut command, program).await?;
@@ -107,7 +132,7 @@ pub async fn inputs(
     inputs.lookups = outcome.lookups.iter().map(lookup).collect();
     inputs.findings.extend(outcome.failure);
     let Some(templates) = outcome.templates else {
-        return Ok(inputs);
+        return Ok(inputs.into());
     };
 
     let objects = [outcome.crds, templates.objects].concat();
@@ -120,7 +145,7 @@ pub async fn inputs(
             action = Action::Install;
         }
     }
-    let install = Install::new(objects, installer, vec![action], options);
+    let install = Install::new(objects.clone(), installer, vec![action], options);
     // The error may quote a rendered field.
     inputs.add_install(install).map_err(|_| {
         anyhow!(
@@ -128,7 +153,21 @@ pub async fn inputs(
              to check --manifests"
         )
     })?;
-    Ok(inputs)
+
+    let planned = Planned {
+        namespace: &renderer.namespace,
+        action,
+        options: &command.options,
+        objects: &objects,
+        source,
+        facts,
+    };
+    let mut accounts = hooks::checks(&planned, &mut inputs.findings).await;
+    if let Some((template, args)) = operator {
+        let values = values::merged(&renderer, templates.release.as_ref()).await?;
+        accounts.push(template::check(args, template, values, &planned, &inputs.switches).await?);
+    }
+    Ok(Checked { inputs, accounts })
 }
 
 async fn stored(command: &Command, namespace: &str, source: &Source, facts: &Facts) -> Stored {

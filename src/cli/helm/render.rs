@@ -195,12 +195,14 @@ impl Renderer<'_> {
             flags.insert(format!("--api-versions={}", api.api_version()));
             flags.insert(format!("--api-versions={}/{}", api.api_version(), api.kind));
         }
-        if let Some(version) = &self.version
-            && let Some(version) = version["gitVersion"].as_str()
-        {
-            flags.insert(format!("--kube-version={version}"));
-        }
+        flags.extend(self.kube_version());
         flags
+    }
+
+    /// The flag that tells a render with no cluster the server's version.
+    pub fn kube_version(&self) -> Option<String> {
+        let version = self.version.as_ref()?["gitVersion"].as_str()?;
+        Some(format!("--kube-version={version}"))
     }
 
     pub async fn describe(&self, fault: &Fault) -> String {

@@ -236,8 +236,13 @@ impl File {
             } else {
                 format!("{name}={}", value.replace("\\,", ",").replace(',', "\\,"))
             };
-            set::apply(&mut self.given, &assignment, !force_string)?;
-            set::apply(&mut assigned, &assignment, !force_string)?;
+            let flag = if force_string {
+                set::Flag::String
+            } else {
+                set::Flag::Typed
+            };
+            set::apply(&mut self.given, &assignment, flag)?;
+            set::apply(&mut assigned, &assignment, flag)?;
         }
         self.origins
             .push(Origin::Assignments(assigned, location.clone()));

@@ -4,6 +4,7 @@ mod file;
 mod object;
 mod origins;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +13,7 @@ use serde_json::{Map, Value};
 use self::origins::Origin;
 pub use self::origins::Origins;
 use super::file::{display_name, read_text};
-use super::set;
+use super::set::{self, Assignment, Flag};
 use crate::limits;
 use crate::model::{Location, Text};
 
@@ -43,18 +44,34 @@ impl Values {
 #[derive(Clone, Default)]
 pub struct Sources {
     files: Vec<(Text, String)>,
-    set: Vec<String>,
-    set_string: Vec<String>,
+    assignments: BTreeMap<Flag, Vec<Assignment>>,
+    /// A program wrote the files, so their lines mean nothing to a user.
+    are_generated: bool,
 }
 
 impl Sources {
-    pub fn read(files: &[PathBuf], set: &[String], set_string: &[String]) -> Result<Self> {
+    pub fn from_files(files: &[PathBuf]) -> Result<Self> {
         let read = |path: &PathBuf| Ok((display_name(path), read_text(path, limits::TEXT_BYTES)?));
         Ok(Self {
             files: files.iter().map(read).collect::<Result<_>>()?,
-            set: set.to_vec(),
-            set_string: set_string.to_vec(),
+            ..Self::default()
         })
+    }
+
+    pub fn assign(mut self, flag: Flag, expressions: &[String]) -> Result<Self> {
+        for expression in expressions {
+            let parsed = set::parse(expression, flag).context(flag.name())?;
+            self.assignments.entry(flag).or_default().extend(parsed);
+        }
+        Ok(self)
+    }
+
+    /// Has findings name a value's path in place of its file and line.
+    pub fn generated(self, are_generated: bool) -> Self {
+        Self {
+            are_generated,
+            ..self
+        }
     }
 
     /// Puts a text beneath all other values. It is read as a file is, so it may be a live object's JSON.
@@ -83,30 +100,27 @@ impl Sources {
             bail!("{name} is empty; to check the defaults, leave it out or write {{}} in it");
         }
 
-        let mut flags = Value::from(Map::new());
-        for (flag, expressions, typed) in [
-            ("--set", &self.set, true),
-            ("--set-string", &self.set_string, false),
-        ] {
-            for expression in expressions {
-                set::apply(&mut given, expression, typed).context(flag)?;
-                set::apply(&mut flags, expression, typed).context(flag)?;
+        for (flag, assignments) in &self.assignments {
+            let mut assigned = Value::from(Map::new());
+            for assignment in assignments {
+                assignment.apply(&mut given).context(flag.name())?;
+                assignment.apply(&mut assigned).context(flag.name())?;
             }
+            let (file, line) = (flag.name().into(), 0);
+            origins.push(Origin::Assignments(assigned, Location { file, line }));
         }
-        let (file, line) = ("--set".into(), 0);
-        origins.push(Origin::Assignments(flags, Location { file, line }));
         Ok(Values {
             given,
             objects,
             disagreement,
+            origins: Origins::new(origins, self.are_generated),
             sources: self,
-            origins: Origins::new(origins),
         })
     }
 }
 
 /// Merges one file over another: maps join, and anything else replaces.
-fn overlay(base: &mut Value, over: Value) {
+pub fn overlay(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

@@ -59,9 +59,13 @@ pub enum Origin {
 }
 
 impl Origin {
-    fn locate(&self, path: &[&str], is_meant: &impl Fn(&Value) -> bool) -> Option<Location> {
+    fn find<'a>(&'a self, path: &[&'a str]) -> Option<(Vec<&'a str>, &'a Value)> {
         let (Self::Document(values, _) | Self::Assignments(values, _)) = self;
-        let (path, value) = find(values, path, WRAPPERS)?;
+        find(values, path, WRAPPERS)
+    }
+
+    fn locate(&self, path: &[&str], is_meant: &impl Fn(&Value) -> bool) -> Option<Location> {
+        let (path, value) = self.find(path)?;
         if !is_meant(value) {
             return None;
         }
@@ -74,11 +78,17 @@ impl Origin {
 
 /// The sources of values, the weakest first.
 #[derive(Clone)]
-pub struct Origins(Arc<[Origin]>);
+pub struct Origins {
+    all: Arc<[Origin]>,
+    are_generated: bool,
+}
 
 impl Origins {
-    pub(super) fn new(origins: Vec<Origin>) -> Self {
-        Self(origins.into())
+    pub(super) fn new(origins: Vec<Origin>, are_generated: bool) -> Self {
+        Self {
+            all: origins.into(),
+            are_generated,
+        }
     }
 
     /// Where the first value that `sentence` names was set. The path may lie inside a wrapper such as `spec`.
@@ -96,16 +106,30 @@ impl Origins {
             let path = word
                 .trim_start_matches("values.")
                 .trim_start_matches("spec.");
-            if let Some(location) = self.at(&path.split('.').collect::<Vec<_>>(), |_| true) {
-                return Some(location);
+            let path: Vec<&str> = path.split('.').collect();
+            let Some((whole, _)) = self.all.iter().rev().find_map(|origin| origin.find(&path))
+            else {
+                continue;
+            };
+            if !self.are_generated {
+                return self.at(&path, |_| true);
             }
+            // The whole path stands for the place, unless the sentence has it already.
+            let file = whole.join(".");
+            return (file != word).then(|| Location {
+                file: file.into(),
+                line: 0,
+            });
         }
         None
     }
 
     /// The strongest source that sets `path` to a value that `is_meant`. A step into a list is its index.
     pub fn at(&self, path: &[&str], is_meant: impl Fn(&Value) -> bool) -> Option<Location> {
-        self.0
+        if self.are_generated {
+            return None;
+        }
+        self.all
             .iter()
             .rev()
             .find_map(|origin| origin.locate(path, &is_meant))

@@ -1,7 +1,9 @@
 //! The Helm front renders what Helm will, and keeps the values to itself.
 
 mod command_line;
+mod hooks;
 mod leaks;
+mod operator;
 mod remote;
 mod rendering;
 mod signals;

@@ -6,6 +6,7 @@ mod forms;
 mod helm_line;
 mod leaks;
 mod limits;
+mod set_flags;
 mod values;
 mod yaml;
 

@@ -72,7 +72,7 @@ pub async fn overrides(
             let running = run_template(&text, index, program);
             text = running.await.with_context(place)?;
         }
-        set::apply(&mut values, &format!("{key}={text}"), false)
+        set::apply(&mut values, &format!("{key}={text}"), set::Flag::String)
             .map_err(|_| anyhow!("it cannot be read as --set-string is; a comma takes a backslash"))
             .with_context(place)?;
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::input::values::overlay;
+
 /// Places in `Settings::changed`.
 pub type Selection = BTreeSet<usize>;
 
@@ -97,17 +99,6 @@ fn remove(values: &mut Value, path: &[String]) {
         if rest.is_empty() || inner.as_object().is_some_and(serde_json::Map::is_empty) {
             fields.remove(key);
         }
-    }
-}
-
-fn overlay(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over {
-                overlay(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
     }
 }
 
