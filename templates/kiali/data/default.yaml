@@ -12,8 +12,8 @@ readsOwnPod: true
 alwaysSeesIstio: false
 # Kiali gets a second Role in Istio's namespace, for its certificates.
 hasControlPlaneRole: false
-# How the label ends that marks each namespace in which Kiali has a Role.
-memberLabel: home
+# The removal also looks for a ReplicaSet and a Pod of Kiali's name.
+removalReadsPods: false
 
 openshift:
   # How the names of the CA bundle's ConfigMap and of the extra ClusterRole end.
@@ -25,6 +25,8 @@ openshift:
   # How the operator looks for what an earlier CR left behind.
   removesUnusedRole: true
   listsOAuthClients: false
+  # The operator waits for the Route and makes console links, whatever the CR and the Console say.
+  alwaysLinks: false
 
 # The viewer role has `verbs`, and the write role adds `writeVerbs`. `when` is `logs` or `openshift`.
 serverRole:

@@ -54,7 +54,10 @@ $defs:
         type: object
         properties:
           default: {type: array, items: {$ref: "#/$defs/selector"}}
-      hpa: {$ref: "#/$defs/hasSpec"}
+      hpa:
+        $ref: "#/$defs/hasSpec"
+        properties:
+          api_version: {type: string}
       ingress: {$ref: "#/$defs/hasEnabled"}
       ingress_enabled: {type: boolean}
       instance_name: {type: string}

@@ -10,7 +10,7 @@ coveredByChart: false
 readsOwnPod: false
 alwaysSeesIstio: true
 hasControlPlaneRole: true
-memberLabel: member-of
+removalReadsPods: true
 
 openshift:
   caBundleSuffix: -cabundle
@@ -19,6 +19,7 @@ openshift:
   readsTlsProfile: false
   removesUnusedRole: false
   listsOAuthClients: false
+  alwaysLinks: true
 
 serverRole:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}

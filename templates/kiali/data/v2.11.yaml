@@ -9,7 +9,7 @@ coveredByChart: false
 readsOwnPod: false
 alwaysSeesIstio: true
 hasControlPlaneRole: false
-memberLabel: home
+removalReadsPods: true
 
 openshift:
   caBundleSuffix: -cabundle
@@ -18,6 +18,7 @@ openshift:
   readsTlsProfile: false
   removesUnusedRole: false
   listsOAuthClients: true
+  alwaysLinks: false
 
 serverRole:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}

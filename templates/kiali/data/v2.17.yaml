@@ -8,7 +8,7 @@ coveredByChart: false
 readsOwnPod: false
 alwaysSeesIstio: false
 hasControlPlaneRole: false
-memberLabel: home
+removalReadsPods: true
 
 openshift:
   caBundleSuffix: -cabundle
@@ -17,6 +17,7 @@ openshift:
   readsTlsProfile: false
   removesUnusedRole: false
   listsOAuthClients: true
+  alwaysLinks: false
 
 serverRole:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}

@@ -7,7 +7,7 @@ coveredByChart: false
 readsOwnPod: false
 alwaysSeesIstio: false
 hasControlPlaneRole: false
-memberLabel: home
+removalReadsPods: true
 
 openshift:
   caBundleSuffix: -cabundle-openshift
@@ -16,6 +16,7 @@ openshift:
   readsTlsProfile: true
   removesUnusedRole: true
   listsOAuthClients: false
+  alwaysLinks: false
 
 serverRole:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}

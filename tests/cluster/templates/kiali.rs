@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{check, definition, fix_until_it_passes, missing_with};
-use crate::support::{Cluster, Identity, Report, unique};
+use crate::support::{Cluster, Cmd, Identity, Report, unique};
 
 const LIST_NAMESPACES: &str = "[{apiGroups: [''], resources: [namespaces], verbs: [list]}]";
 
@@ -84,7 +84,7 @@ fn accessible_namespaces_are_anchored_regexes_under_v1_73() {
     let (matched, istio) = (cluster.namespace(&prefix), cluster.namespace("mesh"));
     cluster.namespace(&format!("not-{prefix}"));
     let values = format!(
-        "{{version: v1.73, istio_namespace: {istio}, deployment: {{accessible_namespaces: ['{prefix}-.*', {prefix}, kube]}}}}"
+        "{{version: v1.73, istio_namespace: {istio}, deployment: {{cluster_wide_access: false, accessible_namespaces: ['{prefix}-.*', {prefix}, kube]}}}}"
     );
     let report = check(&operator, "kiali", &values).report(1);
     assert_eq!(
@@ -117,6 +117,63 @@ fn leaving_cluster_wide_access_needs_the_old_cluster_role_removed() {
         &config,
     );
     assert_eq!(missing_with(&run().report(1), "delete cluster").len(), 3);
+}
+
+/// A check by an administrator, who may read what the operator may not.
+fn check_as(cluster: &Cluster, operator: &Identity, values: &str) -> Cmd {
+    check(&cluster.admin, "kiali", values).words(&format!(
+        "--as {} -n {}",
+        operator.username, operator.namespace
+    ))
+}
+
+#[test]
+fn from_no_rights_one_fix_moves_an_installed_kiali_to_its_namespaces() {
+    let cluster = Cluster::shared();
+    let operator = cluster.new_account("kiali");
+    let (picked, name) = (cluster.namespace("picked"), &operator.namespace);
+    let config = "deployment:\n  cluster_wide_access: true\nversion: v1.73\n";
+    cluster.create(
+        &format!("/api/v1/namespaces/{name}/configmaps"),
+        &json!({"metadata": {"name": "kiali"}, "data": {"config.yaml": config}}),
+    );
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": picked}});
+    let values = json!({"deployment": {"cluster_wide_access": false, "discovery_selectors": {"default": [selector]}}});
+
+    fix_until_it_passes(cluster, || {
+        check_as(cluster, &operator, &values.to_string())
+    });
+    for (request, exit) in [
+        ("delete clusterroles/kiali-viewer -A".to_owned(), 0),
+        ("delete roles/kiali-controlplane".to_owned(), 0),
+        (format!("list pods -n {picked}"), 0),
+        ("list pods -A".to_owned(), 1),
+    ] {
+        operator
+            .kubectl(&format!("auth can-i {request}"))
+            .exits(exit);
+    }
+}
+
+#[test]
+fn a_live_operator_of_another_version_is_unknown_until_that_is_accepted() {
+    let cluster = Cluster::shared();
+    let operator = cluster.new_account("kiali");
+    let run = || operator.preflight("check --template kiali");
+    fix_until_it_passes(cluster, run);
+
+    let labels = json!({"version": "v2.14.0"});
+    let pod = json!({"serviceAccountName": operator.name, "containers": [{"name": "operator", "image": "operator"}]});
+    cluster.create(
+        &format!("/apis/apps/v1/namespaces/{}/deployments", operator.namespace),
+        &json!({
+            "metadata": {"name": "any-name"},
+            "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        }),
+    );
+    let report = run().report(3);
+    assert_eq!(report.mentions("v2.14.0").codes(), ["operator-version"]);
+    run().words("--ignore operator-version").succeeds();
 }
 
 #[test]
@@ -172,7 +229,7 @@ fn openshift_adds_its_own_kinds_and_a_cluster_role_without_cluster_wide_access()
             "{permission} in {report}"
         );
     }
-    assert_eq!(missing_with(&report, "ingresses"), [""; 0]);
+    assert_eq!(missing_with(&report, "ingresses").len(), 2, "{report}");
     assert_eq!(count("--set auth.strategy=token", "create clusterroles"), 1);
     assert_eq!(
         count(
@@ -188,6 +245,7 @@ fn openshift_adds_its_own_kinds_and_a_cluster_role_without_cluster_wide_access()
         ),
         1
     );
+    assert_eq!(count("--set auth.strategy=token", "get oauthclients"), 1);
     assert_eq!(
         count(
             "--set version=v2.17",

@@ -1,5 +1,7 @@
 //! What each value of a Kiali CR asks of the operator.
 
+use serde_json::json;
+
 use super::check;
 use crate::support::{file, preflight};
 
@@ -162,6 +164,18 @@ fn each_value_adds_or_removes_its_permissions() {
             0,
             1,
         ),
+        (
+            "deployment.hpa.api_version=autoscaling/v2",
+            "list horizontalpodautoscalers",
+            1,
+            0,
+        ),
+        (
+            "deployment.remote_cluster_resources_only=true",
+            "get networkpolicies",
+            1,
+            1,
+        ),
         ("version=v2.27", "post pods/portforward", 0, 1),
         ("version=v2.22", "poddisruptionbudgets", 2, 0),
         ("version=v2.11", "networkpolicies", 4, 0),
@@ -176,13 +190,13 @@ fn each_value_adds_or_removes_its_permissions() {
             "version=v1.73,deployment.accessible_namespaces={a}",
             "create clusterroles",
             1,
-            0,
+            1,
         ),
         (
-            "version=v1.73,deployment.accessible_namespaces={a},deployment.cluster_wide_access=true",
+            "version=v1.73,deployment.accessible_namespaces={a},deployment.cluster_wide_access=false",
             "create clusterroles",
             1,
-            1,
+            0,
         ),
         (
             "cr.spec.version=v1.73,cr.spec.deployment.accessible_namespaces={a}",
@@ -246,10 +260,59 @@ fn the_operator_reads_its_own_pod_unless_the_image_version_is_given() {
 #[test]
 fn a_thousand_listed_namespaces_stay_within_the_step_limit() {
     let names: Vec<_> = (0..1000).map(|number| format!("team-{number}")).collect();
-    let values =
-        serde_json::json!({"version": "v1.73", "deployment": {"accessible_namespaces": names}});
+    let deployment = json!({"accessible_namespaces": names, "cluster_wide_access": false});
+    let values = json!({"version": "v1.73", "deployment": deployment});
     preflight("render --offline --template kiali -f -")
         .stdin(values.to_string())
         .succeeds()
         .says("team-999");
+}
+
+#[test]
+fn a_change_of_version_needs_the_old_version_removed() {
+    let removals = |installed: &str| {
+        let resource = json!({
+            "apiVersion": "kiali.io/v1alpha1",
+            "kind": "Kiali",
+            "metadata": {"name": "kiali"},
+            "spec": {"istio_namespace": "istio"},
+            "status": {"specVersion": installed},
+        });
+        let report = check("kiali", &resource.to_string()).report(1);
+        (
+            count(&report.missing(), "kiali-controlplane in istio"),
+            report.codes().contains(&"operator-refuses"),
+        )
+    };
+    assert_eq!(removals("default"), (0, false));
+    assert_eq!(removals("v1.73"), (4, false));
+    assert_eq!(removals("v1.65"), (0, true));
+}
+
+#[test]
+fn a_pending_bundle_of_another_operator_version_is_unknown() {
+    let is_noticed = |version: &str| {
+        let pod = json!({
+            "metadata": {"labels": {"version": version}},
+            "spec": {"serviceAccountName": "operator"},
+        });
+        let bundle = file(json!({
+            "apiVersion": "operators.coreos.com/v1alpha1",
+            "kind": "ClusterServiceVersion",
+            "metadata": {"name": "kiali-operator"},
+            "spec": {
+                "installModes": [{"type": "AllNamespaces", "supported": true}],
+                "install": {"strategy": "deployment", "spec": {"deployments": [{"name": "operator", "spec": {"template": pod}}]}},
+            },
+        }).to_string());
+        preflight("check --offline --as system:serviceaccount:operators:operator -n operators --template kiali --pending")
+            .arg(bundle.path())
+            .report(1)
+            .codes()
+            .contains(&"operator-version")
+    };
+    assert_eq!(
+        ["v2.30.0", "v2.30.1", "v2.14.0", "v2.300.0", "master"].map(is_noticed),
+        [false, false, true, true, true]
+    );
 }

@@ -1,11 +1,12 @@
-//! The built-in templates as they were released still open, and give the same report as today's.
+//! The built-in templates as they were released still open, and ask what they asked.
 
 use std::ffi::OsStr;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::check;
-use crate::support::{file, preflight, repository};
+use crate::support::{Report, file, preflight, repository};
 
 /// Values, flags, and the objects that the cluster is to have.
 type Case = (String, &'static str, String);
@@ -28,6 +29,29 @@ fn asks_the_same(name: &str, cases: impl IntoIterator<Item = Case>) {
         let (then, now) = (report(&released, &case), report(name, &case));
         assert!(then == now, "{case:?}\nreleased: {then}\ntoday: {now}");
     }
+}
+
+/// Today's `kiali` asks for more than the released one. So a file pins, for each case, how many permissions the
+/// released one asked for, and a digest of them.
+fn released_kiali_asks_what_it_asked(cases: impl IntoIterator<Item = Case>) {
+    let template = repository("tests/offline/templates/released/kiali.yaml.j2");
+    let pinned = include_str!("released/kiali-asked.txt");
+    let mut changed = Vec::new();
+    for case in cases {
+        let asked = Report(report(&template, &case)).missing();
+        let (values, flags, pending) = &case;
+        let input = digest(&[values, *flags, pending].join("\n"));
+        let line = format!("{input} {} {}", asked.len(), digest(&asked.join("\n")));
+        if !pinned.lines().any(|pin| pin == line) {
+            changed.push(format!("{line}\n  {values} {flags}\n  {asked:?}"));
+        }
+    }
+    assert!(changed.is_empty(), "not pinned:\n{}", changed.join("\n"));
+}
+
+fn digest(text: &str) -> String {
+    let start = &Sha256::digest(text)[..6];
+    start.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn crd(group: &str, kind: &str, plural: &str, scope: &str) -> String {
@@ -112,13 +136,13 @@ fn kiali_cases(specs: &[&str]) -> Vec<Case> {
 
 #[test]
 fn kiali_in_every_version() {
-    asks_the_same("kiali", kiali_cases(&KIALI_SPECS[..2]));
+    released_kiali_asks_what_it_asked(kiali_cases(&KIALI_SPECS[..2]));
 }
 
 #[test]
 #[ignore = "make test-full runs it"]
 fn kiali_in_every_version_with_every_value() {
-    asks_the_same("kiali", kiali_cases(&KIALI_SPECS[2..]));
+    released_kiali_asks_what_it_asked(kiali_cases(&KIALI_SPECS[2..]));
 }
 
 #[test]
@@ -148,8 +172,7 @@ fn kiali_in_every_form_and_over_an_installed_one() {
             installed("mesh", false),
         ),
     ];
-    asks_the_same(
-        "kiali",
+    released_kiali_asks_what_it_asked(
         cases.map(|(values, flags, pending)| (values.into(), flags, pending)),
     );
 }
@@ -255,6 +278,7 @@ fn a_printed_built_in_holds_its_whole_folder_and_works_as_one_file() {
         let printed = preflight("templates").arg(name).succeeds().stdout;
         for entry in walkdir::WalkDir::new(&folder)
             .into_iter()
+            .filter_entry(|entry| entry.file_name() != "runs")
             .map(Result::unwrap)
         {
             if entry.file_type().is_file() {
@@ -266,6 +290,7 @@ fn a_printed_built_in_holds_its_whole_folder_and_works_as_one_file() {
                 );
             }
         }
+        assert!(!printed.contains("audit.k8s.io"), "a run is built in");
         let built_in = report(name, case);
         assert_eq!(report(file(printed).path(), case), built_in);
         assert_eq!(report(&folder, case), built_in);

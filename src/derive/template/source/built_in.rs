@@ -42,8 +42,11 @@ const FOLDERS: [Folder; 4] = [
             "data/v2.4.yaml",
             "findings.j2",
             "input.j2",
+            "installed.j2",
             "namespaces.j2",
             "openshift.j2",
+            "operator.j2",
+            "removal.j2",
             "settings.j2"
         ]
     ),
