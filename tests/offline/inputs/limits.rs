@@ -92,7 +92,7 @@ fn five_thousand_namespaces_are_checked_and_fit_a_screen() {
 fn a_role_in_each_of_five_thousand_namespaces_is_within_the_limits() {
     let namespaces = oversized::names(5000);
     let values = format!(
-        "{{version: v1.73, auth: {{strategy: anonymous}}, deployment: {{accessible_namespaces: {namespaces:?}}}}}"
+        "{{version: v1.73, auth: {{strategy: anonymous}}, deployment: {{cluster_wide_access: false, accessible_namespaces: {namespaces:?}}}}}"
     );
     let admin = preflight(
         "check --offline --as admin --as-group system:masters --timeout 10m --template kiali -f",
@@ -100,5 +100,5 @@ fn a_role_in_each_of_five_thousand_namespaces_is_within_the_limits() {
     admin
         .arg(file(values).path())
         .exits(0)
-        .says("550157 permissions");
+        .says("550160 permissions");
 }

@@ -191,7 +191,7 @@ fn many_more_flags_and_files_give_what_helm_gives() {
 
 #[test]
 fn a_config_map_gives_a_built_in_template_the_values_that_it_holds() {
-    let values = "{version: v1.73, auth: {strategy: anonymous}, deployment: {accessible_namespaces: [shop]}}";
+    let values = "{version: v1.73, auth: {strategy: anonymous}, deployment: {cluster_wide_access: false, accessible_namespaces: [shop]}}";
     let config_map =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"values.yaml": values}});
     let missing = |text: String| {
