@@ -25,5 +25,14 @@ pub const PRINTED_NODES: usize = 1_000_000;
 pub const INTERPOLATED_BYTES: usize = 2_000_000;
 /// Counted before duplicates are removed.
 pub const PERMISSIONS: usize = 1_000_000;
+/// One line of an audit log. An event has at most two bodies of 3 MB, or the answer to a list.
+pub const AUDIT_EVENT_BYTES: u64 = 32_000_000;
+/// The different requests of the identity in an audit log.
+pub const AUDIT_REQUESTS: usize = 50_000;
+/// The names kept for one verb, resource and namespace. Past that, the need is for any name.
+pub const AUDIT_NAMES: usize = 500;
+/// The different roles and bindings that the identity wrote, and their size.
+pub const AUDIT_WRITES: usize = 10_000;
+pub const AUDIT_WRITE_BYTES: usize = 16_000_000;
 /// The highest list index of `--set`, as in Helm.
 pub const SET_INDEX: usize = 65_536;

@@ -103,7 +103,14 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
     if let Command::Render(_) = cli.command {
         let reason = "on render, which only prints the template";
         idle.mark(
-            &["manifests", "release", "expect", "self", "review-each"],
+            &[
+                "manifests",
+                "audit-log",
+                "release",
+                "expect",
+                "self",
+                "review-each",
+            ],
             reason,
         );
         idle.mark(
@@ -126,7 +133,7 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
     }
     let has_own_needs =
         inputs.template.is_some() || args.watches.is_some() || !inputs.expected.is_empty();
-    idle.mark_common(has_own_needs);
+    idle.mark_common(has_own_needs || inputs.recording.is_some());
 
     let is_csv = |object: &Object| object.is("operators.coreos.com", "ClusterServiceVersion");
     let mut objects = inputs

@@ -57,6 +57,7 @@ pub fn inputs(
         .iter()
         .chain(&args.pending)
         .chain(&args.manifests)
+        .chain(&args.audit_log)
         .chain(expect);
     let paths = files
         .map(PathBuf::as_path)
@@ -103,8 +104,11 @@ pub fn inputs(
         }
     } else {
         ensure!(
-            inputs.template.is_some() || args.watches.is_some() || !expect.is_empty(),
-            "there is nothing to check; give --template, --manifests, --pending or --expect"
+            inputs.template.is_some()
+                || args.watches.is_some()
+                || !args.audit_log.is_empty()
+                || !expect.is_empty(),
+            "there is nothing to check; give --template, --manifests, --pending, --expect or --audit-log"
         );
     }
     Ok(inputs)

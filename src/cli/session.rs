@@ -195,8 +195,10 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
         cluster.namespace.clone(),
         common.expect.clone(),
     );
+    let (user, as_self) = (common.user.clone(), common.as_self);
     let loading = tokio::task::spawn_blocking(move || {
-        load::inputs(&own_args, namespace, is_listing, &expect)
+        let inputs = load::inputs(&own_args, namespace, is_listing, &expect)?;
+        super::audit::with_logs(inputs, &own_args.audit_log, user.as_ref(), as_self)
     });
     // Bad input ends the run at once; a bad connection waits for the input's verdict.
     let (mut inputs, connected) = tokio::try_join!(async { loading.await? }, async {

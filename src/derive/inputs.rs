@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::audit::Recording;
 use super::install::{Action, Install, left_by, pending};
 use super::olm::{self, Origin, Placement};
 use super::template::Rendering;
@@ -18,6 +19,10 @@ pub struct Inputs {
     /// What the operator watches; none means all.
     pub target_namespaces: Vec<Text>,
     pub template: Option<Rendering>,
+    /// What an identity did, by its audit log.
+    pub recording: Option<Recording>,
+    /// The caller stands in for that identity, whatever its name.
+    pub is_recording_for_the_caller: bool,
     /// Filled by `add_install`.
     pub installs: Vec<Install>,
     /// Filled by `add_pending`.

@@ -1,6 +1,7 @@
 //! Inputs to needs. Nothing here talks to a server: it reads `Facts`.
 
 pub mod account_check;
+pub mod audit;
 pub mod commands;
 mod inputs;
 pub mod install;
@@ -46,6 +47,9 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
             .iter()
             .filter(|object| object.group() == RBAC_GROUP || object.pod_template().is_some())
             .count();
+    }
+    if let Some(recording) = &inputs.recording {
+        recording.derive(inputs.is_recording_for_the_caller, &world, &mut plan)?;
     }
     let first_install = plan.scenarios.len();
     inputs.derive_installs(&world, &mut plan)?;

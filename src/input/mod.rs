@@ -1,9 +1,11 @@
 //! Files and flags to data.
 
+pub mod audit_log;
 mod file;
 mod folder;
 mod list;
 pub mod manifests;
+pub mod run;
 pub mod set;
 mod source_comments;
 mod strings;

@@ -76,7 +76,7 @@ pub fn identity_mismatch(facts: &Facts) -> Option<Finding> {
 
 /// How many roles and bindings are pending, if no other input asks for a permission.
 pub fn wiring_checked_alone(inputs: &Inputs) -> usize {
-    if inputs.template.is_some() || !inputs.installs.is_empty() {
+    if inputs.template.is_some() || inputs.recording.is_some() || !inputs.installs.is_empty() {
         return 0;
     }
     inputs

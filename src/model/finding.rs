@@ -99,6 +99,7 @@ codes! {
     RightsRemoved = "rights-removed",
     HookInput = "hook-input",
     HookUnchecked = "hook-unchecked",
+    AuditLogIncomplete = "audit-log-incomplete",
 }
 
 #[derive(Clone, Debug)]

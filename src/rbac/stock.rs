@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use super::binding::{aggregated_rules, rbac_key, role_given};
-use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Rule, Scope};
+use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Objects, Query, Rule, Scope};
 
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let api = |line: &str| Arc::new(serde_json::from_str::<Api>(line).expect("a valid table"));
@@ -38,6 +38,16 @@ pub fn rules_of(identity: &Identity, scope: &Scope) -> Vec<Rule> {
     let roles = in_scope
         .filter_map(|(key, object)| RBAC.get(&role_given(object, &key.scope, identity)?)?.role());
     roles.flat_map(|role| role.rules.clone()).collect()
+}
+
+/// The default roles or bindings that a read asks for.
+pub fn find(query: &Query) -> Objects {
+    let asked = RBAC.iter().filter(|(key, _)| {
+        key.kind == query.kind
+            && query.scope.contains(&key.scope)
+            && (query.name.is_empty() || query.name == key.name)
+    });
+    asked.map(|(_, object)| object.clone()).collect()
 }
 
 /// What holds for a built-in role on every supported version.

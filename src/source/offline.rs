@@ -68,7 +68,7 @@ fn read(query: &Query) -> Read<Objects> {
         // Every namespace exists, so no list of them would be right.
         ("Namespace", "") => return Read::Forbidden,
         ("Namespace", _) | ("ServiceAccount", "default") => made_up(query),
-        _ => stock_rbac(query),
+        _ => stock::find(query),
     };
     if found.is_empty() && !query.name.is_empty() {
         return Read::Absent;
@@ -81,13 +81,4 @@ fn made_up(query: &Query) -> Objects {
     let object =
         Object::new(&json!({"apiVersion": "v1", "kind": query.kind, "metadata": metadata}));
     object.into_iter().map(Arc::new).collect()
-}
-
-fn stock_rbac(query: &Query) -> Objects {
-    let asked = stock::RBAC.iter().filter(|(key, _)| {
-        key.kind == query.kind
-            && query.scope.contains(&key.scope)
-            && (query.name.is_empty() || query.name == key.name)
-    });
-    asked.map(|(_, object)| object.clone()).collect()
 }

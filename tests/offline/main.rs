@@ -7,6 +7,7 @@ mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod audit;
 mod bundles;
 mod templates;
 mod wiring;

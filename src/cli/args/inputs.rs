@@ -85,6 +85,14 @@ pub struct InputArgs {
         value_name = "PATH"
     )]
     pub pending: Vec<PathBuf>,
+    /// An API server's audit log, plain or gzip, or -: each request of the identity is a need. Repeatable
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_AUDIT_LOG",
+        hide_env = true,
+        value_name = "PATH"
+    )]
+    pub audit_log: Vec<PathBuf>,
     /// Objects that the identity will apply: a file, a folder, or -. Repeatable
     #[arg(
         long,

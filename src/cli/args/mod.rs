@@ -70,6 +70,8 @@ pub enum Command {
         )]
         flags: Vec<String>,
     },
+    /// Hold a template against recorded runs: fail on each request that no need covers. Uses no cluster
+    Test(super::audit::TestArgs),
     /// List the built-in templates, or print one
     Templates { name: Option<String> },
     /// Print what a template renders to

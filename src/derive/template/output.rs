@@ -17,6 +17,8 @@ use crate::rbac::rules;
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Output {
     pub needs: Option<Vec<Need>>,
+    /// Requests that the operator makes and survives losing. No check asks for them; `test` takes them as covered.
+    pub tolerated: Option<Vec<Need>>,
     /// What the template found by itself.
     pub findings: Option<Vec<Finding>>,
     /// Reported as true unless a need or a finding turns them off.
@@ -87,10 +89,12 @@ impl Output {
         let output: Option<Self> = typed(rendered).map_err(|error| misfit(rendered, &error))?;
         let output = output.unwrap_or_default();
         for (index, need) in output.needs.iter().flatten().enumerate() {
-            need.check().map_err(|slip| {
-                let path = [vec!["needs".into(), index.to_string()], slip.path].concat();
-                Slip { path, ..slip }
-            })?;
+            need.check().map_err(|slip| slip.inside("needs", index))?;
+        }
+        for (index, entry) in output.tolerated.iter().flatten().enumerate() {
+            entry
+                .check_as_tolerated()
+                .map_err(|slip| slip.inside("tolerated", index))?;
         }
         for (index, finding) in output.findings.iter().flatten().enumerate() {
             if finding.feature.as_ref().is_some_and(is_blank) {
@@ -110,7 +114,24 @@ impl Output {
 const NO_FEATURE: &str = "it is empty; print none where there is no feature";
 const EMPTY_ENTRY: &str = "one of its entries is empty or null";
 
+impl Slip {
+    fn inside(self, list: &str, index: usize) -> Self {
+        let path = [vec![list.into(), index.to_string()], self.path].concat();
+        Self { path, ..self }
+    }
+}
+
 impl Need {
+    fn check_as_tolerated(&self) -> Result<(), Slip> {
+        if self.objects.is_some() || self.apis.is_some() || self.feature.is_some() {
+            return Err(Slip::new(
+                &[] as &[&str],
+                "it takes rules, and no objects, apis or feature",
+            ));
+        }
+        self.check()
+    }
+
     /// The path of a slip starts at the need.
     fn check(&self) -> Result<(), Slip> {
         let slip = |path: &[&str], cause: &str| Err(Slip::new(path, cause));

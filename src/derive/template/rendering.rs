@@ -19,7 +19,7 @@ use super::stand_ins::TargetNamespaces;
 use super::unknown::Name;
 use crate::derive::world::World;
 use crate::input::values::{Values, coalesce};
-use crate::model::{Code, Finding, Plan, Text};
+use crate::model::{Code, Finding, Need, Plan, Text};
 
 /// Following one call of `cluster.namespaces` takes a rendering. More calls than this come from a loop, and count as one.
 const TRACED_CALLS: usize = 16;
@@ -77,6 +77,25 @@ impl Rendering {
             rendered.value = common;
         }
         self.add_needs(&rendered, world, plan)
+    }
+
+    /// The requests that the template lists under `tolerated`.
+    pub(in crate::derive) fn tolerated(&self, world: World<'_>) -> Result<Vec<Need>> {
+        let cluster = Arc::new(Cluster::new(&world, Unread::Mark));
+        // `derive_in` tells whether a failure is the template's, or comes from a read with no answer.
+        let Ok(Ok(output)) = self
+            .run(&world, &cluster)
+            .map(|rendered| Output::read(&rendered.value))
+        else {
+            return Ok(Vec::new());
+        };
+        let tolerated = Output {
+            needs: output.tolerated,
+            ..Output::default()
+        };
+        let mut plan = Plan::default();
+        needs::derive(tolerated, &self.values.origins(), world, &mut plan)?;
+        Ok(plan.needs().cloned().collect())
     }
 
     /// What the template renders to, with its values in place.

@@ -1,0 +1,15 @@
+//! Audit logs to needs.
+//!
+//! `recorder` boils a stream of events down to a `Recording`, and `needs` says what that asks of RBAC. A `Run` is a
+//! recording with its values: `coverage` holds a template against one.
+
+pub mod coverage;
+mod needs;
+mod recorder;
+mod request;
+mod requests;
+mod run;
+mod writes;
+
+pub use recorder::{Recorder, Recording};
+pub use run::Run;
