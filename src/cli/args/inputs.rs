@@ -28,7 +28,7 @@ pub struct InputArgs {
         value_name = "FILE",
         group = "takes_values",
         requires = "values",
-        conflicts_with_all = ["manifests", "release", "values_from", "set", "set_string"]
+        conflicts_with_all = ["manifests", "release", "values_from", "set", "set_string", "set_json", "set_file", "set_literal"]
     )]
     pub watches: Option<PathBuf>,
     /// Values for the template; a whole custom resource works. Repeatable
