@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::account_check::AccountCheck;
 use super::{Error, operator_guard};
 use crate::check::{self, Results};
+use crate::derive::install::Install;
 use crate::derive::{self, Inputs};
 use crate::facts::{Confirmation, Facts};
 use crate::model::{Code, Finding, Identity, Plan, RBAC_GROUP, Severity, Who};
@@ -37,8 +38,10 @@ pub async fn results(
     for account in accounts {
         account.add_to(&mut results, source, &facts).await?;
     }
-    let may_name_any_namespace =
-        inputs.template.is_some() || inputs.installs.is_empty() || !accounts.is_empty();
+    // An installer's own needs have looked for their namespaces already.
+    let may_name_any_namespace = inputs.template.is_some()
+        || !accounts.is_empty()
+        || inputs.installs.iter().all(Install::is_by_an_operator);
     if may_name_any_namespace && policy.prints_rbac && !policy.is_listing {
         facts
             .complete(source, || results.fix.find_absent_namespaces(&facts))
