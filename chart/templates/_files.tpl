@@ -10,7 +10,7 @@ Sets `objects`, which bear on permissions, and `workloads`: the account of each,
 {{- $contexts := dict }}
 {{- $objects := list }}
 {{- $workloads := dict }}
-{{- range .files }}
+{{- range include "rbac-preflight.expandBraces" .files | fromJsonArray }}
   {{- $file := regexMatch "^(charts/[^/]+/)+templates/" . | ternary . (print "templates/" .) }}
   {{- $folder := regexFind "^(charts/[^/]+/)*" $file }}
   {{- if not (hasKey $contexts $folder) }}
@@ -73,4 +73,16 @@ overrides in its values. It is empty if the subchart is switched off.
   {{- $context = set (omit $context "Template") "Values" $values }}
 {{- end }}
 {{- $_ := set . "context" $context }}
+{{- end }}
+
+{{/* As a shell does: a/{b,c}.yaml stands for a/b.yaml and a/c.yaml. Gives a JSON list. */}}
+{{- define "rbac-preflight.expandBraces" }}
+{{- $names := list }}
+{{- range $pattern := . }}
+  {{- $group := regexFind `\{[^{}]*\}` $pattern }}
+  {{- range $group | trimAll "{}" | splitList "," }}
+    {{- $names = append $names (empty $group | ternary $pattern (replace $group (trim .) $pattern)) }}
+  {{- end }}
+{{- end }}
+{{- toJson $names }}
 {{- end }}

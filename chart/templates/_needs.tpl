@@ -105,4 +105,27 @@ Reads a check's arguments. Takes the check, and sets:
   {{- end }}
 {{- end }}
 {{- include "rbac-preflight.print" (concat (or $aggregates (not $hasBindings) | ternary $roles $used) $bindings) }}
+{{- if not .check.arguments.expect }}{{ include "rbac-preflight.leastExpectation" .accounts }}{{ end }}
+{{- end }}
+
+{{/*
+A chart's roles may be empty with some values, or name only APIs that are not served, and the program refuses to check
+nothing. So each account is also expected to have what every user has: the right to ask about itself.
+*/}}
+{{- define "rbac-preflight.leastExpectation" -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: rbac-preflight-self-review}
+rules: [{apiGroups: [authorization.k8s.io], resources: [selfsubjectaccessreviews], verbs: [create]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: rbac-preflight-self-review}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rbac-preflight-self-review}
+subjects:
+{{- range . }}
+  {{- $parts := splitList ":" . }}
+  - {kind: ServiceAccount, namespace: {{ first $parts | quote }}, name: {{ last $parts | quote }}}
+{{- end }}
 {{- end }}

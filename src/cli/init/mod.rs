@@ -6,11 +6,9 @@
 mod advice;
 mod copy;
 mod files;
+mod print;
 mod switches;
 mod trial;
-
-use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use anyhow::{Result, bail, ensure};
 
@@ -20,12 +18,10 @@ use super::helm::{Command, Program, complaint};
 use super::output;
 use crate::source::Overrides;
 use copy::WorkingCopy;
-use switches::Switches;
 use trial::{RELEASE, Trials};
 
 /// The name of the hook's chart, and its key in a parent's values.
 const HOOK_CHART: &str = "rbac-preflight";
-const LINE_WIDTH: usize = 110;
 
 pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
     let mut words = vec!["install".into(), RELEASE.into(), chart.into()];
@@ -60,47 +56,9 @@ pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
         "{chart} binds no role, so its own RBAC says nothing about its needs; give the hook a template or expect"
     );
 
-    let text = template(&files, &switches);
+    let text = print::template(&files, &switches);
     output::to_stdout(|out| out.write_all(text.as_bytes()))?;
     output::print_notes(&advice::findings(&defaults, &switches));
     advice::print_steps(&advice::steps(&copy));
     Ok(0)
-}
-
-fn template(files: &BTreeSet<String>, switches: &Switches) -> String {
-    let mut text = String::from(
-        "{{- /* Stops an install or upgrade whose pods would lack rights that this chart's own RBAC gives them.\n\
-         List every file with RBAC, a ServiceAccount, a workload or a CRD. `rbac-preflight init` finds them. */}}\n\
-         {{ include \"rbac-preflight.hook\" (dict\n  \"context\" .\n",
-    );
-    if !switches.is_empty() {
-        let pairs = switches.iter().map(|(path, on)| format!("{path:?} {on}"));
-        text += &argument("rbacOn", "dict", pairs.collect());
-    }
-    let (own, of_subcharts): (Vec<_>, Vec<_>) = files
-        .iter()
-        .partition(|file| file.starts_with("templates/"));
-    let names = own.into_iter().chain(of_subcharts);
-    let names = names.map(|file| format!("{:?}", file.strip_prefix("templates/").unwrap_or(file)));
-    text += &argument("files", "list", names.collect());
-    text + ") }}\n"
-}
-
-/// On one line if it fits.
-fn argument(name: &str, function: &str, items: Vec<String>) -> String {
-    let mut text = format!("  {name:?} ({function}");
-    let line = format!("{text} {})\n", items.join(" "));
-    if line.len() <= LINE_WIDTH {
-        return line;
-    }
-    let mut column = LINE_WIDTH;
-    for item in items {
-        if column + 1 + item.len() > LINE_WIDTH {
-            text += "\n   ";
-            column = 3;
-        }
-        _ = write!(text, " {item}");
-        column += 1 + item.len();
-    }
-    text + ")\n"
 }

@@ -44,16 +44,46 @@ pub async fn find(trials: &Trials<'_>) -> Result<(Switches, Trial)> {
 
     let mut switches = Switches::new();
     for (path, value, flipped) in flip_each(trials, &components, candidates).await? {
-        let effect = flipped.map_or(Effect::None, |flipped| {
+        let mut effect = flipped.map_or(Effect::None, |flipped| {
             effect(&path, value, &widest, &flipped, &noise)
         });
-        if effect == Effect::SwitchesRbacOff
-            || effect == Effect::None && value && is_named_as_a_switch(&path)
-        {
+        if effect == Effect::None && value && is_named_as_a_switch(&path) {
+            effect = effect_when_enabled(trials, &components, &path, &widest, &noise).await?;
+        }
+        if effect == Effect::SwitchesRbacOff {
             switches.insert(path.join("."), value);
         }
     }
     Ok((switches, widest))
+}
+
+/// For a value that is named as a switch and does nothing. It is tried with the features above it on, as `sso.enabled`
+/// is above `sso.rbac.enabled`. If it still does nothing, its name decides: it acts with values that were not tried.
+async fn effect_when_enabled(
+    trials: &Trials<'_>,
+    components: &Flips,
+    path: &[String],
+    widest: &Trial,
+    noise: &Noise,
+) -> Result<Effect> {
+    let mut flips = components.clone();
+    let mut values = &widest.values;
+    for (depth, key) in path.iter().enumerate() {
+        if values["enabled"] == false {
+            flips.insert([&path[..depth], &["enabled".into()]].concat(), true);
+        }
+        values = &values[key];
+    }
+    if flips.len() > components.len() {
+        let on = trials.render(&flips).await?;
+        flips.insert(path.to_vec(), false);
+        if let (Ok(on), Ok(off)) = (on, trials.render(&flips).await?)
+            && effect(path, true, &on, &off, noise) == Effect::Other
+        {
+            return Ok(Effect::Other);
+        }
+    }
+    Ok(Effect::SwitchesRbacOff)
 }
 
 /// A component that is off by default may have a switch of its own, and components of its own.
@@ -180,5 +210,5 @@ fn is_named_as_a_switch(path: &[String]) -> bool {
         .iter()
         .any(|end| name.ends_with(end));
     (is_rbac || has(&["role"]) && has(&["create", "enable"]))
-        && !has(&["aggregat", "psp", "scc", "provider"])
+        && !has(&["aggregat", "psp", "scc", "provider", "rules"])
 }
