@@ -1,20 +1,22 @@
 {{/*
 Renders files of the parent, named from its templates/, and of its subcharts, as charts/NAME/templates/FILE.
 Takes `run`, `files`, and `overrides`: values by their dotted path.
-Sets `objects`, which bear on permissions, and `workloads`: the account of each, by its kind and name.
+Sets `objects`, which bear on permissions; `workloads`, the account of each by its kind and name; and `changed`, the
+overrides that differ from the real values.
 */}}
 {{- define "rbac-preflight.renderFiles" }}
 {{- $run := .run }}
 {{- $namespace := $run.release.Namespace }}
 {{- $kinds := list "ServiceAccount" "Role" "RoleBinding" "ClusterRole" "ClusterRoleBinding" "Namespace" "CustomResourceDefinition" "APIService" }}
 {{- $contexts := dict }}
+{{- $changed := dict }}
 {{- $objects := list }}
 {{- $workloads := dict }}
 {{- range include "rbac-preflight.expandBraces" .files | fromJsonArray }}
   {{- $file := regexMatch "^(charts/[^/]+/)+templates/" . | ternary . (print "templates/" .) }}
   {{- $folder := regexFind "^(charts/[^/]+/)*" $file }}
   {{- if not (hasKey $contexts $folder) }}
-    {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "overrides" $.overrides }}
+    {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "overrides" $.overrides "changed" $changed }}
     {{- include "rbac-preflight.context" $request }}
     {{- $_ := set $contexts $folder $request.context }}
   {{- end }}
@@ -38,11 +40,12 @@ Sets `objects`, which bear on permissions, and `workloads`: the account of each,
 {{- end }}
 {{- $_ := set . "objects" $objects }}
 {{- $_ := set . "workloads" $workloads }}
+{{- $_ := set . "changed" $changed }}
 {{- end }}
 
 {{/*
 Takes `parent`, `subcharts` (the way down from it) and `overrides`. Sets `context`: a copy of that chart's context with the
-overrides in its values. It is empty if the subchart is switched off.
+overrides in its values. It is empty if the subchart is switched off. Adds to `changed`.
 */}}
 {{- define "rbac-preflight.context" }}
 {{- $context := .parent }}
@@ -67,6 +70,7 @@ overrides in its values. It is empty if the subchart is switched off.
         {{- if not (kindIs "map" (get $map .)) }}{{ $_ := set $map . dict }}{{ end }}
         {{- $map = get $map . }}
       {{- end }}
+      {{- if and (ne (toJson (get $map (last $keys))) (toJson $value)) (or $prefix (not (hasKey $.parent.Subcharts (first $keys)))) }}{{ $_ := set $.changed $path $value }}{{ end }}
       {{- $_ := set $map (last $keys) $value }}
     {{- end }}
   {{- end }}

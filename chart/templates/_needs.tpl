@@ -3,6 +3,7 @@ Reads a check's arguments. Takes the check, and sets:
   pending     the objects that the release is about to write
   hasPending  whether they were given at all
   expected    the RBAC that states the needs, unless a template does
+  reason      why, where that RBAC is the chart's own
   accounts    each account to check, as NAMESPACE:NAME, with the subjects that stand for it in `expected`
 */}}
 {{- define "rbac-preflight.readNeeds" }}
@@ -40,6 +41,12 @@ Reads a check's arguments. Takes the check, and sets:
       {{- include "rbac-preflight.renderFiles" $on }}
     {{- end }}
     {{- $_ := set . "expected" $on.objects }}
+    {{- $_ := set . "reason" "the chart's own RBAC grants these" }}
+    {{- with $on.changed }}
+      {{- $settings := list }}
+      {{- range $path, $value := . }}{{ $settings = append $settings (printf "%s=%v" $path $value) }}{{ end }}
+      {{- $_ := set $ "reason" (printf "the chart's RBAC is switched off; with %s it would grant these" (join "," $settings)) }}
+    {{- end }}
     {{- /* Charts also bind accounts that are not theirs, or whose component is off. And a switch may rename an account. */}}
     {{- $bound := include "rbac-preflight.boundAccounts" $on.objects | fromJsonArray }}
     {{- range $workload, $account := $real.workloads }}
@@ -104,7 +111,11 @@ Reads a check's arguments. Takes the check, and sets:
     {{- if .aggregationRule }}{{ $aggregates = true }}{{ end }}
   {{- end }}
 {{- end }}
-{{- include "rbac-preflight.print" (concat (or $aggregates (not $hasBindings) | ternary $roles $used) $bindings) }}
+{{- $objects := concat (or $aggregates (not $hasBindings) | ternary $roles $used) $bindings | deepCopy }}
+{{- with $reason := .check.reason }}
+  {{- range $objects }}{{ $_ := set .metadata "annotations" (dict "rbac-preflight/because" $reason) }}{{ end }}
+{{- end }}
+{{- include "rbac-preflight.print" $objects }}
 {{- if not .check.arguments.expect }}{{ include "rbac-preflight.leastExpectation" .accounts }}{{ end }}
 {{- end }}
 

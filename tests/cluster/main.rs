@@ -8,6 +8,7 @@ mod faults;
 mod harness;
 mod helm;
 mod helm_operator;
+mod hook;
 mod installs;
 mod library;
 mod pending;

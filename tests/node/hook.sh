@@ -54,10 +54,12 @@ helm_strict_fails_on_a_warning() {
   says events
 }
 
-helm_advisory_reports_a_gap_and_passes() {
+helm_advisory_reports_a_gap_or_bad_input_and_passes() {
   prepare
   exits 0 helm install "$NS" ./chart -f check.yaml --set values.resource=secrets,advisory=true
   says secrets
+  exits 0 helm upgrade "$NS" ./chart -f check.yaml --set serviceAccountName=absent,advisory=true
+  says 'does not exist'
 }
 
 helm_a_pod_that_cannot_start_ends_at_the_deadline() {

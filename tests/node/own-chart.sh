@@ -61,13 +61,29 @@ helm_an_upgrade_that_drops_the_cluster_binding_is_stopped() {
   nothing_is_left "$NS"
 }
 
+# The Job runs as a stand-in for the account, and on the retry it mounts Helm's record.
+helm_an_editor_installs_a_chart_with_its_rbac_off_once_the_rights_are_granted() {
+  prepare_for_alice
+  snippet hook.md 'Add the hook to a chart' yaml >"$CHART/templates/preflight.yaml"
+  kubectl create rolebinding bob --clusterrole edit --user bob
+  local as_bob=(install --kube-as-user bob --skip-crds --set rbac.create=false)
+  exits 1 "${as_bob[@]}"
+  says 'cannot list, watch widgets'
+  no_ordinary_object_exists
+
+  kubectl create role deployments --verb get,create,patch --resource deployments
+  for role in widgets deployments; do kubectl create rolebinding "operator-$role" --role "$role" --serviceaccount "$NS:$NS"; done
+  exits 0 "${as_bob[@]}" --wait
+  nothing_is_left "$NS"
+}
+
 helm_an_upgrade_may_rename_its_rbac_but_not_render_none() {
   prepare_for_alice
   exits 0 as_alice
   sed -i '/if .Values.rbac.create/,/^subjects:/s/name: .*/&-renamed/' "$CHART/templates/rbac.yaml"
   exits 0 as_alice
   exits 0 kubectl get rolebinding "$NS-renamed"
-  : >"$CHART/templates/rbac.yaml"
+  sed -i '/if .Values.rbac.create/,$d' "$CHART/templates/rbac.yaml"
   exits 1 as_alice
   says 'deleted first'
 }

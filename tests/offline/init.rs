@@ -13,7 +13,11 @@ fn init(helm: Helm, chart: impl AsRef<std::ffi::OsStr>) -> Cmd {
 fn copy(from: &str, chart: &Folder, to: &str) {
     let target = chart.path().join(to);
     std::fs::create_dir_all(&target).unwrap();
-    Cmd::new("cp").arg("-r").arg(repository(from).join(".")).arg(target).succeeds();
+    Cmd::new("cp")
+        .arg("-r")
+        .arg(repository(from).join("."))
+        .arg(target)
+        .succeeds();
 }
 
 /// The shop chart without its hook, in this folder of `chart`.
@@ -31,7 +35,11 @@ fn hook(chart: &Folder) -> Run {
 
 /// The rules that the rendered hook expects, each as `NAMESPACE/ACCOUNT RESOURCE`.
 fn expected(helm: Helm, chart: &Folder, flags: &str) -> Vec<String> {
-    let render = helm.command("template web").arg(chart.path()).words(flags).succeeds();
+    let render = helm
+        .command("template web")
+        .arg(chart.path())
+        .words(flags)
+        .succeeds();
     let files = documents(&render.stdout);
     let rbac: Vec<Value> = files
         .iter()
@@ -42,10 +50,16 @@ fn expected(helm: Helm, chart: &Folder, flags: &str) -> Vec<String> {
     for binding in &rbac {
         for subject in items(&binding["subjects"]) {
             let is_bound = |role: &&Value| {
-                role["kind"] == binding["roleRef"]["kind"] && role["metadata"]["name"] == binding["roleRef"]["name"]
+                role["kind"] == binding["roleRef"]["kind"]
+                    && role["metadata"]["name"] == binding["roleRef"]["name"]
             };
             let resource = &rbac.iter().find(is_bound).unwrap()["rules"][0]["resources"][0];
-            lines.push(format!("{}/{} {}", text(&subject["namespace"]), text(&subject["name"]), text(resource)));
+            lines.push(format!(
+                "{}/{} {}",
+                text(&subject["namespace"]),
+                text(&subject["name"]),
+                text(resource)
+            ));
         }
     }
     lines.sort();
@@ -54,7 +68,8 @@ fn expected(helm: Helm, chart: &Folder, flags: &str) -> Vec<String> {
 
 #[test]
 fn it_finds_the_files_and_the_switches_also_of_a_component_that_is_off() {
-    let printed = std::fs::read_to_string(repository(SHOP).join("templates/preflight.yaml")).unwrap();
+    let printed =
+        std::fs::read_to_string(repository(SHOP).join("templates/preflight.yaml")).unwrap();
     for helm in Helm::BOTH {
         let run = init(helm, repository(SHOP)).succeeds();
         assert_eq!(run.stdout, printed);
@@ -74,18 +89,29 @@ fn the_hook_follows_the_values_into_a_packaged_subchart_with_an_alias() {
     );
     chart.write("values.yaml", "kiosk: {enabled: false}");
     let package = Helm::V4.command("package").arg(shop.path().join("shop"));
-    package.arg("-d").arg(chart.path().join("charts")).succeeds();
-    hook(&chart).says("\"kiosk.rbac.create\" true").says("charts/kiosk/templates/{account,");
+    package
+        .arg("-d")
+        .arg(chart.path().join("charts"))
+        .succeeds();
+    hook(&chart)
+        .says("\"kiosk.rbac.create\" true")
+        .says("charts/kiosk/templates/{account,");
 
     let on = "--set kiosk.enabled=true,kiosk.rbac.create=false";
     for helm in Helm::BOTH {
         assert_eq!(expected(helm, &chart, ""), [""; 0]);
-        assert_eq!(expected(helm, &chart, on), ["default/web pods", "default/web secrets"]);
+        assert_eq!(
+            expected(helm, &chart, on),
+            ["default/web pods", "default/web secrets"]
+        );
         let changed = format!(
             "{on},kiosk.namespaceOverride=far,kiosk.serviceAccount.name=own,kiosk.rbac.readSecrets=false,\
              kiosk.agent.enabled=true,kiosk.agent.grant=false"
         );
-        assert_eq!(expected(helm, &chart, &changed), ["default/agent services", "far/own pods"]);
+        assert_eq!(
+            expected(helm, &chart, &changed),
+            ["default/agent services", "far/own pods"]
+        );
     }
 }
 
@@ -97,7 +123,10 @@ fn a_switch_that_also_takes_the_account_away_leaves_its_needs_to_the_default_one
     let account = r#"ternary .Release.Name "default" .Values.rbac.create"#;
     chart.write(
         "templates/_helpers.tpl",
-        helpers.replace(".Values.serviceAccount.name | default .Release.Name", account),
+        helpers.replace(
+            ".Values.serviceAccount.name | default .Release.Name",
+            account,
+        ),
     );
     std::fs::remove_file(chart.path().join("templates/account.yaml")).unwrap();
     hook(&chart);
@@ -140,11 +169,18 @@ fn a_dependency_that_is_declared_and_not_yet_downloaded_is_no_obstacle() {
 #[test]
 fn what_it_cannot_hook_is_refused_and_prints_no_template() {
     let chart = Folder::new();
-    let refused = |why: &str| assert_eq!(init(Helm::V4, chart.path()).exits(2).says(why).stdout, "");
+    let refused =
+        |why: &str| assert_eq!(init(Helm::V4, chart.path()).exits(2).says(why).stdout, "");
     refused("it has no Chart.yaml");
-    chart.write("Chart.yaml", "{apiVersion: v2, name: empty, version: 1.0.0}");
+    chart.write(
+        "Chart.yaml",
+        "{apiVersion: v2, name: empty, version: 1.0.0}",
+    );
     refused("binds no role");
     chart.write("templates/broken.yaml", "{{ .Values.a.b }}");
     refused("give them after its name");
-    init(Helm::V4, chart.path()).words("--set a.b=").exits(2).says("binds no role");
+    init(Helm::V4, chart.path())
+        .words("--set a.b=")
+        .exits(2)
+        .says("binds no role");
 }

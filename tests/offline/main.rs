@@ -2,6 +2,7 @@
 
 mod flags;
 mod helm_operator;
+mod init;
 mod inputs;
 mod reports;
 #[path = "../support/mod.rs"]

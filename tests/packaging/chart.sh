@@ -44,6 +44,10 @@ helm_values_that_would_check_nothing_are_refused() {
   says 'set serviceAccountName'
   exits 1 render --set stritc=true
   says stritc
+  exits 1 render --set 'timeout=soon,image.pullPolicy=Maybe,checks[0].namspace=a'
+  says 'timeout must be'
+  says 'image.pullPolicy must be'
+  says 'checks[0].namspace'
 }
 
 helm_a_digest_takes_the_place_of_the_tag() {
@@ -86,12 +90,31 @@ helm_the_longest_release_name_gives_a_valid_job() {
 helm_the_hooks_own_account_reads_only_where_the_parent_writes() {
   helm dependency build "$PARENT"
   local at_home="$NS [get list] [roles rolebindings]"$'\n'"$NS [impersonate] [serviceaccounts] [widgets]"
-  prints "$at_home" hook_rules
-  prints "cluster [get list] [clusterroles clusterrolebindings]"$'\n'"$at_home" hook_rules --set rbac.clusterWide=true
-  printf -- '---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: r, namespace: other}\n' >>"$PARENT/templates/rbac.yaml"
-  prints "$at_home"$'\n'"other [get list] [roles rolebindings]" hook_rules
-  printf -- '---\napiVersion: v1\nkind: Namespace\nmetadata: {name: other}\n' >>"$PARENT/templates/rbac.yaml"
-  prints "$at_home" hook_rules
+  prints "$at_home" hook_rules --dry-run=server
+  prints "cluster [get list] [clusterroles clusterrolebindings]"$'\n'"$at_home" hook_rules --dry-run=server --set rbac.clusterWide=true
+  printf -- '---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: r, namespace: %s}\n' "z-$NS" >>"$PARENT/templates/rbac.yaml"
+  prints "$at_home" hook_rules --dry-run=server
+  namespace "z-$NS"
+  prints "$at_home"$'\n'"z-$NS [get list] [roles rolebindings]" hook_rules --dry-run=server
+}
+
+helm_hook_role_overrides_what_the_hook_may_do() {
+  helm dependency build "$PARENT"
+  prints '' hook_rules --set rbac-preflight.hookRole=none
+  exits 0 hook_rules --set rbac-preflight.hookRole=cluster
+  says 'cluster [get list]'
+}
+
+helm_the_global_registry_and_pull_secrets_reach_the_pod() {
+  helm dependency build "$PARENT"
+  local parent=(helm template widgets "$PARENT" --set global.imageRegistry=mirror.example.com)
+  exits 0 "${parent[@]}" --set 'global.imagePullSecrets={one},rbac-preflight.imagePullSecrets[0].name=two'
+  says "image: \"mirror.example.com/rbac-preflight:$VERSION\""
+  says '- name: one'
+  says '- name: two'
+  exits 0 "${parent[@]}" --set 'global.imagePullSecrets[0].name=one,rbac-preflight.image.repository=example.com:5000/team/check'
+  says "image: \"mirror.example.com/team/check:$VERSION\""
+  says '- name: one'
 }
 
 # The node's tests look for what a hook has left behind by these labels, and would find nothing without them.
@@ -106,10 +129,10 @@ helm_every_object_of_the_hook_has_its_labels() {
 
 helm_pending_may_be_a_list_of_rendered_files() {
   helm dependency build "$PARENT"
-  sed -i 's/"pending" (include.*/"pending" (list "{kind: ClusterRole}" "" "{kind: Role, metadata: {namespace: other}}")/' \
+  sed -i 's/"pending" (include.*/"pending" (list "{kind: Role, metadata: {namespace: one}}" "" "{kind: Role, metadata: {namespace: other}}")/' \
     "$PARENT/templates/preflight.yaml"
   exits 0 hook_rules
-  says 'cluster [get list]'
+  says 'one [get list]'
   says 'other [get list]'
 }
 

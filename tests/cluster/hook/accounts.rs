@@ -16,7 +16,11 @@ fn two_includes_check_two_accounts() {
         release.grant(&release.name, "second", "pods");
         release.deploy("").exits(1).says(":first lacks");
         release.grant(&release.name, "first", "pods");
-        release.deploy("").exits(0).says(":first has").says(":second has");
+        release
+            .deploy("")
+            .exits(0)
+            .says(":first has")
+            .says(":second has");
     }
 }
 
@@ -37,7 +41,9 @@ fn each_check_has_its_own_namespace_and_needs_and_takes_no_role() {
             release.grant(namespace, "worker", "pods");
         }
         let deploy = || release.deploy("--set rbac.create=false");
-        deploy().exits(1).says(&format!("cannot list services in {other}"));
+        deploy()
+            .exits(1)
+            .says(&format!("cannot list services in {other}"));
         release.grant(&other, "worker", "services");
         deploy().exits(0);
     }
@@ -47,7 +53,10 @@ fn each_check_has_its_own_namespace_and_needs_and_takes_no_role() {
 fn an_account_that_neither_exists_nor_is_pending_stops_the_install() {
     for helm in Helm::BOTH {
         let release = Release::new(helm);
-        release.includes(&[&format!(r#"{} {PENDING} "serviceAccountName" "typo""#, needs("pods"))]);
+        release.includes(&[&format!(
+            r#"{} {PENDING} "serviceAccountName" "typo""#,
+            needs("pods")
+        )]);
         release
             .deploy("--set serviceAccount.create=false,serviceAccount.name=typo")
             .exits(1)
@@ -57,13 +66,23 @@ fn an_account_that_neither_exists_nor_is_pending_stops_the_install() {
 
 #[test]
 fn an_editor_installs_and_upgrades_with_rbac_from_elsewhere() {
-    for (helm, creates_the_account) in [(Helm::V3, true), (Helm::V4, true), (Helm::V3, false), (Helm::V4, false)] {
+    for (helm, creates_the_account) in [
+        (Helm::V3, true),
+        (Helm::V4, true),
+        (Helm::V3, false),
+        (Helm::V4, false),
+    ] {
         let release = Release::new(helm).installed_by("edit");
         if !creates_the_account {
             Cluster::shared().account(&release.name, "own");
         }
-        let flags = format!("--set rbac.create=false,serviceAccount.name=own,serviceAccount.create={creates_the_account}");
-        release.deploy(&flags).exits(1).says("cannot list pods, secrets");
+        let flags = format!(
+            "--set rbac.create=false,serviceAccount.name=own,serviceAccount.create={creates_the_account}"
+        );
+        release
+            .deploy(&flags)
+            .exits(1)
+            .says("cannot list pods, secrets");
         release.grant(&release.name, "own", "pods secrets");
         release.deploy(&flags).exits(0);
         let account = format!("/api/v1/namespaces/{}/serviceaccounts/own", release.name);
@@ -82,7 +101,10 @@ fn a_namespace_override_moves_the_check() {
         let release = release.installed_by("edit");
         let flags = format!("--set rbac.create=false,namespaceOverride={other}");
         release.grant(&release.name, &release.name, "pods secrets");
-        release.deploy(&flags).exits(1).says(&format!("{other}:{} lacks", release.name));
+        release
+            .deploy(&flags)
+            .exits(1)
+            .says(&format!("{other}:{} lacks", release.name));
         release.grant(&other, &release.name, "pods secrets");
         release.deploy(&flags).exits(0);
         release.deploy(&flags).exits(0).says("PASS");
@@ -122,12 +144,19 @@ fn a_crd_larger_than_a_secret_still_counts_as_served() {
         let release = Release::new(helm);
         let group = format!("{}.example.com", unique("large"));
         let mut crd = kettle_definition(&group);
-        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "long".repeat(300_000).into();
-        release.chart.write("templates/crd.yaml", yaml_stream([&crd]));
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] =
+            "long".repeat(300_000).into();
+        release
+            .chart
+            .write("templates/crd.yaml", yaml_stream([&crd]));
         release.includes(&[&format!(
             r#""serviceAccountName" .Release.Name "files" (list "{{account,rbac,crd}}.yaml")
                "customTemplate" `needs: [{{because: it brews, rules: [{{apiGroups: [{group}], resources: [kettles], verbs: [list]}}]}}]`"#
         )]);
-        release.deploy("").exits(1).says("cannot list kettles").never_says("not served");
+        release
+            .deploy("")
+            .exits(1)
+            .says("cannot list kettles")
+            .never_says("not served");
     }
 }

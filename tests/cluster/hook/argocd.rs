@@ -39,15 +39,27 @@ fn a_binding_that_the_application_tracks_and_drops_does_not_count() {
     let release = Release::new(Helm::V3);
     pre_sync(&release, "").exits(0);
 
-    sync(&release, "labels", &json!({"app.kubernetes.io/instance": release.name}));
+    sync(
+        &release,
+        "labels",
+        &json!({"app.kubernetes.io/instance": release.name}),
+    );
     pre_sync(&release, OFF).exits(1).says("deleted first");
-    sync(&release, "annotations", &tracked_by(&format!("team_{}", release.name)));
+    sync(
+        &release,
+        "annotations",
+        &tracked_by(&format!("team_{}", release.name)),
+    );
     pre_sync(&release, OFF).exits(1).says("deleted first");
     pre_sync(&release, "").exits(0);
 
     sync(&release, "annotations", &tracked_by("platform"));
     pre_sync(&release, OFF).exits(0);
-    pre_sync(&release, &format!("{OFF},rbac-preflight.argocdApplication=platform")).exits(1);
+    pre_sync(
+        &release,
+        &format!("{OFF},rbac-preflight.argocdApplication=platform"),
+    )
+    .exits(1);
 }
 
 #[test]

@@ -49,7 +49,9 @@ fn finish_jobs(namespace: &str) -> String {
             let conditions = conditions(["FailureTarget", "Failed"], "BackoffLimitExceeded");
             json!({"startTime": TIME, "failed": 1, "conditions": conditions})
         };
-        logs += &run.map_or("the pod cannot start\n".into(), |run| run.stdout + &run.stderr);
+        logs += &run.map_or("the pod cannot start\n".into(), |run| {
+            run.stdout + &run.stderr
+        });
         let status_path = format!("{path}/{}/status", text(&job["metadata"]["name"]));
         let (code, body) = cluster.request("PATCH", &status_path, &json!({"status": status}));
         assert_eq!(code, 200, "{body}");
@@ -62,16 +64,24 @@ pub fn run(job: &Value) -> Option<Run> {
     let cluster = Cluster::shared();
     let namespace = text(&job["metadata"]["namespace"]);
     let get = |resource: &str, name: &Value| {
-        cluster.get(&format!("/api/v1/namespaces/{namespace}/{resource}/{}", text(name)))
+        cluster.get(&format!(
+            "/api/v1/namespaces/{namespace}/{resource}/{}",
+            text(name)
+        ))
     };
     let pod = &job["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
     get("serviceaccounts", &pod["serviceAccountName"])?;
 
     let root = Folder::new();
-    let mut arguments: Vec<String> = items(&container["args"]).iter().map(|word| text(word).into()).collect();
+    let mut arguments: Vec<String> = items(&container["args"])
+        .iter()
+        .map(|word| text(word).into())
+        .collect();
     for mount in items(&container["volumeMounts"]) {
-        let volume = items(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"])?;
+        let volume = items(&pod["volumes"])
+            .iter()
+            .find(|volume| volume["name"] == mount["name"])?;
         let secret = get("secrets", &volume["secret"]["secretName"])?;
         let folder = text(&mount["mountPath"]);
         for (key, data) in secret["data"].as_object().into_iter().flatten() {
@@ -79,7 +89,10 @@ pub fn run(job: &Value) -> Option<Run> {
             root.write(&format!(".{folder}/{key}"), content);
         }
         for word in &mut arguments {
-            *word = word.replace(&format!("={folder}/"), &format!("={}{folder}/", root.path().display()));
+            *word = word.replace(
+                &format!("={folder}/"),
+                &format!("={}{folder}/", root.path().display()),
+            );
         }
     }
     if pod["automountServiceAccountToken"] == false {

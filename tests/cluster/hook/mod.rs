@@ -29,7 +29,13 @@ impl Release {
         let cluster = Cluster::shared();
         let name = cluster.namespace("hook");
         let chart = Folder::new();
-        let copy = |from: &str, to| Cmd::new("cp").arg("-r").arg(repository(from)).arg(to).succeeds();
+        let copy = |from: &str, to| {
+            Cmd::new("cp")
+                .arg("-r")
+                .arg(repository(from))
+                .arg(to)
+                .succeeds()
+        };
         copy("tests/cluster/hook/chart/.", chart.path().to_owned());
         std::fs::create_dir(chart.path().join("charts")).unwrap();
         copy("chart", chart.path().join("charts"));
@@ -68,7 +74,11 @@ impl Release {
     }
 
     fn helm(&self, command: &str, flags: &str) -> Cmd {
-        let words = format!("{command} {} {} {flags}", self.name, self.chart.path().display());
+        let words = format!(
+            "{command} {} {} {flags}",
+            self.name,
+            self.chart.path().display()
+        );
         self.installer.helm(self.helm, &words)
     }
 
@@ -83,20 +93,31 @@ impl Release {
     /// Lets an account, which need not exist, list these resources in its namespace.
     fn grant(&self, namespace: &str, account: &str, resources: &str) {
         let user = format!("system:serviceaccount:{namespace}:{account}");
-        let rules: Vec<Value> = resources.split(' ').map(|resource| rule("list", "", resource)).collect();
+        let rules: Vec<Value> = resources
+            .split(' ')
+            .map(|resource| rule("list", "", resource))
+            .collect();
         Cluster::shared().create_grant(&user, Some(namespace), &json!(rules));
         Cluster::shared().await_authorizer();
     }
 
     #[track_caller]
     fn has_left_no_rbac(&self) {
-        for resource in ["roles", "rolebindings", "clusterroles", "clusterrolebindings"] {
+        for resource in [
+            "roles",
+            "rolebindings",
+            "clusterroles",
+            "clusterrolebindings",
+        ] {
             let path = format!(
                 "/apis/rbac.authorization.k8s.io/v1/{resource}?{LABEL},app.kubernetes.io/instance%3D{}",
                 self.name
             );
             let left = Cluster::shared().list(&path);
-            let names: Vec<&str> = left.iter().map(|object| text(&object["metadata"]["name"])).collect();
+            let names: Vec<&str> = left
+                .iter()
+                .map(|object| text(&object["metadata"]["name"]))
+                .collect();
             assert_eq!(names, [""; 0], "{resource}");
         }
     }

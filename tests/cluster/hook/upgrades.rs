@@ -13,9 +13,14 @@ const WITHOUT_THE_HOOK: &str = "--set rbac-preflight.enabled=false";
 fn switching_rbac_off_is_stopped_until_the_same_rules_come_from_elsewhere() {
     for (helm, is_overridden) in [(Helm::V3, false), (Helm::V4, true)] {
         let mut release = Release::new(helm);
-        let namespace = if is_overridden { release.add_namespace() } else { release.name.clone() };
+        let namespace = if is_overridden {
+            release.add_namespace()
+        } else {
+            release.name.clone()
+        };
         let release = release.installed_by("admin");
-        let deploy = |flags| release.deploy(&format!("--set namespaceOverride={namespace} {flags}"));
+        let deploy =
+            |flags| release.deploy(&format!("--set namespaceOverride={namespace} {flags}"));
         deploy("").exits(0);
         deploy(OFF).exits(1).says("deleted first");
         release.grant(&namespace, &release.name, "pods secrets");
@@ -44,8 +49,16 @@ fn a_cluster_role_binding_from_elsewhere_counts_on_every_upgrade() {
         let user = format!("system:serviceaccount:{0}:{0}", release.name);
         Cluster::shared().create_grant(&user, None, &json!([rule("list", "", "pods secrets")]));
         // With the agent, the hook has an account of its own.
-        for flags in ["", "", "--set agent.enabled=true", "--set agent.enabled=true"] {
-            release.deploy(&format!("{OFF} {flags}")).exits(0).says("PASS");
+        for flags in [
+            "",
+            "",
+            "--set agent.enabled=true",
+            "--set agent.enabled=true",
+        ] {
+            release
+                .deploy(&format!("{OFF} {flags}"))
+                .exits(0)
+                .says("PASS");
         }
     }
 }
