@@ -79,7 +79,7 @@ with an account of its own impersonates the accounts and reads the live RBAC.
 {{- if or (eq $role "none") (not $check.hasPending) }}
   {{- true }}
 {{- else if or (eq $role "cluster") $check.scopes $check.earlier (not $check.isLive) (has $namespace $check.newNamespaces) }}
-{{- else if and $isAbsent (dig "annotations" "helm.sh/hook" "" (get $check.created .account).metadata) }}
+{{- else if and $isAbsent (contains "\"helm.sh/hook\"" (toJson (get $check.created .account).metadata.annotations)) }}
   {{- /* To delete the stand-in would delete the chart's own hook. */}}
 {{- else if and $isAbsent (ne $namespace $release.Namespace) (not (include "rbac-preflight.findNamespace (if you may not read Namespaces, set verifyServiceAccount=false)" $namespace)) }}
 {{- else if or (not $release.IsUpgrade) (hasKey $check "earlier") }}

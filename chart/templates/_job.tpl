@@ -5,7 +5,7 @@ it the pod has no token) and `record` (the Secret of a release's revision).
 {{- define "rbac-preflight.job" }}
 {{- $run := .run }}
 {{- $settings := $run.settings }}
-{{- $args := list "check" "--output=sentences" }}
+{{- $args := list "check" "--output=sentences" "--generated-files" }}
 {{- if $settings.advisory }}{{ $args = append $args "--advisory=always" }}{{ end }}
 ---
 apiVersion: v1

@@ -66,12 +66,20 @@ pub fn by_their_text(templates: &[Template]) -> BTreeSet<String> {
     wanted.map(|template| template.name.clone()).collect()
 }
 
-/// Whether some values could make these files render a binding.
-pub fn may_bind(templates: &[Template], files: &BTreeSet<String>) -> bool {
+/// The text of each of these files, with the named templates that it uses.
+pub fn expanded(templates: &[Template], files: &BTreeSet<String>) -> Vec<String> {
     let definitions = Definitions::of(templates);
-    templates.iter().any(|template| {
-        files.contains(&template.name) && definitions.expand(&template.text).contains("roleRef")
-    })
+    let wanted = templates
+        .iter()
+        .filter(|template| files.contains(&template.name) && !holds_only_crds(&template.text));
+    wanted
+        .map(|template| definitions.expand(&template.text))
+        .collect()
+}
+
+/// Whether some values could make this text render a binding.
+pub fn may_bind(text: &str) -> bool {
+    text.contains("roleRef")
 }
 
 pub fn holds_only_crds(text: &str) -> bool {

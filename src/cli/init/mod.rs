@@ -49,10 +49,11 @@ pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
     let mut files = files::by_their_text(&copy.templates);
     files.extend(defaults.files());
     copy.empty_large_files(&files)?;
-    let (switches, widest) = switches::find(&trials).await?;
+    let texts = files::expanded(&copy.templates, &files);
+    let (switches, widest) = switches::find(&trials, &texts).await?;
     files.extend(widest.files());
     ensure!(
-        !widest.bound_accounts().is_empty() || files::may_bind(&copy.templates, &files),
+        !widest.bound_accounts().is_empty() || texts.iter().any(|text| files::may_bind(text)),
         "{chart} binds no role, so its own RBAC says nothing about its needs; give the hook a template or expect"
     );
 

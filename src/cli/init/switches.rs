@@ -11,7 +11,9 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
+use super::files;
 use super::trial::{Flips, Trial, Trials};
+use crate::cli::helm::chart::ChartText;
 use crate::cli::helm::switches::comparison::Noise;
 use crate::cli::helm::switches::settings::Settings;
 use crate::cli::helm::switches::suspects;
@@ -31,14 +33,15 @@ enum Effect {
     Other,
 }
 
-/// Also returns the render with the most components on.
-pub async fn find(trials: &Trials<'_>) -> Result<(Switches, Trial)> {
-    let (components, widest) = with_components_on(trials).await?;
+/// `texts` are the templates with RBAC or a workload. Also returns the render with the most components on.
+pub async fn find(trials: &Trials<'_>, texts: &[String]) -> Result<(Switches, Trial)> {
+    let (components, widest) = with_components_on(trials, &as_rbac(trials, texts)).await?;
     let mut noise = Noise::default();
     if let Ok(again) = trials.render(&components).await? {
         noise.learn(&without_accounts(&widest), &without_accounts(&again));
     }
-    let mut candidates = candidates(trials, &widest);
+    let binding = texts.iter().filter(|text| files::may_bind(text));
+    let mut candidates = candidates(&as_rbac(trials, binding), &widest);
     candidates
         .retain(|path, value| !components.contains_key(path) && (*value || !is_component(path)));
 
@@ -87,11 +90,11 @@ async fn effect_when_enabled(
 }
 
 /// A component that is off by default may have a switch of its own, and components of its own.
-async fn with_components_on(trials: &Trials<'_>) -> Result<(Flips, Trial)> {
+async fn with_components_on(trials: &Trials<'_>, text: &ChartText) -> Result<(Flips, Trial)> {
     let (mut on, mut widest) = (Flips::new(), trials.defaults().await?);
     let mut tried = BTreeSet::new();
     loop {
-        let mut off = candidates(trials, &widest);
+        let mut off = candidates(text, &widest);
         off.retain(|path, value| !*value && is_component(path) && tried.insert(path.clone()));
         let before = on.len();
         for (path, _, flipped) in flip_each(trials, &on, off).await? {
@@ -136,13 +139,26 @@ async fn flip_each(
         .await
 }
 
+/// The chart's text, in which these templates count as holding RBAC though they may not spell out a kind.
+fn as_rbac<'a>(trials: &Trials<'_>, templates: impl IntoIterator<Item = &'a String>) -> ChartText {
+    let mut text = ChartText::default();
+    text.files.clone_from(&trials.text.files);
+    for (index, template) in templates.into_iter().enumerate() {
+        text.files.insert(
+            format!("templates/{index}"),
+            format!("kind: Role\n{template}"),
+        );
+    }
+    text
+}
+
 /// The boolean values that the chart's text ties to its RBAC.
-fn candidates(trials: &Trials<'_>, trial: &Trial) -> Flips {
+fn candidates(text: &ChartText, trial: &Trial) -> Flips {
     let settings = Settings::new(trial.values.clone(), &Value::Null).changed;
     let at = |path: &[String]| path.iter().fold(&trial.values, |values, key| &values[key]);
     let is_plain = |key: &String| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     let mut candidates = Flips::new();
-    for index in suspects::among(&settings, trials.text) {
+    for index in suspects::among(&settings, text) {
         let path = &settings[index].path;
         // Helm copies the globals into each subchart's values.
         let global = path.iter().position(|key| key == "global");

@@ -112,6 +112,7 @@ fn a_namespace_override_moves_the_check() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_component_that_is_switched_on_is_checked_beside_the_others() {
     for helm in Helm::BOTH {
         let release = Release::new(helm).installed_by("admin");
@@ -139,6 +140,7 @@ fn a_watched_namespace_that_does_not_exist_is_reported_and_leaves_no_role() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_crd_larger_than_a_secret_still_counts_as_served() {
     for helm in Helm::BOTH {
         let release = Release::new(helm);

@@ -38,6 +38,7 @@ fn a_gap_and_bad_values_do_not_block() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_bad_template_or_argument_does_not_block() {
     let account = r#""serviceAccountName" "default""#;
     let cases = [

@@ -31,6 +31,7 @@ fn switching_rbac_off_is_stopped_until_the_same_rules_come_from_elsewhere() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_dropped_cluster_role_binding_does_not_count() {
     for helm in Helm::BOTH {
         let release = Release::new(helm);
@@ -43,6 +44,7 @@ fn a_dropped_cluster_role_binding_does_not_count() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn a_cluster_role_binding_from_elsewhere_counts_on_every_upgrade() {
     for helm in Helm::BOTH {
         let release = Release::new(helm).installed_by("admin");
