@@ -19,7 +19,7 @@ fn a_gap_and_bad_values_do_not_block() {
         ),
         (
             "serviceAccount.create=false,serviceAccount.name=typo",
-            "\"typo\" does not exist",
+            "'typo' does not exist",
         ),
         (
             "rbac-preflight.extraArgs={--no-such-flag}",
