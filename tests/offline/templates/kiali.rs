@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::check;
-use crate::support::{file, preflight};
+use crate::support::{file, preflight, repository};
 
 #[track_caller]
 fn asked(values: &str, flags: &str) -> Vec<String> {
@@ -315,4 +315,25 @@ fn a_pending_bundle_of_another_operator_version_is_unknown() {
         ["v2.30.0", "v2.30.1", "v2.14.0", "v2.300.0", "master"].map(is_noticed),
         [false, false, true, true, true]
     );
+}
+
+#[test]
+fn the_template_covers_every_request_of_the_real_playbooks() {
+    let folder = repository("templates/kiali");
+    let runs = std::fs::read_dir(folder.join("runs")).unwrap().count();
+    let output = preflight("test").arg(&folder).succeeds().stdout;
+    assert_eq!((runs, output.matches("PASS").count()), (26, 26), "{output}");
+}
+
+#[test]
+fn the_recorded_install_shows_what_the_released_template_lacked() {
+    let run = repository("templates/kiali/runs/default");
+    preflight("test -n kiali-operator --template")
+        .arg(repository("tests/offline/templates/released/kiali.yaml.j2"))
+        .arg("--values")
+        .arg(run.join("values.yaml"))
+        .arg("--audit-log")
+        .arg(run.join("1-install.jsonl.gz"))
+        .exits(1)
+        .says("list horizontalpodautoscalers");
 }

@@ -47,7 +47,8 @@ const FOLDERS: [Folder; 4] = [
             "openshift.j2",
             "operator.j2",
             "removal.j2",
-            "settings.j2"
+            "settings.j2",
+            "tolerated.j2"
         ]
     ),
     folder!(

@@ -1,0 +1,14 @@
+apiVersion: kiali.io/v1alpha1
+kind: Kiali
+metadata:
+  name: kiali
+  namespace: mesh
+spec:
+  auth:
+    strategy: anonymous
+  deployment:
+    cluster_wide_access: false
+    discovery_selectors:
+      default:
+      - matchLabels:
+          team: blog

@@ -1,0 +1,11 @@
+apiVersion: kiali.io/v1alpha1
+kind: Kiali
+metadata:
+  name: kiali
+  namespace: mesh
+spec:
+  version: v2.17
+  auth:
+    strategy: token
+  deployment:
+    cluster_wide_access: false

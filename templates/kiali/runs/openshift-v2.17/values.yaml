@@ -1,0 +1,9 @@
+apiVersion: kiali.io/v1alpha1
+kind: Kiali
+metadata:
+  name: kiali
+  namespace: mesh
+spec:
+  version: v2.17
+  deployment:
+    cluster_wide_access: false

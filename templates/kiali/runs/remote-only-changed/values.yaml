@@ -1,0 +1,10 @@
+apiVersion: kiali.io/v1alpha1
+kind: Kiali
+metadata:
+  name: kiali
+  namespace: mesh
+spec:
+  auth:
+    strategy: anonymous
+  deployment:
+    remote_cluster_resources_only: true

@@ -1,0 +1,7 @@
+apiVersion: kiali.io/v1alpha1
+kind: Kiali
+metadata:
+  name: kiali
+  namespace: mesh
+spec:
+  version: v2.27
