@@ -96,6 +96,7 @@ fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
             output::print_notes(&idle_flags::without_a_cluster(cli));
             return block_on(init::run(chart, flags));
         }
+        Command::Learn { runs } => return audit::learn(cli, runs),
         Command::Test(args) => return audit::test(cli, args),
         Command::Render(args) => return block_on(session::render(cli, args)),
     };

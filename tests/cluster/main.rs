@@ -11,6 +11,7 @@ mod helm_operator;
 mod hook;
 mod installs;
 mod library;
+mod live;
 mod pending;
 mod templates;
 mod workloads;

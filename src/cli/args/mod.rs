@@ -72,6 +72,12 @@ pub enum Command {
     },
     /// Hold a template against recorded runs: fail on each request that no need covers. Uses no cluster
     Test(super::audit::TestArgs),
+    /// Print a draft template, learnt from recorded runs. Uses no cluster
+    Learn {
+        /// A folder with values.yaml and the audit logs, *.jsonl
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<std::path::PathBuf>,
+    },
     /// List the built-in templates, or print one
     Templates { name: Option<String> },
     /// Print what a template renders to

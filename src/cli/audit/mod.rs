@@ -1,5 +1,6 @@
 //! The commands that read recorded runs, and use no cluster.
 
+mod learn;
 mod test;
 mod test_report;
 
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+pub use learn::learn;
 pub use test::{TestArgs, test};
 
 use super::args::{Cli, Common, Origin};
@@ -72,6 +74,7 @@ fn replay(files: RunFiles, common: &Common, targets: &[Text]) -> Result<Run> {
     let recording = record(&logs, setting.user.as_ref().or(common.user.as_ref()))?;
     Ok(Run {
         name,
+        logs,
         values,
         recording,
         setting,

@@ -1,9 +1,10 @@
 //! Audit logs to needs.
 //!
 //! `recorder` boils a stream of events down to a `Recording`, and `needs` says what that asks of RBAC. A `Run` is a
-//! recording with its values: `coverage` holds a template against one.
+//! recording with its values: `coverage` holds a template against one, and `learn` drafts a template from several.
 
 pub mod coverage;
+mod learn;
 mod needs;
 mod recorder;
 mod request;
@@ -11,5 +12,6 @@ mod requests;
 mod run;
 mod writes;
 
+pub use learn::draft;
 pub use recorder::{Recorder, Recording};
 pub use run::Run;

@@ -1,5 +1,6 @@
 //! A recorded run, and the cluster that it stands for.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -16,6 +17,7 @@ use crate::rbac::stock;
 pub struct Run {
     pub name: Text,
     pub values: Values,
+    pub logs: Vec<PathBuf>,
     pub recording: Recording,
     pub setting: Setting,
 }

@@ -1,6 +1,7 @@
 //! Audit logs as an input, `test` and `learn`, on logs that the tests write.
 
 mod coverage;
+mod learn;
 mod logs;
 
 use serde_json::{Value, json};
