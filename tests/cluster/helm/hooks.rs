@@ -133,6 +133,25 @@ fn pending_rbac_counts_and_what_an_upgrade_drops_does_not() {
 }
 
 #[test]
+fn a_hook_does_not_hide_that_the_charts_rbac_is_switched_off() {
+    let (trial, _) = hooked(Helm::V4);
+    give(&trial, "cluster-admin");
+    let mut deployment = workload("Deployment", "op");
+    deployment["spec"]["template"]["spec"]["serviceAccountName"] = "op".into();
+    trial
+        .chart
+        .write("templates/deployment.yaml", yaml_stream([&deployment]));
+    trial
+        .chart
+        .write("values.yaml", "{rbac: true, pending: true, bad: false}");
+    let check = trial.check("install web . --set rbac=false,rbac-preflight.advisory=true");
+    check
+        .report(1)
+        .mentions("rbac is false")
+        .mentions("advisory hook Job/");
+}
+
+#[test]
 fn the_message_of_the_hooks_chart_is_shown() {
     let (trial, operator) = hooked(Helm::V4);
     give(&trial, "cluster-admin");

@@ -71,6 +71,15 @@ impl From<anyhow::Error> for Obstacle {
     }
 }
 
+/// The chart's objects without those of its rbac-preflight hooks, which change with any value that they check.
+pub fn left_out_of(objects: &[Arc<Object>]) -> Vec<Arc<Object>> {
+    let is_inventory = |object: &Object| object.annotation("rbac-preflight/scopes").is_some();
+    let others = objects
+        .iter()
+        .filter(|object| !job::is_ours(object) && !is_inventory(object));
+    others.cloned().collect()
+}
+
 /// A hook that cannot be run becomes one of `findings`.
 pub async fn checks(planned: &Planned<'_>, findings: &mut Vec<Finding>) -> Vec<AccountCheck> {
     let mut checks = Vec::new();

@@ -15,7 +15,7 @@ use anyhow::Result;
 use super::chart::ChartText;
 use super::dry_run::{DryRun, Outcome};
 use super::render::{Request, Wanted};
-use super::values;
+use super::{hooks, values};
 use crate::derive::{Inputs, Switch};
 use crate::model::Text;
 use comparison::is_role_or_binding;
@@ -53,6 +53,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
     }
     let suspects = suspects::among(&settings.changed, text);
 
+    let objects = hooks::left_out_of(&real.objects);
     let search = async |kubeconfig: Option<&Path>| {
         let request = Request {
             wanted: Wanted::Templates,
@@ -60,7 +61,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             kubeconfig,
             values: None,
         };
-        Search::new(renderer, request, &settings, suspects, &real.objects)
+        Search::new(renderer, request, &settings, suspects, &objects)
             .run()
             .await
     };

@@ -15,6 +15,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::super::render::{Renderer, Request};
 use super::comparison::{Change, Grant, Noise};
 use super::settings::{Selection, Settings};
+use crate::cli::helm::hooks;
 use crate::model::Object;
 
 /// The most renders of one search.
@@ -290,7 +291,12 @@ impl<'a> Search<'a> {
         let real: HashMap<&str, _> = self.real.iter().map(|own| (own.json(), own)).collect();
         let share =
             |object: &Arc<Object>| real.get(object.json()).copied().unwrap_or(object).clone();
-        Ok(Some(rendered.objects.iter().map(share).collect()))
+        Ok(Some(
+            hooks::left_out_of(&rendered.objects)
+                .iter()
+                .map(share)
+                .collect(),
+        ))
     }
 }
 
