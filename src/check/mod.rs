@@ -119,7 +119,9 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
             stakes,
         } in judged.shortfalls
         {
-            if let Some(command) = scenario.foresees {
+            if let Some(command) = scenario.foresees
+                && stakes == Stakes::Required
+            {
                 foreseen
                     .entry(command)
                     .or_default()

@@ -52,6 +52,8 @@ pub struct Switch {
     pub reason: Text,
     /// Every role and binding that the chart renders with the switch at its default.
     pub objects: Vec<Arc<Object>>,
+    /// It adds to a smaller switch through a value that alone does nothing, and may mean "I do not use that part".
+    pub may_be_a_choice: bool,
 }
 
 impl Inputs {

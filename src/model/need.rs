@@ -264,9 +264,10 @@ impl Plan {
     }
 
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        self.scenarios
-            .iter()
-            .filter(|scenario| scenario.foresees.is_none())
-            .flat_map(|scenario| &scenario.needs)
+        self.scenarios.iter().flat_map(|scenario| {
+            let counts =
+                |need: &&Need| scenario.foresees.is_none() || need.cause.stakes != Stakes::Required;
+            scenario.needs.iter().filter(counts)
+        })
     }
 }

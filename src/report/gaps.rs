@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::group::{Group, Line, first_distinct};
 use super::{Report, summary};
-use crate::model::{Access, Cause, Code, Finding, Rule, Scope, Text, Who, some_of};
+use crate::model::{Access, Cause, Code, Finding, Rule, Scope, Stakes, Text, Who, some_of};
 use crate::rbac::rules;
 
 /// How many names, namespaces and hints are shown, unless the report is verbose.
@@ -156,6 +156,9 @@ fn line(fold: Fold<'_>, index: &Index<'_>, first: &Finding, report: &Report) -> 
 }
 
 fn targets(rule: &Rule) -> String {
+    if rule.urls == ["*"] {
+        return "every non-resource URL".into();
+    }
     let mut targets = [rule.resources.as_slice(), &rule.urls].concat().join(", ");
     for group in rule.api_groups.iter().filter(|group| !group.is_empty()) {
         targets += &format!(" ({group})");
@@ -166,8 +169,16 @@ fn targets(rule: &Rule) -> String {
 /// Whether the names are those of the objects that the line comes from. `bind` names a role, and not its binding.
 fn sources_show(names: &BTreeSet<&Text>, rule: &Rule, causes: &HashSet<&Cause>) -> bool {
     let is_a_source = |name: &&Text| {
-        let mut objects = causes.iter().filter_map(|cause| cause.object.as_ref());
-        objects.any(|object| object.ends_with(name.as_str()))
+        // A workload's source is a role or the workload itself, which is not what its permission names.
+        let installed = causes
+            .iter()
+            .filter(|cause| cause.stakes == Stakes::Required);
+        let mut objects = installed.filter_map(|cause| cause.object.as_ref());
+        objects.any(|object| {
+            object
+                .strip_suffix(name.as_str())
+                .is_some_and(|kind| kind.ends_with([' ', '/']))
+        })
     };
     !rule.verbs.iter().any(|verb| verb == "bind") && names.iter().take(SHOWN).all(is_a_source)
 }

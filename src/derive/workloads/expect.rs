@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::hooks::is_meant_for;
+use super::roles::{rules_behind, rules_of_role_in};
 use super::stage::Stage;
-use super::switch::rules_behind;
 use crate::derive::served;
 use crate::model::{
     Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Scope, Stakes, Text,
@@ -18,6 +18,10 @@ use crate::rbac::given::{Given, Grant, Rbac};
 use crate::rbac::rules;
 
 const REASON: &str = "--expect says that these should be held";
+
+/// The annotation with which an expected role gives its own reason.
+const BECAUSE: &str = "rbac-preflight/because";
+const UNSEEN_MEMBERS: &str = "gathers its rules from ClusterRoles that may not be listed";
 
 struct Expectation<'s, 'a> {
     stage: &'s mut Stage<'a>,
@@ -53,7 +57,8 @@ pub fn derive(stage: &mut Stage<'_>) -> Result<BTreeSet<Key>> {
     ensure!(
         stage.scenario.needs.len() > needs_before || stage.setting.facts.is_waiting(),
         "--expect states nothing to check: it needs a role with rules for served APIs, which is either bound to a \
-         ServiceAccount or comes with no binding at all"
+         ServiceAccount or comes with no binding at all. RBAC that is a Helm hook counts only if that hook's pod is in \
+         the input"
     );
     Ok(accounts)
 }
@@ -73,26 +78,52 @@ impl Expectation<'_, '_> {
         let (lasting, end) = (self.expected(None), self.stage.scenario.changes.len());
         let mut accounts = BTreeSet::new();
         let mut used = BTreeSet::new();
-        let mut ask = |expectation: &mut Self, account: &Key, given: Given, moment: usize| {
-            for grant in &given.grants {
-                accounts.insert(account.clone());
-                used.extend([grant.binding.clone(), grant.role.clone()]);
-                expectation.of_grant(account, grant, moment)?;
-            }
-            anyhow::Ok(())
-        };
-        for account in lasting.accounts() {
-            ask(self, account, lasting.given_to(account), end)?;
-        }
-        for workload in self.stage.workloads.clone().iter() {
+        let mut ask =
+            |expectation: &mut Self, account: &Key, set: &Rbac, given: Given, moment: usize| {
+                for grant in &given.grants {
+                    accounts.insert(account.clone());
+                    used.extend([grant.binding.clone(), grant.role.clone()]);
+                    expectation.of_grant(account, grant, set, moment)?;
+                }
+                anyhow::Ok(())
+            };
+        let workloads = self.stage.workloads.clone();
+        let mut with_hook_rbac = BTreeSet::new();
+        for workload in workloads.iter() {
             let Some(event) = &workload.launch.hook else {
                 continue;
             };
-            let mut given = self.expected(Some(event)).given_to(&workload.account);
+            let set = self.expected(Some(event));
+            let mut given = set.given_to(&workload.account);
+            if given
+                .grants
+                .iter()
+                .any(|grant| grant.binding_object.is_helm_hook())
+            {
+                with_hook_rbac.insert(&workload.account);
+            }
             given
                 .grants
-                .retain(|grant| !is_meant_for(&grant.binding_object, None));
-            ask(self, &workload.account, given, workload.launch.moment)?;
+                .retain(|grant| grant.binding_object.is_helm_hook());
+            ask(self, &workload.account, &set, given, workload.launch.moment)?;
+        }
+        for account in lasting.accounts() {
+            // An account that only hooks use needs its rights while they run, unless they have RBAC of their own.
+            let launches = workloads
+                .iter()
+                .filter(|workload| workload.account == *account)
+                .map(|workload| &workload.launch);
+            let mut moments: BTreeSet<usize> =
+                launches.clone().map(|launch| launch.moment).collect();
+            if moments.is_empty()
+                || with_hook_rbac.contains(account)
+                || launches.clone().any(|launch| launch.hook.is_none())
+            {
+                moments = BTreeSet::from([end]);
+            }
+            for moment in moments {
+                ask(self, account, &lasting, lasting.given_to(account), moment)?;
+            }
         }
         self.note_unused(&used);
         Ok(accounts)
@@ -118,7 +149,7 @@ impl Expectation<'_, '_> {
         }
     }
 
-    fn of_grant(&mut self, account: &Key, grant: &Grant, moment: usize) -> Result<()> {
+    fn of_grant(&mut self, account: &Key, grant: &Grant, set: &Rbac, moment: usize) -> Result<()> {
         let setting = self.stage.setting;
         let who = setting.who(account);
         if who != Who::Own {
@@ -147,13 +178,16 @@ impl Expectation<'_, '_> {
         {
             None
         } else {
-            rules_behind(grant, setting.facts)
+            rules_behind(grant, set, setting.facts)
         };
         let Some(rules) = rules else {
-            let why = format!(
-                "{} is not among the expected objects, and was not found in the cluster",
-                grant.role
-            );
+            let why = match grant.role_object {
+                Some(_) => format!("{} {UNSEEN_MEMBERS}", grant.role),
+                None => format!(
+                    "{} is not among the expected objects, and was not found in the cluster",
+                    grant.role
+                ),
+            };
             self.push(Requirement::Unverifiable(why.into()), who, source, moment);
             return Ok(());
         };
@@ -186,10 +220,14 @@ impl Expectation<'_, '_> {
         );
         self.stage.plan.is_for_an_operator = true;
         for object in setting.inputs.expected.iter() {
-            let Some(role) = object.role() else { continue };
-            let rules = match role.aggregates {
-                Some(_) => roles.rules_of(&object.key(&Scope::Cluster)),
-                None => role.rules.clone(),
+            if object.role().is_none() {
+                continue;
+            }
+            let end = self.stage.scenario.changes.len();
+            let Some(rules) = rules_of_role_in(object, &roles, setting.facts) else {
+                let why = format!("{} {UNSEEN_MEMBERS}", object.label());
+                self.push(Requirement::Unverifiable(why.into()), Who::Own, object, end);
+                continue;
             };
             self.stage.plan.reserve(
                 rules::size(&rules).saturating_mul(setting.inputs.target_namespaces.len().max(1)),
@@ -198,13 +236,7 @@ impl Expectation<'_, '_> {
             let permissions = accesses
                 .flat_map(|access| self.where_needed(object, access))
                 .collect();
-            self.require(
-                permissions,
-                &given,
-                Who::Own,
-                object,
-                self.stage.scenario.changes.len(),
-            );
+            self.require(permissions, &given, Who::Own, object, end);
         }
         Ok(account.into_iter().collect())
     }
@@ -263,7 +295,7 @@ impl Expectation<'_, '_> {
         let cause = Arc::new(Cause {
             who,
             stakes: Stakes::Expected,
-            ..Cause::new(REASON).about(source)
+            ..Cause::new(source.annotation(BECAUSE).unwrap_or(REASON)).about(source)
         });
         self.stage.plan.other_checks += 1;
         self.stage.scenario.needs.push(Need {

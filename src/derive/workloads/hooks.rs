@@ -25,7 +25,11 @@ pub fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
         _ if install::Stage::of(object) != install::Stage::Hook => {
             !matches!(event, Some("pre-install" | "post-delete"))
         }
-        Some(event) => document.runs_at(event),
+        Some(event) => {
+            let is_left_over =
+                document.runs_at("pre-install") && !document.is_deleted_on("hook-succeeded");
+            document.runs_at(event) || is_left_over
+        }
         None => document.runs_during(Action::Install) && !document.is_deleted_on("hook-succeeded"),
     }
 }

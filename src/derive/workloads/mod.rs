@@ -5,11 +5,12 @@
 mod expect;
 mod hooks;
 mod kubectl;
+mod roles;
 mod signs;
 mod stage;
 mod switch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -38,13 +39,17 @@ pub fn derive(
     scenarios[0]
         .workloads
         .extend(pending_workloads(&pending, end));
+    let mut stated = BTreeSet::new();
     for (index, mut scenario) in scenarios.into_iter().enumerate() {
         let mut stage = Stage::new(&setting, &mut scenario, plan);
         kubectl::derive(&mut stage);
         // The commands differ in their hooks, but all leave the same objects, so the first stands for the rest.
-        if index == 0 {
-            let stated = expect::derive(&mut stage)?;
-            switch::derive(&mut stage, &stated)?;
+        let is_first = index == 0;
+        if is_first {
+            stated = expect::derive(&mut stage)?;
+        }
+        switch::derive(&mut stage, &stated, !is_first)?;
+        if is_first {
             signs::derive(&mut stage);
         }
         hooks::derive(&mut stage);

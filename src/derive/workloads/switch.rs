@@ -5,86 +5,111 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::hooks::is_meant_for;
+use super::hooks::{is_meant_for, runs_at_uninstall};
+use super::roles::{added_by_members, rules_behind};
 use super::stage::{Stage, Workload};
 use crate::derive::Switch;
-use crate::facts::Facts;
-use crate::model::{Cause, Key, Need, Read, Reader, Requirement, Rule, Stakes};
-use crate::rbac::binding::rbac_key;
+use crate::model::{Cause, Key, Need, Requirement, Rule, Stakes};
+use crate::rbac::binding::{rbac_key, service_accounts};
 use crate::rbac::given::{Grant, Rbac};
-use crate::rbac::{rules, stock};
+use crate::rbac::rules;
 
 /// The accounts in `stated` have their needs from `--expect` instead.
-pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>) -> Result<()> {
-    let inputs = stage.setting.inputs;
-    for switch in &inputs.switches {
-        for workload in stage
-            .workloads
-            .clone()
-            .iter()
-            .filter(|workload| !stated.contains(&workload.account))
-        {
-            let meant = switch
-                .objects
-                .iter()
-                .filter(|object| is_meant_for(object, workload.launch.hook.as_deref()));
-            let rbac = Rbac::new(
-                meant.map(|object| (rbac_key(object, &inputs.namespace), object.clone())),
-            );
-            let grants = rbac.given_to(&workload.account).grants;
-            let stakes = if keeps_a_role(workload, &grants) {
-                Stakes::Wanted
-            } else {
-                Stakes::Vital
-            };
-            for grant in grants
-                .iter()
-                .filter(|grant| !is_kept_as_it_is(grant, workload))
-            {
-                require(
-                    stage,
-                    workload,
-                    grant,
-                    &Arc::new(cause(switch, workload, grant, stakes)),
-                )?;
+pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>, only_hooks: bool) -> Result<()> {
+    let is_foreseen = stage.scenario.foresees.is_some();
+    for workload in stage.workloads.clone().iter() {
+        let is_judged = match workload.launch.hook {
+            _ if is_foreseen => runs_at_uninstall(&workload.launch),
+            Some(_) => true,
+            None => !only_hooks,
+        };
+        if is_judged && !stated.contains(&workload.account) {
+            for switch in &stage.setting.inputs.switches {
+                of_workload(stage, switch, workload)?;
             }
         }
     }
     Ok(())
 }
 
-fn cause(switch: &Switch, workload: &Workload, grant: &Grant, stakes: Stakes) -> Cause {
-    let reason = format!("{}; the chart would have granted these", switch.reason);
-    let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
-    Cause {
-        who: workload.who.clone(),
-        stakes,
-        ..Cause::new(reason).about(source)
+fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> Result<()> {
+    let setting = stage.setting;
+    let event = workload.launch.hook.as_deref();
+    let meant = switch
+        .objects
+        .iter()
+        .filter(|object| is_meant_for(object, event));
+    let rbac = Rbac::new(
+        meant.map(|object| (rbac_key(object, &setting.inputs.namespace), object.clone())),
+    );
+    let grants = rbac.given_to(&workload.account).grants;
+    let is_vital = !switch.may_be_a_choice
+        && stage.scenario.foresees.is_none()
+        && !keeps_a_role(workload, &grants);
+    for grant in &grants {
+        let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
+        let cause = Cause {
+            who: workload.who.clone(),
+            stakes: if is_vital {
+                Stakes::Vital
+            } else {
+                Stakes::Wanted
+            },
+            ..Cause::new(format!(
+                "{}; the chart would have granted these",
+                switch.reason
+            ))
+            .about(source)
+        };
+        let rules = if is_kept(grant, workload) {
+            let switched_off = rbac
+                .objects()
+                .iter()
+                .filter(|(key, _)| !setting.shipped.contains_key(key));
+            Some(added_by_members(
+                &grant.role,
+                switched_off.map(|(_, object)| object),
+                setting.facts,
+            ))
+        } else {
+            rules_behind(grant, &rbac, setting.facts)
+        };
+        match rules {
+            Some(rules) => require(stage, workload, grant, &rules, cause)?,
+            None => stage.scenario.needs.push(Need {
+                requirement: Requirement::Unverifiable(
+                    format!("the rules of {} may not be read", grant.role).into(),
+                ),
+                cause: Arc::new(cause),
+                moment: workload.launch.moment,
+            }),
+        }
     }
+    Ok(())
 }
 
-/// Whether the account is still bound to a role. A binding whose role went with the switch gives nothing.
+/// Whether the account itself is still bound to a role. A binding whose role went with the switch gives nothing.
 fn keeps_a_role(workload: &Workload, with_the_switch: &[Grant]) -> bool {
     let is_the_charts = |role: &Key| {
         with_the_switch
             .iter()
             .any(|grant| grant.role == *role && grant.role_object.is_some())
     };
-    workload
-        .given
-        .grants
-        .iter()
-        .any(|grant| !grant.rules.is_empty() || !is_the_charts(&grant.role))
+    let names_the_account = |grant: &&Grant| {
+        let binding = grant.binding_object.binding();
+        binding.is_some_and(|binding| {
+            service_accounts(binding, &grant.binding.scope).contains(&workload.account)
+        })
+    };
+    let mut own = workload.given.grants.iter().filter(names_the_account);
+    own.any(|grant| !grant.rules.is_empty() || !is_the_charts(&grant.role))
 }
 
 /// A binding to a role outside the chart, which is there with or without the switch.
-fn is_kept_as_it_is(grant: &Grant, workload: &Workload) -> bool {
-    grant.role_object.is_none()
-        && workload
-            .given
-            .grants
-            .iter()
-            .any(|kept| kept.role == grant.role && kept.binding.scope == grant.binding.scope)
+fn is_kept(grant: &Grant, workload: &Workload) -> bool {
+    let is_the_same =
+        |kept: &Grant| kept.role == grant.role && kept.binding.scope == grant.binding.scope;
+    grant.role_object.is_none() && workload.given.grants.iter().any(is_the_same)
 }
 
 /// One need for each rule, since holding a part of a wildcard excuses that rule alone.
@@ -92,38 +117,25 @@ fn require(
     stage: &mut Stage<'_>,
     workload: &Workload,
     grant: &Grant,
-    cause: &Arc<Cause>,
+    rules: &[Rule],
+    cause: Cause,
 ) -> Result<()> {
-    let Some(rules) = rules_behind(grant, stage.setting.facts) else {
-        let requirement =
-            Requirement::Unverifiable(format!("{} may not be read", grant.role).into());
-        stage.scenario.needs.push(Need {
-            requirement,
-            cause: cause.clone(),
-            moment: workload.launch.moment,
-        });
-        return Ok(());
-    };
-    stage.plan.reserve(rules::size(&rules))?;
-    for rule in rules.chunks(1) {
-        let mut permissions = grant.permissions(rule);
+    stage.plan.reserve(rules::size(rules))?;
+    // Everybody holds a part of "every URL", such as /version.
+    let excused = Arc::new(Cause {
+        stakes: Stakes::Wanted,
+        ..cause.clone()
+    });
+    let cause = Arc::new(cause);
+    for rule in rules {
+        let mut permissions = grant.permissions(std::slice::from_ref(rule));
         permissions.retain(|permission| stage.setting.will_serve(permission));
-        stage.require(workload, permissions, cause);
+        let is_for_every_url = rule.urls.iter().any(|url| url == "*");
+        stage.require(
+            workload,
+            permissions,
+            if is_for_every_url { &excused } else { &cause },
+        );
     }
     Ok(())
-}
-
-/// The rules of a grant's role, from the cluster if it is not among the given objects. None if they are not known.
-pub fn rules_behind(grant: &Grant, facts: &Facts) -> Option<Vec<Rule>> {
-    if grant.role_object.is_some() {
-        return Some(grant.rules.clone());
-    }
-    let role = match facts.get(&grant.role, Reader::Anyone) {
-        Read::Found(role) => role,
-        Read::Absent => return Some(Vec::new()),
-        Read::Forbidden if !grant.rules.is_empty() => return Some(grant.rules.clone()),
-        Read::Forbidden => stock::RBAC.get(&grant.role)?.clone(),
-        Read::Failed(_) | Read::Pending => return None,
-    };
-    role.role().map(|role| role.rules.clone())
 }

@@ -79,6 +79,11 @@ impl File {
         let (mut unused, mut is_any_used) = (None, false);
         for (value, place) in members {
             if !object::is_object(&value) {
+                ensure!(
+                    !object::lacks_its_type(&value),
+                    "{}: this object needs both apiVersion and kind, or its spec is not read",
+                    place.location()
+                );
                 self.add_plain(value, place)?;
                 is_any_used = true;
                 continue;

@@ -33,6 +33,12 @@ pub fn is_object(value: &Value) -> bool {
     value["apiVersion"].is_string() && value["kind"].is_string()
 }
 
+/// Whether it is a named object with a `spec`, but for its `apiVersion` or its `kind`.
+pub fn lacks_its_type(value: &Value) -> bool {
+    let has_half = value["apiVersion"].is_string() != value["kind"].is_string();
+    has_half && value["spec"].is_object() && value["metadata"]["name"].is_string()
+}
+
 pub fn at<'a>(object: &'a Value, path: &[&str]) -> &'a Value {
     path.iter()
         .fold(object, |parent, step| match step.parse::<usize>() {

@@ -81,6 +81,10 @@ fn keys_that_missed_spec_are_refused() {
         );
     }
     is_refused(&format!("{WIDGET}spec:\nx: 1"), "x is beside spec");
+    is_refused(
+        "{kind: Widget, metadata: {name: a}, spec: {x: 1}}",
+        "both apiVersion and kind",
+    );
     is_refused(&format!("{WIDGET}spec: {{a: 1}}\nx: 1"), "x is beside spec");
     is_refused(&format!("{WIDGET}spec: [x]"), "spec must be a map");
     is_refused(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{admin, as_worker, grant_worker, worker_may};
 use crate::support::objects::*;
-use crate::support::{Identity, Report, yaml_stream};
+use crate::support::{Identity, Report, file, yaml_stream};
 
 fn job_running(script: &str) -> Value {
     let mut job = as_worker(job("seed"));
@@ -118,4 +118,25 @@ fn an_install_that_could_never_be_uninstalled_warns() {
             .findings()
             .is_empty()
     );
+}
+
+#[test]
+fn what_is_expected_of_an_account_that_only_a_hook_uses_must_hold_while_it_runs() {
+    let admin = admin("hooks");
+    let [role, binding] = worker_may("worker", &[rule("create", "", "configmaps")]);
+    let role = role.metadata(|own| {
+        own["annotations"] = json!({"rbac-preflight/because": "it seeds the settings"})
+    });
+    let expected = file(yaml_stream(&[role, binding]));
+    let run = |objects: Vec<Value>| {
+        let words = format!(
+            "check --installer helm4 --release demo --manifests - --expect {}",
+            expected.path().display()
+        );
+        admin.preflight(&words).stdin(yaml_stream(&objects))
+    };
+    run(chart("pre-install", "./migrate", |rbac| rbac))
+        .exits(1)
+        .says("it seeds the settings");
+    run(chart("post-install", "./migrate", |rbac| rbac)).exits(0);
 }

@@ -1,6 +1,6 @@
 //! A chart whose RBAC is switched off.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{admin, as_worker, grant_worker, worker_may, worker_of};
 use crate::support::objects::*;
@@ -214,4 +214,147 @@ fn an_installer_that_cannot_see_the_workload_is_warned_and_not_stopped() {
             .len(),
         2
     );
+}
+
+fn gaps(admin: &Identity, chart: &Folder, words: &str, code: i32) -> Vec<String> {
+    check(admin, Helm::V4, chart, words).report(code).missing()
+}
+
+fn bound_to_worker(role: &Value) -> Value {
+    role_binding(
+        "worker",
+        role,
+        &json!({"kind": "ServiceAccount", "name": "worker"}),
+    )
+}
+
+fn member(name: &str, label: &str) -> Value {
+    cluster_role(name, &[rule("get", "", "secrets")])
+        .metadata(|own| own["labels"] = json!({label: "true"}))
+}
+
+#[test]
+fn an_aggregated_role_needs_what_it_would_gather_from_the_cluster_and_from_the_chart() {
+    let admin = admin("switch");
+    let name = &admin.namespace;
+    let secrets = format!("get secrets in {name}");
+    let gatherer = aggregated_role(name, name);
+    Cluster::shared().apply(&yaml_stream(&[member(&format!("{name}-live"), name)]));
+    assert_eq!(
+        gaps(
+            &admin,
+            &chart(&[], &[bound_to_worker(&gatherer), gatherer]),
+            OFF,
+            1
+        ),
+        [secrets.clone()]
+    );
+
+    let viewer = bound_to_worker(&cluster_role("view", &[]));
+    let addition = member(name, "rbac.authorization.k8s.io/aggregate-to-view");
+    assert!(
+        gaps(
+            &admin,
+            &chart(&[], &[viewer.clone(), addition.clone()]),
+            OFF,
+            1
+        )
+        .contains(&secrets)
+    );
+    let report = check(&admin, Helm::V4, &chart(&[viewer], &[addition]), OFF).report(0);
+    assert_eq!(
+        report.mentions("secrets").finding("missing-permission")["severity"],
+        "warning"
+    );
+}
+
+#[test]
+fn a_binding_for_every_account_is_not_a_role_that_the_workload_keeps() {
+    let admin = admin("switch");
+    let public = role("public", &[rule("get", "", "configmaps")]);
+    let for_all = role_binding(
+        "public",
+        &public,
+        &subject("Group", "system:serviceaccounts"),
+    );
+    assert_eq!(
+        gaps(&admin, &chart(&[public, for_all], &pod_reader()), OFF, 1).len(),
+        2
+    );
+}
+
+#[test]
+fn every_url_beside_a_wildcard_that_is_held_in_part_only_warns() {
+    let admin = admin("switch");
+    let all = cluster_role(
+        &admin.namespace,
+        &[
+            rule("*", "*", "*"),
+            json!({"verbs": ["*"], "nonResourceURLs": ["*"]}),
+        ],
+    );
+    let binding = cluster_role_binding(
+        &admin.namespace,
+        &all,
+        &account_subject(&admin.namespace, "worker"),
+    );
+    grant_worker(&admin, &[rule("get", "", "configmaps")]);
+    check(&admin, Helm::V4, &chart(&[], &[all, binding]), OFF)
+        .exits(0)
+        .says("every non-resource URL");
+}
+
+#[test]
+fn a_later_hook_needs_what_an_earlier_hook_would_have_left() {
+    let admin = admin("switch");
+    let hook_account = |mut object: Value| {
+        object["subjects"] = json!([{"kind": "ServiceAccount", "name": "default"}]);
+        object
+    };
+    let [role, binding] = pod_reader();
+    let rbac = [role, hook_account(binding)].map(|object| object.hook("pre-install"));
+    assert_eq!(
+        gaps(
+            &admin,
+            &chart(&[job("seed").hook("post-install")], &rbac),
+            OFF,
+            1
+        )
+        .len(),
+        2
+    );
+
+    // The install itself would work, but the release could not be removed.
+    let chart = chart(&[job("sweep").hook("pre-delete")], &rbac);
+    let report = check(&admin, Helm::V4, &chart, OFF).report(0);
+    assert!(
+        report
+            .mentions("rbac.create is false")
+            .findings()
+            .iter()
+            .all(|finding| finding["severity"] == "warning")
+    );
+}
+
+#[test]
+fn a_part_that_the_user_also_turned_off_only_warns() {
+    let (admin, chart) = (admin("switch"), chart(&[], &pod_reader()));
+    chart.write(
+        "values.yaml",
+        "{rbac: {create: true, secrets: true}, token: true}",
+    );
+    let part = yaml_stream(&worker_may("secrets", &[rule("get", "", "secrets")]));
+    chart.write(
+        "templates/part.yaml",
+        format!("{{{{ if and .Values.rbac.create .Values.rbac.secrets }}}}\n{part}{{{{ end }}}}"),
+    );
+    grant_worker(&admin, &[rule("get list", "", "pods")]);
+    let report = check(
+        &admin,
+        Helm::V4,
+        &chart,
+        &format!("{OFF} --set rbac.secrets=false"),
+    )
+    .report(0);
+    assert_eq!(report.finding("missing-permission")["severity"], "warning");
 }

@@ -209,13 +209,18 @@ fn remove_checksums(value: &mut Value) {
     const SHORTEST_DIGEST: usize = 32;
     let is_digest =
         |text: &str| text.len() >= SHORTEST_DIGEST && text.chars().all(|c| c.is_ascii_hexdigit());
+    let names_a_digest = |key: &str| {
+        ["checksum", "hash", "digest", "sha1", "sha256"]
+            .iter()
+            .any(|word| key.to_lowercase().contains(word))
+    };
     let Value::Object(fields) = value else {
         return;
     };
     for name in ["annotations", "labels"] {
         if let Some(Value::Object(entries)) = fields.get_mut(name) {
             entries.retain(|key, entry| {
-                !key.contains("checksum") && !entry.as_str().is_some_and(is_digest)
+                !names_a_digest(key) && !entry.as_str().is_some_and(is_digest)
             });
         }
         if fields.get(name).is_some_and(|entries| {
@@ -272,5 +277,26 @@ mod tests {
         };
         assert!(!differs("one"));
         assert!(differs("two"));
+    }
+
+    #[test]
+    fn a_digest_of_the_values_is_no_change_however_it_is_named() {
+        for key in [
+            "checksum/values",
+            "configChecksum",
+            "example.com/Hash",
+            "sha256-values",
+        ] {
+            let web = |digest: &str| {
+                [object(
+                    "apps",
+                    "Deployment",
+                    "web",
+                    json!({"spec": {"metadata": {"annotations": {key: digest}}}}),
+                )]
+            };
+            let change = Noise::default().compare(&web("0a1b2c3"), &web("4d5e6f7"));
+            assert!(!change.does_more_than_add_rbac, "{key}");
+        }
     }
 }

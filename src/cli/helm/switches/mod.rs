@@ -20,7 +20,7 @@ use crate::derive::{Inputs, Switch};
 use crate::model::Text;
 use comparison::is_role_or_binding;
 use search::{Findings, RENDERS, Search};
-use settings::Settings;
+use settings::{Selection, Settings};
 
 const UNCHECKED: &str = "so a workload whose RBAC is switched off may not have been checked";
 
@@ -79,18 +79,24 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             .await?
     };
 
-    for (reverted, objects) in switches {
+    for (reverted, objects) in &switches {
+        let smaller = switches
+            .iter()
+            .map(|(values, _)| values)
+            .filter(|values| *values != reverted && values.is_subset(reverted));
+        let explained: Selection = smaller.flatten().copied().collect();
         let all = outcome.crds.iter().chain(objects.iter());
         let objects: Vec<_> = all
             .filter(|object| is_role_or_binding(object))
             .cloned()
             .collect();
-        let reason = settings.describe(&reverted);
+        let reason = settings.describe(reverted);
         let labels: Vec<Text> = objects.iter().map(|object| object.label()).collect();
         tracing::debug!("RBAC switch: {reason}: {}", labels.join(", "));
         inputs.switches.push(Switch {
             reason: reason.into(),
             objects,
+            may_be_a_choice: !explained.is_empty() && explained != *reverted,
         });
     }
     if !is_complete {

@@ -53,8 +53,15 @@ impl Flow<'_> {
     fn sequence(&mut self, parent: Node, place: Place) {
         let children: Vec<_> = parent.children(&mut parent.walk()).collect();
         let is_statement = |node: &Node| node.is_named() && node.kind() != "comment";
-        let last = children.iter().rposition(is_statement);
+
         let mut in_condition = false;
+        // `until kubectl …; do sleep 5; done` has no plan for a refusal: it waits for ever.
+        let retries = children
+            .first()
+            .is_some_and(|keyword| keyword.kind() == "until")
+            && !["break", "exit", "return"]
+                .iter()
+                .any(|word| self.source[parent.byte_range()].contains(word));
         for (index, child) in children.iter().enumerate() {
             match child.kind() {
                 "if" | "elif" | "while" | "until" => in_condition = true,
@@ -67,14 +74,17 @@ impl Flow<'_> {
             if !is_statement(child) {
                 continue;
             }
-            let place = if in_condition {
+            let next = children[index + 1..].iter().find(|next| is_statement(next));
+            let place = if in_condition && retries {
+                place.overruled().conditional()
+            } else if in_condition {
                 place.handled()
             } else if children
                 .get(index + 1)
                 .is_some_and(|next| next.kind() == "&")
             {
                 place.overruled().conditional()
-            } else if Some(index) == last {
+            } else if next.is_none_or(|next| self.passes_status_on(*next)) {
                 place
             } else {
                 place.overruled()
@@ -107,6 +117,9 @@ impl Flow<'_> {
                     && !pipelines[index - 1].is_negated;
                 place.always_runs &= skipping_is_fatal;
             }
+            if pipeline.joint == Some(Joint::Or) && self.is_exit_with_same_status(pipeline) {
+                continue;
+            }
             let place = Place {
                 failure: failures[index],
                 obeys_errexit: place.obeys_errexit && index + 1 == pipelines.len(),
@@ -120,8 +133,22 @@ impl Flow<'_> {
         }
     }
 
-    /// Whether this is `exit 1`, or a group such as `{ echo failed; exit 1; }`.
+    fn passes_status_on(&self, statement: Node) -> bool {
+        matches!(
+            &self.source[statement.byte_range()],
+            "exit" | "exit $?" | "exit \"$?\""
+        )
+    }
+
+    fn is_exit_with_same_status(&self, pipeline: &Pipeline) -> bool {
+        matches!(&pipeline.stages[..], [only] if self.passes_status_on(only.node))
+    }
+
+    /// Whether, after a failure, this is `exit`, `exit 1`, or a group such as `{ echo failed; exit 1; }`.
     fn exits_with_failure(&self, pipeline: &Pipeline) -> bool {
+        if self.is_exit_with_same_status(pipeline) {
+            return true;
+        }
         let [stage] = &pipeline.stages[..] else {
             return false;
         };

@@ -51,6 +51,10 @@ fn a_failure_that_ends_the_script_is_fatal() {
         "K && echo done",
         "true && K >/dev/null && echo done",
         "K || exit 1; echo done",
+        "K || exit; echo done",
+        "K || exit $?; echo done",
+        "K; exit $?",
+        "true || exit; K",
         "K || { echo failed >&2; exit 3; }; echo done",
         "exec K; echo done",
         "timeout 5 K",
@@ -260,4 +264,22 @@ fn what_is_fatal_in_a_random_script_fails_in_bash() {
         }
     }
     assert!(fatal > 100, "{fatal}");
+}
+
+#[test]
+fn a_retry_with_no_way_out_is_a_need_that_does_not_end_the_script() {
+    assert_eq!(
+        is_fatal("bash -ec", "until K; do sleep 5; done"),
+        Some(false)
+    );
+}
+
+#[test]
+fn a_generated_literal_needs_no_quotes() {
+    let calls = calls(
+        "sh -c",
+        "kubectl create secret generic a --from-literal=key=$(openssl rand -hex 16)",
+    );
+    assert_eq!(calls.len(), 1);
+    assert!(calls[0].is_fatal);
 }

@@ -51,6 +51,11 @@ fn word(node: Node, source: &str) -> Option<String> {
         "word" | "number" if node.named_child_count() == 0 => unquoted(written),
         "raw_string" => Some(written.strip_prefix('\'')?.strip_suffix('\'')?.to_owned()),
         "string" => double_quoted(node, source),
+        // Were the value to split into more words, kubectl would refuse the command whatever its rights.
+        "concatenation" if written.starts_with("--from-literal=") && written.contains("=$") => {
+            let (literal, _) = written.split_once('$')?;
+            Some(format!("{}{UNKNOWN}", unquoted(literal)?))
+        }
         "command_name" | "concatenation" => {
             // Braces alone, as in `jsonpath={.kind}`, are literal; `{a,b}` and `{1..3}` are not.
             let is_bare = |part: &Node| part.kind() == "word";
