@@ -228,9 +228,9 @@ fn bound_to_worker(role: &Value) -> Value {
     )
 }
 
-fn member(name: &str, label: &str) -> Value {
+fn member(name: &str, label: &str, value: &str) -> Value {
     cluster_role(name, &[rule("get", "", "secrets")])
-        .metadata(|own| own["labels"] = json!({label: "true"}))
+        .metadata(|own| own["labels"] = json!({label: value}))
 }
 
 #[test]
@@ -239,7 +239,11 @@ fn an_aggregated_role_needs_what_it_would_gather_from_the_cluster_and_from_the_c
     let name = &admin.namespace;
     let secrets = format!("get secrets in {name}");
     let gatherer = aggregated_role(name, name);
-    Cluster::shared().apply(&yaml_stream(&[member(&format!("{name}-live"), name)]));
+    Cluster::shared().apply(&yaml_stream(&[member(
+        &format!("{name}-live"),
+        name,
+        "yes",
+    )]));
     assert_eq!(
         gaps(
             &admin,
@@ -247,11 +251,11 @@ fn an_aggregated_role_needs_what_it_would_gather_from_the_cluster_and_from_the_c
             OFF,
             1
         ),
-        [secrets.clone()]
+        [secrets.as_str()]
     );
 
     let viewer = bound_to_worker(&cluster_role("view", &[]));
-    let addition = member(name, "rbac.authorization.k8s.io/aggregate-to-view");
+    let addition = member(name, "rbac.authorization.k8s.io/aggregate-to-view", "true");
     assert!(
         gaps(
             &admin,
