@@ -72,11 +72,13 @@ impl Leaf {
     }
 }
 
+/// What could not be put as a permission, with the permissions that would settle it.
+type Unverifiable<'a> = (Text, Arc<[Leaf]>, &'a Arc<Cause>);
+
 /// Takes requirements apart.
 struct Leaves<'a> {
     found: Vec<Leaf>,
-    /// What could not be put as a permission, each with the permissions that would settle it.
-    unverifiable: Vec<(Text, Arc<[Leaf]>, &'a Arc<Cause>)>,
+    unverifiable: Vec<Unverifiable<'a>>,
 }
 
 impl<'a> Leaves<'a> {
