@@ -30,6 +30,8 @@ pub struct Event<'a> {
     pub uri: String,
     pub verb: Text,
     pub user: User,
+    #[serde(default)]
+    pub user_agent: String,
     pub impersonated_user: Option<User>,
     pub object_ref: Option<ObjectRef>,
     pub response_status: Option<Status>,

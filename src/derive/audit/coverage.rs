@@ -176,6 +176,8 @@ pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
         let mut plan = Plan::default();
         rendering.derive_in(world.clone(), &mut plan)?;
         let tolerated = rendering.tolerated(world.clone())?;
+        // Only the notes on the log are for `test` to print.
+        plan.notes.clear();
         let logged = run.recording.needs(&Who::Own, &world, &mut plan)?;
         Ok((plan, tolerated, logged))
     })?;
@@ -265,6 +267,7 @@ impl Coverage {
     }
 
     fn add_notes(&mut self, plan: &Plan, stated: &Leaves<'_>, run: &Run) {
+        self.notes.extend(plan.notes.iter().cloned());
         for finding in &plan.findings {
             // A run shows only the APIs that it used, so an API that seems to be missing matters only beside a gap.
             let matters = !finding.is(Code::ApiNotServed) || !self.gaps.is_empty();

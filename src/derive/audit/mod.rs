@@ -6,6 +6,7 @@
 pub mod coverage;
 mod learn;
 mod needs;
+mod patch;
 mod recorder;
 mod request;
 mod requests;

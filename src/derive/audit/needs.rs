@@ -79,6 +79,11 @@ impl Recording {
                 needs.push(need(demand.requirement, cause));
             }
         }
+        if self.has_checks {
+            plan.notes.insert(
+                "the requests of rbac-preflight itself in the audit log were left out".into(),
+            );
+        }
         for (resource, location) in &self.writes.unexplained {
             plan.notes.insert(format!(
                 "the server may ask for more than the verb when {resource} are written, and the audit log does not \

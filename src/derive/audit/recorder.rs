@@ -29,6 +29,8 @@ pub struct Recording {
     pub identity: Identity,
     pub(super) requests: Requests,
     pub(super) writes: Writes,
+    /// The log has requests of this program, which are left out.
+    pub(super) has_checks: bool,
     /// The requests that got a 403 and never went through afterwards, each with its object's name.
     pub(super) refusals: BTreeMap<(Permission, Text), Refusal>,
     /// Those since the identity last got further.
@@ -67,6 +69,11 @@ impl Recorder {
     }
 
     pub fn add(&mut self, event: Event<'_>, location: &Location) -> Result<()> {
+        // A check runs as the operator too, and needs none of what it reads.
+        if event.user_agent.split('/').next() == Some(env!("CARGO_PKG_NAME")) {
+            self.recording.has_checks = true;
+            return Ok(());
+        }
         let request = Request::of(&event);
         if event.stage == Stage::RequestReceived {
             if self.open.len() >= OPEN_REQUESTS || self.open.contains_key(&event.id) {
@@ -199,6 +206,7 @@ impl Recorder {
                 uri: String::new(),
                 verb: Text::default(),
                 user,
+                user_agent: String::new(),
                 impersonated_user: None,
                 object_ref: None,
                 response_status: None,

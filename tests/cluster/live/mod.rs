@@ -69,6 +69,12 @@ fn refusals(cluster: &Cluster, account: &Identity) -> Vec<String> {
         .collect()
 }
 
+/// The whole lines of the log so far.
+fn audit_log(cluster: &Cluster) -> String {
+    let log = std::fs::read_to_string(cluster.file("audit.log")).unwrap();
+    log[..=log.rfind('\n').unwrap()].into()
+}
+
 fn values(name: &str, watch: &[&str], has_service: bool) -> String {
     json!({"name": name, "watch": watch, "service": {"enabled": has_service}}).to_string()
 }
@@ -91,9 +97,7 @@ fn a_template_learnt_from_a_live_operator_grants_enough_and_finds_a_gap() {
         let values = folder.write(&format!("runs/{run}/values.yaml"), values);
         assert_eq!(operate(&cluster, &account, &values, &shop), "Ready");
         assert_eq!(refusals(&cluster, &account), [""; 0]);
-        let log = std::fs::read_to_string(cluster.file("audit.log")).unwrap();
-        let whole_lines = &log[..=log.rfind('\n').unwrap()];
-        folder.write(&format!("runs/{run}/life.jsonl"), whole_lines);
+        folder.write(&format!("runs/{run}/life.jsonl"), audit_log(&cluster));
         folder.write(
             &format!("runs/{run}/run.yaml"),
             format!("user: {}", account.username),
@@ -129,6 +133,13 @@ fn a_template_learnt_from_a_live_operator_grants_enough_and_finds_a_gap() {
     );
     assert_eq!(refusals(&cluster, &granted), [""; 0]);
 
+    let replay = format!("check --as {} --audit-log -", granted.username);
+    cluster
+        .admin
+        .preflight(&replay)
+        .stdin(audit_log(&cluster))
+        .succeeds();
+
     let lacking = cluster.new_account("lacking");
     let mut grant = fix(&lacking);
     for rules in grant
@@ -156,4 +167,14 @@ fn a_template_learnt_from_a_live_operator_grants_enough_and_finds_a_gap() {
         "Failed with 403"
     );
     assert_eq!(refusals(&cluster, &lacking), ["create services"]);
+    let replay = format!("check --as {} --audit-log -", lacking.username);
+    let report = cluster
+        .admin
+        .preflight(&replay)
+        .stdin(audit_log(&cluster))
+        .report(1);
+    assert_eq!(
+        report.missing(),
+        [format!("create services in {}", lacking.namespace)]
+    );
 }

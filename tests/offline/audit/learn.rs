@@ -13,7 +13,7 @@ fn life(values: &Value) -> Vec<Value> {
     let mut events = vec![
         read(),
         event(&format!(
-            "get /api/v1/namespaces/{home}/configmaps/{name}-config 404"
+            "get /api/v1/namespaces/{home}/configmaps/{name}:{home}-config 404"
         )),
     ];
     if values["ingress"]["enabled"] == true {
@@ -91,7 +91,7 @@ fn a_draft_follows_values_that_no_run_had() {
     };
     assert_eq!(
         missing(json!({"home": "x", "mode": "tls"})),
-        ["get configmaps web-config in x", "list nodes"]
+        ["get configmaps web:x-config in x", "list nodes"]
     );
     assert_eq!(
         missing(
@@ -100,7 +100,7 @@ fn a_draft_follows_values_that_no_run_had() {
         [
             "create ingresses.networking.k8s.io in x",
             "create secrets in x",
-            "get configmaps ear-config in x",
+            "get configmaps ear:x-config in x",
             "list nodes",
             "watch pods in z"
         ]

@@ -43,6 +43,11 @@ fn as_admin(events: &[Value], code: i32) -> Report {
 fn discovery_and_self_reviews_are_no_needs_and_a_404_is_one() {
     let events = [
         event("get /apis/apps/v1 200"),
+        with(
+            event("list /api/v1/secrets 403"),
+            "userAgent",
+            json!("rbac-preflight/0.1.0"),
+        ),
         event("create /apis/authorization.k8s.io/v1/selfsubjectaccessreviews 201"),
         event("get /api/v1/namespaces/a/pods/p 404"),
     ];

@@ -8,6 +8,7 @@ mod conditions;
 mod patterns;
 mod print;
 mod sightings;
+mod text;
 mod variables;
 
 use anyhow::{Context, Result, bail};

@@ -7,6 +7,9 @@ use super::sightings::{Action, Sighting, Sightings};
 use super::variables::{Variable, splits};
 use crate::model::Text;
 
+/// As in `INSTANCE-NAMESPACE-viewer`.
+const VARIABLES_IN_A_NAME: usize = 2;
+
 /// Sorted by preference.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Term {
@@ -14,7 +17,7 @@ pub enum Term {
         is_only_a_part: bool,
         variable: usize,
         before: Text,
-        after: Text,
+        after: Box<Term>,
     },
     Literal(Text),
 }
@@ -73,24 +76,44 @@ impl Tracer<'_> {
     /// Every way to write one name of a sighting.
     fn terms(&self, sighting: &Sighting, slot: usize, run: usize) -> Vec<Term> {
         let name = &sighting.names[slot];
-        let may_be_a_list = slot == 0 || matches!(sighting.action, Action::Request(_));
-        let mut terms = vec![Term::Literal(name.clone())];
-        for (index, variable) in self.variables.iter().enumerate() {
-            for value in variable.values[run].iter().flatten() {
-                let places = if !variable.is_list {
-                    splits(name, value)
-                } else if may_be_a_list && name == value && (slot == 0 || !name.is_empty()) {
-                    vec![("", "")]
-                } else {
-                    Vec::new()
-                };
-                for (before, after) in places {
+        let mut terms = self.spellings(name, run, VARIABLES_IN_A_NAME);
+        if slot == 0 || matches!(sighting.action, Action::Request(_)) && !name.is_empty() {
+            for (index, variable) in self.variables.iter().enumerate() {
+                if variable.is_list
+                    && variable.values[run]
+                        .iter()
+                        .flatten()
+                        .any(|value| value == name)
+                {
                     terms.push(Term::Traced {
-                        is_only_a_part: name != value,
+                        is_only_a_part: false,
                         variable: index,
-                        before: before.into(),
-                        after: after.into(),
+                        before: Text::default(),
+                        after: Box::new(Term::Literal(Text::default())),
                     });
+                }
+            }
+        }
+        terms
+    }
+
+    /// Every way to write `text` with at most so many variables.
+    fn spellings(&self, text: &str, run: usize, most: usize) -> Vec<Term> {
+        let mut terms = vec![Term::Literal(text.into())];
+        for (index, variable) in self.variables.iter().enumerate() {
+            if variable.is_list || most == 0 {
+                continue;
+            }
+            for value in variable.values[run].iter().flatten() {
+                for (before, after) in splits(text, value) {
+                    for rest in self.spellings(after, run, most - 1) {
+                        terms.push(Term::Traced {
+                            is_only_a_part: text != value,
+                            variable: index,
+                            before: before.into(),
+                            after: Box::new(rest),
+                        });
+                    }
                 }
             }
         }
@@ -171,6 +194,7 @@ impl Tracer<'_> {
                 ..
             } => {
                 let values = self.variables[*variable].values[run].as_ref()?;
+                let after = self.evaluate(after, run)?.pop()?;
                 Some(
                     values
                         .iter()
@@ -179,5 +203,22 @@ impl Tracer<'_> {
                 )
             }
         }
+    }
+}
+
+impl Term {
+    pub fn variable(&self) -> Option<usize> {
+        match self {
+            Self::Traced { variable, .. } => Some(*variable),
+            Self::Literal(_) => None,
+        }
+    }
+
+    /// The term itself, and each that it goes on with.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |term| match term {
+            Self::Traced { after, .. } => Some(after),
+            Self::Literal(_) => None,
+        })
     }
 }

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::conditions::{Condition, Conditions};
 use super::patterns::{Pattern, Presence, Term, Tracer};
 use super::sightings::{Action, Sightings, Written, phase};
+use super::text::{comment, guarded, rule_lines, scalar};
 use super::variables::{self, Variable};
 use crate::derive::audit::Run;
-use crate::input::yaml;
 use crate::model::{Access, RBAC_GROUP, Text, some_of};
-use crate::rbac::{rules, stock};
+use crate::rbac::stock;
 
 struct Draft<'a> {
     runs: &'a [Run],
@@ -75,7 +75,7 @@ impl Draft<'_> {
         let mut namespaces = BTreeSet::new();
         for term in terms {
             match term {
-                Term::Traced { variable, .. } => _ = used.insert(*variable),
+                Term::Traced { .. } => used.extend(term.parts().filter_map(Term::variable)),
                 Term::Literal(name) if self.is_namespace(name) => _ = namespaces.insert(name),
                 Term::Literal(_) => {}
             }
@@ -269,31 +269,30 @@ impl Draft<'_> {
 
     /// As the template's text; empty for an absent name.
     fn term(&self, term: &Term) -> String {
-        match term {
-            Term::Literal(text) if text.is_empty() => String::new(),
-            Term::Literal(text) => scalar(text),
-            Term::Traced {
-                variable,
-                before,
-                after,
-                ..
-            } => {
-                let name = &self.tracer.variables[*variable].name;
-                let is_plain = |text: &Text| {
-                    text.chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-                };
-                if is_plain(before) && is_plain(after) {
-                    format!("{before}{{{{ {name} }}}}{after}")
-                } else {
-                    format!(
-                        "{{{{ {} ~ {name} ~ {} }}}}",
-                        Value::from(before.as_str()),
-                        Value::from(after.as_str())
-                    )
-                }
+        if let Term::Literal(text) = term
+            && !text.is_empty()
+        {
+            return scalar(text);
+        }
+        let mut text = String::new();
+        for part in term.parts() {
+            let (Term::Literal(literal)
+            | Term::Traced {
+                before: literal, ..
+            }) = part;
+            if literal
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+            {
+                text += literal;
+            } else {
+                text += &format!("{{{{ {} }}}}", Value::from(literal.as_str()));
+            }
+            if let Some(variable) = part.variable() {
+                text += &format!("{{{{ {} }}}}", self.tracer.variables[variable].name);
             }
         }
+        text
     }
 }
 
@@ -311,72 +310,4 @@ fn topics(action: &Action) -> Vec<String> {
         .filter(char::is_ascii_uppercase)
         .collect();
     vec![access.resource.to_string(), initials.to_lowercase()]
-}
-
-/// The accesses' names are the template's text already.
-fn rule_lines(accesses: &[Access], name_list: Option<&str>, indent: usize) -> String {
-    let list = |items: &[Text]| {
-        format!(
-            "[{}]",
-            items
-                .iter()
-                .map(|item| scalar(item))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    };
-    let mut text = String::new();
-    for rule in rules::fold(accesses) {
-        let mut parts = if rule.urls.is_empty() {
-            format!(
-                "apiGroups: {}, resources: {}",
-                list(&rule.api_groups),
-                list(&rule.resources)
-            )
-        } else {
-            format!("nonResourceURLs: {}", list(&rule.urls))
-        };
-        if let Some(names) = name_list {
-            parts += &format!(", resourceNames: {names}");
-        } else if !rule.resource_names.is_empty() {
-            parts += &format!(", resourceNames: [{}]", rule.resource_names.join(", "));
-        }
-        text += &format!(
-            "{:indent$}- {{{parts}, verbs: {}}}\n",
-            "",
-            list(&rule.verbs)
-        );
-    }
-    text
-}
-
-fn guarded(condition: &Condition, body: &str) -> String {
-    if condition.expression.is_empty() {
-        return body.into();
-    }
-    let doubt = condition.doubt.as_deref().map(comment).unwrap_or_default();
-    format!(
-        "{doubt}{{% if {} %}}\n{body}{{% endif %}}\n",
-        condition.expression
-    )
-}
-
-fn comment(text: &str) -> String {
-    format!("{{# {} #}}\n", text.replace("#}", "# }"))
-}
-
-/// A string for YAML, in which Jinja finds no tag.
-fn scalar(text: &str) -> String {
-    if text.contains(' ')
-        && text.starts_with(char::is_alphabetic)
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || " ._-".contains(c))
-    {
-        return text.into();
-    }
-    let list = yaml::write_inline(&[text]);
-    list[1..list.len() - 1]
-        .replace('{', "\\u007b")
-        .replace('}', "\\u007d")
 }
