@@ -20,8 +20,8 @@ pub use fix::Fix;
 use crate::derive::Inputs;
 use crate::facts::Facts;
 use crate::model::{
-    Account, Change, Code, Finding, Identity, Permission, Plan, RBAC_GROUP, Read, Scope, Severity,
-    Stakes, Text, Who, some_of,
+    Account, Change, Code, Finding, Identity, Need, Permission, Plan, RBAC_GROUP, Read, Scope,
+    Severity, Stakes, Text, Who, some_of,
 };
 use findings::Collector;
 use hints::Hints;
@@ -38,6 +38,8 @@ pub struct Results {
     pub notes: Vec<String>,
     /// How many different permissions were needed, those of `accounts` aside.
     pub checked: usize,
+    /// The other user whose permissions all of those are, if there is one.
+    pub checked_user: Option<Text>,
     /// The workloads' accounts that had needs, and those that `--expect` binds.
     pub accounts: BTreeMap<Who, Account>,
     pub fix: Fix,
@@ -188,6 +190,7 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         findings,
         notes,
         checked,
+        checked_user: sole_other_user(plan),
         accounts,
         fix: Fix::new(choices, plan),
     }
@@ -224,7 +227,7 @@ fn count_permissions(plan: &Plan) -> (usize, BTreeMap<Who, Account>) {
     let mut seen = HashSet::new();
     for need in plan.needs() {
         let who = &need.cause.who;
-        let count = if need.cause.stakes == Stakes::Required || *who == Who::Own {
+        let count = if counts_as_own(need) {
             &mut checked
         } else {
             &mut accounts.entry(who.clone()).or_default().checked
@@ -234,4 +237,21 @@ fn count_permissions(plan: &Plan) -> (usize, BTreeMap<Who, Account>) {
         });
     }
     (checked, accounts)
+}
+
+fn sole_other_user(plan: &Plan) -> Option<Text> {
+    let mut users = plan
+        .needs()
+        .filter(|need| counts_as_own(need))
+        .map(|need| &need.cause.who);
+    let first = users.next()?;
+    first
+        .username()
+        .filter(|_| users.all(|who| who == first))
+        .cloned()
+}
+
+/// The other needs are those of the workloads' accounts.
+fn counts_as_own(need: &Need) -> bool {
+    need.cause.stakes == Stakes::Required || need.cause.who == Who::Own
 }

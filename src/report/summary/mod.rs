@@ -55,6 +55,9 @@ fn account_label(who: &Who, account: &Account) -> String {
 
 fn own_label(report: &Report) -> String {
     let results = &report.results;
+    if let Some(user) = &results.checked_user {
+        return user.to_string();
+    }
     let is_about_another_user = |finding: &Finding| {
         *finding.who() != Who::Own
             && !results.accounts.contains_key(finding.who())

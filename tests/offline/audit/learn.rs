@@ -147,3 +147,17 @@ fn a_log_that_hides_needs_gives_no_draft() {
     )]);
     assert_eq!(run.exits(2).says("level: RequestResponse").stdout, "");
 }
+
+#[test]
+fn a_need_does_not_hang_on_a_whole_section_being_unset() {
+    let viewer = event("list /api/v1/pods 200");
+    let (_, run) = learn(&[
+        (json!({}), vec![read(), viewer]),
+        (json!({"web": {"isolated": true}}), vec![read()]),
+        (json!({"web": {"anonymous": true}}), vec![read()]),
+    ]);
+    run.exits(0)
+        .says("web.isolated")
+        .says("web.anonymous")
+        .never_says("web is not set");
+}

@@ -259,3 +259,10 @@ fn a_broken_line_is_named_and_a_secret_never_shown() {
             .never_says("hunter2");
     }
 }
+
+#[test]
+fn the_summary_names_the_identity_of_the_log() {
+    on_log("check", &[read()])
+        .exits(1)
+        .says(&format!("FAIL  {OPERATOR} lacks 1 of 1"));
+}

@@ -290,6 +290,10 @@ fn atoms_of(field: &Field<'_>) -> Vec<Atom> {
         Form::Set,
         holds(&is_truthy),
     ));
+    if is_section(field) {
+        // Setting any other key of it would make the need vanish.
+        atoms.retain(|atom| atom.form != Form::Inverse);
+    }
     if SECRET_WORDS
         .iter()
         .any(|word| label.to_lowercase().contains(word))
@@ -343,6 +347,16 @@ fn atoms_of(field: &Field<'_>) -> Vec<Atom> {
         ));
     }
     atoms
+}
+
+/// A map, such as `deployment`, in which the runs set different keys.
+fn is_section(field: &Field<'_>) -> bool {
+    let maps = field.values.iter().filter_map(|value| value.as_object());
+    let keys: BTreeSet<Vec<&String>> = maps
+        .filter(|map| !map.is_empty())
+        .map(|map| map.keys().collect())
+        .collect();
+    keys.len() > 1
 }
 
 /// As Jinja's `if` sees it.
