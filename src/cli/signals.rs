@@ -4,10 +4,11 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// What a signal has to remove.
@@ -47,16 +48,13 @@ pub fn install() -> io::Result<()> {
     Ok(())
 }
 
-/// The standard library signals no process group, and the shell's `kill` is there where the program is not.
 fn kill(groups: &[u32]) {
-    if groups.is_empty() {
-        return;
+    for group in groups
+        .iter()
+        .filter_map(|id| Pid::from_raw(id.cast_signed()))
+    {
+        _ = kill_process_group(group, Signal::KILL);
     }
-    _ = std::process::Command::new("/bin/sh")
-        .args(["-c", r#"kill -s KILL -- "$@""#, "sh"])
-        .args(groups.iter().map(|group| format!("-{group}")))
-        .stderr(Stdio::null())
-        .status();
 }
 
 fn remove(folder: &Path) {
