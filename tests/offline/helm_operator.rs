@@ -139,8 +139,7 @@ fn an_operator_without_watch_namespace_watches_all() {
 fn the_values_are_the_defaults_the_spec_and_the_overrides() {
     let operator = operator();
     let mut crd = operator.crd();
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] =
-        json!({"spec": {"type": "object", "properties": {"c": {"default": "crd"}}}});
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = json!({"spec": {"x-kubernetes-preserve-unknown-fields": true, "properties": {"c": {"default": "crd"}}}});
     operator.write("crd.yaml", &[crd]);
     operator.watch(r#"overrideValues: {a.b: '{{ ("$IMAGE" | split ":")._1 }}'}"#);
     deploy(&operator, &[], json!([{"name": "IMAGE", "value": "x:tag"}]));

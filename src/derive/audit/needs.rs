@@ -18,7 +18,8 @@ const LOG_READS: &str = "record again, with an audit policy that has no rule of 
                          in {level: Metadata}";
 const LOG_BODIES: &str = "record again, with this rule first in the audit policy: {level: RequestResponse, resources: \
                           [{group: rbac.authorization.k8s.io}]}";
-const FULL_RIGHTS: &str = "record again, with the identity bound to cluster-admin";
+const FULL_RIGHTS: &str = "record again, with the identity bound to cluster-admin; if it already was, admission refused \
+                           the request, and the event's responseStatus says why";
 
 impl Recording {
     /// Makes each request a need. The log's identity is the one asked about, unless `is_for_the_caller`.
@@ -83,6 +84,9 @@ impl Recording {
             plan.notes.insert(
                 "the requests of rbac-preflight itself in the audit log were left out".into(),
             );
+        }
+        if !self.writes.bound_before_seen.is_empty() {
+            plan.notes.insert(format!("these roles were bound before the audit log shows their rules, and are taken as their next write left them: {}", some_of(&self.writes.bound_before_seen, 5)));
         }
         for (resource, location) in &self.writes.unexplained {
             plan.notes.insert(format!(

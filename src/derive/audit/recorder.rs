@@ -138,7 +138,7 @@ impl Recorder {
             return Ok(());
         }
         if !self.is_the_identity(user) {
-            return Ok(());
+            return self.recording.writes.follow_another_user(request, event);
         }
         let recording = &mut self.recording;
         let known = recording.requests.len();
@@ -148,6 +148,9 @@ impl Recorder {
         }
         if let Some(create) = request.implied_create() {
             recording.requests.add(&create, location)?;
+        }
+        if let Some(of_signer) = request.asked_of_signer() {
+            recording.requests.add_for_some_name(&of_signer, location)?;
         }
         let has_generate_name = event
             .request_object

@@ -1,5 +1,7 @@
 //! What the authorizer was asked for one event.
 
+use std::collections::BTreeSet;
+
 use percent_encoding::percent_decode_str;
 
 use crate::input::audit_log::{Event, User};
@@ -41,6 +43,27 @@ impl Request {
             is_dry_run: query.split('&').any(|pair| pair == "dryRun=All"),
             code: event.code(),
         }
+    }
+
+    /// Approving or signing a CertificateSigningRequest is also authorized on its signer.
+    pub fn asked_of_signer(&self) -> Option<Permission> {
+        const CERTIFICATES: &str = "certificates.k8s.io";
+        let Access {
+            verb,
+            group,
+            resource,
+            subresource,
+            ..
+        } = &*self.permission.access;
+        if group != CERTIFICATES || resource != "certificatesigningrequests" || verb == "get" {
+            return None;
+        }
+        let verb = match subresource.as_str() {
+            "approval" => "approve",
+            "status" => "sign",
+            _ => return None,
+        };
+        Some(Access::new(verb, CERTIFICATES, "signers").within(&Scope::Cluster))
     }
 
     pub fn has_succeeded(&self) -> bool {
@@ -114,10 +137,13 @@ pub fn impersonation(target: &User) -> Vec<Permission> {
         }
         None => everywhere("", "users", &target.username),
     }];
-    for group in &target.groups {
-        if !plain.groups.contains(group) {
-            permissions.push(everywhere("", "groups", group));
-        }
+    // The server adds the default groups only where none is asked for, and `system:authenticated` always.
+    if BTreeSet::from_iter(&target.groups) != BTreeSet::from_iter(&plain.groups) {
+        let asked = target
+            .groups
+            .iter()
+            .filter(|group| *group != "system:authenticated");
+        permissions.extend(asked.map(|group| everywhere("", "groups", group)));
     }
     if !target.uid.is_empty() {
         permissions.push(everywhere(AUTHENTICATION, "uids", &target.uid));

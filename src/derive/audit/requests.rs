@@ -38,7 +38,24 @@ pub struct Asked<'a> {
 
 impl Requests {
     pub fn add(&mut self, permission: &Permission, location: &Location) -> Result<()> {
-        let is_generated = self.is_generated(permission);
+        self.insert(permission, self.is_generated(permission), location)
+    }
+
+    /// For a name that the log does not show.
+    pub fn add_for_some_name(
+        &mut self,
+        permission: &Permission,
+        location: &Location,
+    ) -> Result<()> {
+        self.insert(permission, true, location)
+    }
+
+    fn insert(
+        &mut self,
+        permission: &Permission,
+        is_generated: bool,
+        location: &Location,
+    ) -> Result<()> {
         let names = self.targets.entry(permission.unnamed()).or_default();
         let before = names.len();
         if is_generated || names.fixed.len() >= limits::AUDIT_NAMES && !permission.name.is_empty() {

@@ -2,7 +2,7 @@
 //!
 //! No other body is ever parsed, so a Secret's cannot reach any output.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -69,6 +69,8 @@ pub struct Writes {
     pub hidden: BTreeMap<Key, Location>,
     /// The resources of `ADMITTED` that were written without a whole body in the log.
     pub unexplained: BTreeMap<Text, Location>,
+    /// The roles that were bound before the log first shows them, which is after a write.
+    pub bound_before_seen: BTreeSet<Text>,
     stored: HashMap<Key, RoleState>,
     /// How each role was when the log first showed it.
     original: HashMap<Key, RoleState>,
@@ -89,12 +91,7 @@ impl Writes {
         let Some(api) = api_of(request) else {
             return Ok(());
         };
-        let name = if permission.name.is_empty() {
-            &request.object_name
-        } else {
-            &permission.name
-        };
-        let key = Key::new(&api.group, &api.kind, &permission.scope, name);
+        let key = key_of(request, &api);
         let takes_effect = request.has_succeeded() && !request.is_dry_run;
         match permission.verb.as_str() {
             "create" | "update" | "patch" => {}
@@ -133,6 +130,30 @@ impl Writes {
         })
     }
 
+    /// Keeps up with a role that the identity has written, since it may bind that role later.
+    pub fn follow_another_user(&mut self, request: &Request, event: &Event<'_>) -> Result<()> {
+        let Some(api) = api_of(request).filter(|_| request.has_succeeded() && !request.is_dry_run)
+        else {
+            return Ok(());
+        };
+        let key = key_of(request, &api);
+        if !self.stored.contains_key(&key) {
+            return Ok(());
+        }
+        let state = match request.permission.verb.as_str() {
+            "create" | "update" | "patch" => match self.content(request, event, &key)? {
+                Content::Whole(content) => {
+                    RoleState::Known(Arc::new(manifest(content, &api, &key)?))
+                }
+                Content::Hidden => RoleState::NotInLog,
+                Content::Untested => return Ok(()),
+            },
+            "delete" => RoleState::Absent,
+            _ => return Ok(()),
+        };
+        self.store(key, state)
+    }
+
     /// A binding may come before the first event that shows its role.
     pub fn finish(&mut self) {
         for write in &mut self.all {
@@ -141,6 +162,9 @@ impl Writes {
                 && let Some(original) = self.original.get(&binding.role(&write.target.key.scope))
             {
                 write.role = original.clone();
+                if let RoleState::Known(role) = original {
+                    self.bound_before_seen.insert(role.label());
+                }
             }
         }
     }
@@ -241,6 +265,16 @@ enum Content {
     /// The server skips the escalation test for this change.
     Untested,
     Hidden,
+}
+
+fn key_of(request: &Request, api: &Api) -> Key {
+    let permission = &request.permission;
+    let name = if permission.name.is_empty() {
+        &request.object_name
+    } else {
+        &permission.name
+    };
+    Key::new(&api.group, &api.kind, &permission.scope, name)
 }
 
 fn api_of(request: &Request) -> Option<Arc<Api>> {

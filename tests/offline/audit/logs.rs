@@ -266,3 +266,55 @@ fn the_summary_names_the_identity_of_the_log() {
         .exits(1)
         .says(&format!("FAIL  {OPERATOR} lacks 1 of 1"));
 }
+
+#[test]
+fn approving_and_signing_a_request_for_a_certificate_need_the_signer() {
+    for (subresource, verb) in [("approval", "approve"), ("status", "sign")] {
+        let uri =
+            format!("/apis/certificates.k8s.io/v1/certificatesigningrequests/c/{subresource}");
+        let missing = check(&[event(&format!("update {uri} 200"))]).missing();
+        assert!(
+            missing
+                .iter()
+                .any(|gap| gap.starts_with(&format!("{verb} signers"))),
+            "{missing:?}"
+        );
+    }
+}
+
+#[test]
+fn a_binding_needs_what_another_user_added_to_its_role() {
+    let widened = write(&format!("update {ROLES}/r 200"), reader("secrets"));
+    let events = [
+        read(),
+        write(&format!("create {ROLES} 201"), reader("pods")),
+        with(widened, "user", json!({"username": "admin"})),
+        write(&format!("create {BINDINGS} 201"), binding()),
+    ];
+    let missing = on_log(&format!("check --as {OPERATOR}"), &events)
+        .report(1)
+        .missing();
+    assert!(missing.contains(&"get secrets in a".into()), "{missing:?}");
+    assert!(
+        !missing.iter().any(|gap| gap.starts_with("update")),
+        "{missing:?}"
+    );
+}
+
+#[test]
+fn a_default_group_that_was_asked_for_takes_impersonate() {
+    let groups = ["system:serviceaccounts", "system:authenticated"];
+    let target = json!({"username": "system:serviceaccount:app:default", "groups": groups});
+    let events = [read(), with(read(), "impersonatedUser", target)];
+    let missing = on_log(&format!("check --as {OPERATOR}"), &events)
+        .report(1)
+        .missing();
+    let of_groups: Vec<_> = missing
+        .iter()
+        .filter(|gap| gap.starts_with("impersonate groups"))
+        .collect();
+    assert!(
+        matches!(of_groups[..], [only] if only.contains("system:serviceaccounts")),
+        "{missing:?}"
+    );
+}

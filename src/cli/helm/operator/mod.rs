@@ -55,7 +55,7 @@ pub async fn add(
     });
 
     let crd = find_crd(&resource, inputs, source, facts).await;
-    let mut values = values::spec(&resource, crd.as_deref())?;
+    let mut values = values::spec(&resource, crd.as_deref(), &mut inputs.notes)?;
     let program = Program::find().await?;
     let overrides = values::overrides(watch, container, &program).await?;
     values::merge(&mut values, overrides);

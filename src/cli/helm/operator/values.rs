@@ -9,17 +9,25 @@ use super::container::{Container, Variable};
 use super::watches::Watch;
 use crate::cli::helm::program::Program;
 use crate::input::{set, yaml};
-use crate::model::{Object, split_api_version};
+use crate::model::{Object, some_of, split_api_version};
 
-/// The `spec`, with the defaults of the CRD if that is known.
-pub fn spec(resource: &Object, crd: Option<&Object>) -> Result<Value> {
+/// The `spec`, pruned and with the defaults of the CRD if that is known.
+pub fn spec(resource: &Object, crd: Option<&Object>, notes: &mut Vec<String>) -> Result<Value> {
     let mut body = resource.body();
     if let Some(crd) = crd {
         let (_, name) = split_api_version(&resource.api_version);
         let crd = crd.body();
         let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
         if let Some(version) = versions.find(|version| version["name"] == name) {
-            fill_defaults(&mut body, &version["schema"]["openAPIV3Schema"]);
+            let schema = &version["schema"]["openAPIV3Schema"];
+            let mut pruned = Vec::new();
+            if let Some(spec) = body.get_mut("spec") {
+                prune(spec, &schema["properties"]["spec"], "spec", &mut pruned);
+            }
+            if !pruned.is_empty() {
+                notes.push(format!("the CRD of {} lacks these fields, so the server drops them, or kubectl refuses them: {}", resource.label(), some_of(pruned, 5)));
+            }
+            fill_defaults(&mut body, schema);
         }
     }
     let spec = body.get_mut("spec").map(Value::take);
@@ -30,6 +38,36 @@ pub fn spec(resource: &Object, crd: Option<&Object>) -> Result<Value> {
             resource.label()
         )
     })
+}
+
+/// Removes the fields that the schema does not have.
+fn prune(value: &mut Value, schema: &Value, path: &str, pruned: &mut Vec<String>) {
+    let keeps_unknown = [
+        "x-kubernetes-preserve-unknown-fields",
+        "x-kubernetes-embedded-resource",
+    ]
+    .iter()
+    .any(|key| schema[key] == true);
+    match value {
+        Value::Object(fields) if schema.is_object() => fields.retain(|name, field| {
+            let path = format!("{path}.{name}");
+            let known = schema["properties"]
+                .get(name)
+                .or(schema.get("additionalProperties"));
+            match known {
+                Some(inner) => prune(field, inner, &path, pruned),
+                None if keeps_unknown => {}
+                None => pruned.push(path),
+            }
+            known.is_some() || keeps_unknown
+        }),
+        Value::Array(items) if !keeps_unknown => {
+            for item in items {
+                prune(item, &schema["items"], path, pruned);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn fill_defaults(value: &mut Value, schema: &Value) {
@@ -215,6 +253,19 @@ mod tests {
                 .to_string()
                 .contains("sword")
         );
+    }
+
+    #[test]
+    fn fields_that_the_schema_lacks_are_pruned_unless_it_preserves_them() {
+        let schema = json!({"properties": {"size": {}, "free": {"x-kubernetes-preserve-unknown-fields": true}, "map": {"additionalProperties": {}}}});
+        let mut spec = json!({"size": 1, "pdb": false, "free": {"a": {"b": 1}}, "map": {"a": "b"}});
+        let mut pruned = Vec::new();
+        prune(&mut spec, &schema, "spec", &mut pruned);
+        assert_eq!(
+            spec,
+            json!({"size": 1, "free": {"a": {"b": 1}}, "map": {"a": "b"}})
+        );
+        assert_eq!(pruned, ["spec.pdb"]);
     }
 
     #[test]
