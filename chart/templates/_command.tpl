@@ -35,6 +35,12 @@
     {{- if and (not $check.isLive) $arguments.verifyServiceAccount }}
       {{- $args = append $args (print "--argocd-application=" ($arguments.argocdApplication | default $release.Name)) }}
     {{- end }}
+  {{- else }}
+    {{- range $check.earlier }}
+      {{- if not (has . $check.scopes) }}
+        {{- include "rbac-preflight.problem" (list $.run "this upgrade deletes RBAC, which a Job with hookRole=none in another namespace than the release's would take as staying; set hookRole=auto") }}
+      {{- end }}
+    {{- end }}
   {{- end }}
 {{- end }}
 

@@ -1,8 +1,8 @@
 {{/*
 Renders files of the parent, named from its templates/, and of its subcharts, as charts/NAME/templates/FILE.
 Takes `run`, `files`, and `overrides`: values by their dotted path.
-Sets `objects`, which bear on permissions; `workloads`, the account of each by its kind and name; and `changed`, the
-overrides that differ from the real values.
+Sets `objects`, which bear on permissions; `workloads`, the account of each by its kind and name; `changed`, the
+overrides that differ from the real values; and `skipped`, the files of subcharts that are off.
 */}}
 {{- define "rbac-preflight.renderFiles" }}
 {{- $run := .run }}
@@ -12,11 +12,13 @@ overrides that differ from the real values.
 {{- $changed := dict }}
 {{- $objects := list }}
 {{- $workloads := dict }}
-{{- range include "rbac-preflight.expandBraces" .files | fromJsonArray }}
+{{- $skipped := list }}
+{{- $files := include "rbac-preflight.expandBraces" .files | fromJsonArray }}
+{{- range $files }}
   {{- $file := regexMatch "^(charts/[^/]+/)+templates/" . | ternary . (print "templates/" .) }}
   {{- $folder := regexFind "^(charts/[^/]+/)*" $file }}
   {{- if not (hasKey $contexts $folder) }}
-    {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "overrides" $.overrides "changed" $changed }}
+    {{- $request := dict "parent" $run.parent "subcharts" (regexFindAll "charts/[^/]+" $folder -1) "files" $files "overrides" $.overrides "changed" $changed }}
     {{- include "rbac-preflight.context" $request }}
     {{- $_ := set $contexts $folder $request.context }}
   {{- end }}
@@ -36,15 +38,18 @@ overrides that differ from the real values.
         {{- with include "rbac-preflight.runsAs" (dict "object" . "namespace" $namespace) }}{{ $_ := set $workloads $id . }}{{ end }}
       {{- end }}
     {{- end }}
+  {{- else }}
+    {{- $skipped = append $skipped $file }}
   {{- end }}
 {{- end }}
+{{- $_ := set . "skipped" $skipped }}
 {{- $_ := set . "objects" $objects }}
 {{- $_ := set . "workloads" $workloads }}
 {{- $_ := set . "changed" $changed }}
 {{- end }}
 
 {{/*
-Takes `parent`, `subcharts` (the way down from it) and `overrides`. Sets `context`: a copy of that chart's context with the
+Takes `parent`, `subcharts` (the way down from it), `files` and `overrides`. Sets `context`: a copy of that chart's context with the
 overrides in its values. It is empty if the subchart is switched off. Adds to `changed`.
 */}}
 {{- define "rbac-preflight.context" }}
@@ -70,7 +75,9 @@ overrides in its values. It is empty if the subchart is switched off. Adds to `c
         {{- if not (kindIs "map" (get $map .)) }}{{ $_ := set $map . dict }}{{ end }}
         {{- $map = get $map . }}
       {{- end }}
-      {{- if and (ne (toJson (get $map (last $keys))) (toJson $value)) (or $prefix (not (hasKey $.parent.Subcharts (first $keys)))) }}{{ $_ := set $.changed $path $value }}{{ end }}
+      {{- /* A subchart's values count only in its own render, but for the one that turns it on. */}}
+      {{- $isASubcharts := and (not $prefix) (contains (printf " charts/%s/" (first $keys)) (print " " (join " " $.files))) (ne (rest $keys | join ".") "enabled") }}
+      {{- if and (ne (toJson (get $map (last $keys))) (toJson $value)) (not $isASubcharts) }}{{ $_ := set $.changed $path $value }}{{ end }}
       {{- $_ := set $map (last $keys) $value }}
     {{- end }}
   {{- end }}

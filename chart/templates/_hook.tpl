@@ -70,6 +70,6 @@ Takes a list: the run, and whatever tells this Job from the include's others.
 {{- define "rbac-preflight.name" }}
 {{- $run := first . }}
 {{- $release := $run.release }}
-{{- $origin := concat (list $release.Namespace $release.Name $run.chart.Template.BasePath $run.chart.includes) (rest .) }}
+{{- $origin := concat (list $release.Namespace $release.Name ($run.parent | default $run.chart).Template.BasePath $run.chart.includes) (rest .) }}
 {{- printf "%s-rbac-preflight-%s" ($release.Name | replace "." "-" | trunc 39) (join "/" $origin | sha256sum | trunc 8) }}
 {{- end }}

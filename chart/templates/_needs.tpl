@@ -33,7 +33,9 @@ Reads a check's arguments. Takes the check, and sets:
     {{- $expect := dict "run" $run "label" "expect" "manifests" $arguments.expect "namespace" $namespace }}
     {{- include "rbac-preflight.parse" $expect }}
     {{- $_ := set . "expected" $expect.objects }}
-    {{- range include "rbac-preflight.boundAccounts" $expect.objects | fromJsonArray }}{{ $_ := set $accounts . (list .) }}{{ end }}
+    {{- range include "rbac-preflight.boundAccounts" $expect.objects | fromJsonArray }}
+      {{- if not (hasSuffix ":*" .) }}{{ $_ := set $accounts . (list .) }}{{ end }}
+    {{- end }}
   {{- else if not (or $arguments.template $arguments.customTemplate) }}
     {{- $on := $real }}
     {{- if $arguments.rbacOn }}
@@ -51,7 +53,11 @@ Reads a check's arguments. Takes the check, and sets:
     {{- $bound := include "rbac-preflight.boundAccounts" $on.objects | fromJsonArray }}
     {{- range $workload, $account := $real.workloads }}
       {{- $subject := get $on.workloads $workload | default $account }}
-      {{- if has $subject $bound }}{{ $_ := set $accounts $account (append (get $accounts $account | default list) $subject) }}{{ end }}
+      {{- $subjects := include "rbac-preflight.subjectsFor" (dict "account" $subject "bound" $bound "render" $on) | fromJsonArray }}
+      {{- with $subjects }}{{ $_ := set $accounts $account (concat (get $accounts $account | default list) .) }}{{ end }}
+    {{- end }}
+    {{- if and $on.changed $on.skipped $real.workloads (not $bound) }}
+      {{- include "rbac-preflight.problem" (list $run (printf "the chart's RBAC is switched off, and %s cannot be rendered while its subchart is off; state the needs with expect" (first $on.skipped))) }}
     {{- end }}
   {{- end }}
 
@@ -67,6 +73,24 @@ Reads a check's arguments. Takes the check, and sets:
   {{- end }}
   {{- $_ := set . "accounts" $accounts }}
 {{- end }}
+{{- end }}
+
+{{/*
+Takes `account`, `bound` and `render`. Gives, as a JSON list, the subjects that are meant for the account: itself and its
+namespace's group, or else a namesake that the chart neither creates nor runs, since the binding missed an override.
+*/}}
+{{- define "rbac-preflight.subjectsFor" }}
+{{- $parts := splitList ":" .account }}
+{{- $known := values .render.workloads }}
+{{- range .render.objects }}
+  {{- if eq .kind "ServiceAccount" }}{{ $known = append $known (printf "%v:%v" .metadata.namespace .metadata.name) }}{{ end }}
+{{- end }}
+{{- $subjects := list }}
+{{- range .bound }}
+  {{- $isNamesake := and (hasSuffix (print ":" (last $parts)) .) (ne (last $parts) "default") (not (has . $known)) (not (has $.account $.bound)) }}
+  {{- if or (eq . $.account) (eq . (print (first $parts) ":*")) $isNamesake }}{{ $subjects = append $subjects . }}{{ end }}
+{{- end }}
+{{- toJson $subjects }}
 {{- end }}
 
 {{/* The accounts that these objects bind for good, as a JSON list. */}}

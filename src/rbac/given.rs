@@ -142,6 +142,12 @@ impl Given {
             .filter(move |grant| grant.binding.scope.contains(scope))
     }
 
+    /// Whether it has a binding to the same role, in the same scope or a wider one.
+    pub fn binds_like(&self, grant: &Grant) -> bool {
+        self.in_scope(&grant.binding.scope)
+            .any(|own| own.role == grant.role)
+    }
+
     pub fn allows(&self, permission: &Permission) -> bool {
         let scope = if permission.url.is_empty() {
             &permission.scope

@@ -16,7 +16,7 @@ fn pattern(text: &str) -> Regex {
 static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^"?kind"?:(.*)"#));
 static WANTED_KIND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\b((Cluster)?Role(Binding)?|ServiceAccount|Namespace|CustomResourceDefinition|APIService)\b",
+        r"\b((Cluster)?Role(Binding)?|ServiceAccount|Namespace|CustomResourceDefinition|APIService|\w*List)\b",
     )
 });
 static WANTED_FIELD: LazyLock<Regex> =

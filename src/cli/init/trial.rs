@@ -37,7 +37,7 @@ pub struct Trials<'a> {
 }
 
 pub struct Trial {
-    /// Without hooks.
+    /// Without the hooks that do not last.
     pub objects: Vec<Arc<Object>>,
     /// Merged, with those of the subcharts that are on.
     pub values: Value,
@@ -80,9 +80,7 @@ impl Trials<'_> {
             .and_then(|text| text.strip_prefix('x'));
         let values =
             BASE64_STANDARD.decode(encoded.context("Helm did not print the chart's values")?)?;
-        objects.retain(|object| {
-            object.kind != VALUES_KIND && object.annotation("helm.sh/hook").is_none()
-        });
+        objects.retain(|object| object.kind != VALUES_KIND && lasts(object));
         Ok(Ok(Trial {
             objects,
             values: serde_json::from_slice(&values)?,
@@ -144,4 +142,14 @@ impl Trial {
             .filter(|account| !rbac.given_to(account).grants.is_empty())
             .collect()
     }
+}
+
+/// As `rbac-preflight.lasts` in the chart.
+fn lasts(object: &Object) -> bool {
+    let policy = object
+        .annotation("helm.sh/hook-delete-policy")
+        .unwrap_or_default();
+    object
+        .annotation("helm.sh/hook")
+        .is_none_or(|events| events.contains("-install") && !policy.contains("hook-succeeded"))
 }

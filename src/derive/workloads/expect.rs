@@ -10,8 +10,8 @@ use super::roles::{rules_behind, rules_of_role_in};
 use super::stage::Stage;
 use crate::derive::served;
 use crate::model::{
-    Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Scope, Stakes, Text,
-    Who, some_of,
+    Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Rule, Scope, Stakes,
+    Text, Who, some_of,
 };
 use crate::rbac::binding::rbac_key;
 use crate::rbac::given::{Given, Grant, Rbac};
@@ -170,36 +170,51 @@ impl Expectation<'_, '_> {
                 .extend(names);
         }
         let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
-        let is_outside = grant.role_object.is_none();
-        let rules = if is_outside && self.own.objects().contains_key(&grant.role) {
-            Some(self.own.rules_of(&grant.role))
-        } else if is_outside
-            && matches!(setting.facts.get(&grant.role, Reader::Anyone), Read::Absent)
-        {
-            None
-        } else {
-            rules_behind(grant, set, setting.facts)
+        let given = self.own.given_to(account);
+        let rules = match self.rules_expected(grant, set, &given) {
+            Ok(rules) => rules,
+            Err(why) => {
+                self.push(Requirement::Unverifiable(why.into()), who, source, moment);
+                return Ok(());
+            }
         };
-        let Some(rules) = rules else {
-            let why = match grant.role_object {
-                Some(_) => format!("{} {UNSEEN_MEMBERS}", grant.role),
-                None => format!(
-                    "{} is not among the expected objects, and was not found in the cluster",
-                    grant.role
-                ),
-            };
-            self.push(Requirement::Unverifiable(why.into()), who, source, moment);
+        if rules.is_empty() && grant.role_object.is_none() {
+            self.push(Requirement::all_allowed(Vec::new()), who, source, moment);
             return Ok(());
-        };
+        }
         self.stage.plan.reserve(rules::size(&rules))?;
-        self.require(
-            grant.permissions(&rules),
-            &self.own.given_to(account),
-            who,
-            source,
-            moment,
-        );
+        self.require(grant.permissions(&rules), &given, who, source, moment);
         Ok(())
+    }
+
+    /// The rules that are left to ask about, or why they are not known. `given` is what the input gives the account.
+    fn rules_expected(
+        &self,
+        grant: &Grant,
+        set: &Rbac,
+        given: &Given,
+    ) -> Result<Vec<Rule>, String> {
+        let (facts, role) = (self.stage.setting.facts, &grant.role);
+        if grant.role_object.is_some() {
+            return rules_behind(grant, set, facts)
+                .ok_or_else(|| format!("{role} {UNSEEN_MEMBERS}"));
+        }
+        if self.own.objects().contains_key(role) {
+            return Ok(self.own.rules_of(role));
+        }
+        if matches!(facts.get(role, Reader::Anyone), Read::Absent) {
+            return Err(format!(
+                "{role} is not among the expected objects, and was not found in the cluster"
+            ));
+        }
+        match rules_behind(grant, set, facts) {
+            Some(rules) => Ok(rules),
+            // Whatever its rules are, the input's own binding gives them.
+            None if given.binds_like(grant) => Ok(Vec::new()),
+            None => Err(format!(
+                "{role} is not among the expected objects, and may not be read; add it to them, or in the hook set hookRole=cluster"
+            )),
+        }
     }
 
     fn of_own_identity(&mut self) -> Result<BTreeSet<Key>> {

@@ -107,9 +107,7 @@ fn keeps_a_role(workload: &Workload, with_the_switch: &[Grant]) -> bool {
 
 /// A binding to a role outside the chart, which is there with or without the switch.
 fn is_kept(grant: &Grant, workload: &Workload) -> bool {
-    let is_the_same =
-        |kept: &Grant| kept.role == grant.role && kept.binding.scope == grant.binding.scope;
-    grant.role_object.is_none() && workload.given.grants.iter().any(is_the_same)
+    grant.role_object.is_none() && workload.given.binds_like(grant)
 }
 
 /// One need for each rule, since holding a part of a wildcard excuses that rule alone.

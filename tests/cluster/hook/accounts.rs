@@ -1,7 +1,11 @@
 //! Which accounts the hook checks, and with what rights of its own.
 
+use serde_json::Value;
+
 use super::{PENDING, Release, needs};
-use crate::support::objects::kettle_definition;
+use crate::support::objects::{
+    account_subject, cluster_role, kettle_definition, role_binding, rule, subject,
+};
 use crate::support::{Cluster, Helm, unique, yaml_stream};
 
 #[test]
@@ -161,4 +165,53 @@ fn a_crd_larger_than_a_secret_still_counts_as_served() {
             .says("cannot list kettles")
             .never_says("not served");
     }
+}
+
+/// Replaces the chart's RBAC with a binding to a role from outside, which `rbac.create` switches.
+fn bind(release: &Release, role: &str, subject: &Value) {
+    let binding = yaml_stream(&[role_binding("outside", &cluster_role(role, &[]), subject)]);
+    release.chart.write(
+        "templates/rbac.yaml",
+        format!("{{{{ if .Values.rbac.create }}}}\n{binding}{{{{ end }}}}"),
+    );
+}
+
+#[test]
+fn a_binding_for_a_namesake_or_a_group_is_meant_for_the_workload() {
+    let mut release = Release::new(Helm::V4);
+    let other = release.add_namespace();
+    bind(
+        &release,
+        "view",
+        &account_subject(&release.name, &release.name),
+    );
+    release
+        .deploy(&format!("--set namespaceOverride={other}"))
+        .exits(1)
+        .says("cannot");
+
+    let release = Release::new(Helm::V3);
+    bind(
+        &release,
+        "view",
+        &subject("Group", &format!("system:serviceaccounts:{}", release.name)),
+    );
+    release
+        .deploy("--set rbac.create=false")
+        .exits(1)
+        .says("cannot");
+    release.deploy("").exits(0);
+}
+
+#[test]
+fn a_binding_to_a_role_that_the_job_may_not_read_passes() {
+    let release = Release::new(Helm::V4);
+    let platform = cluster_role(&release.name, &[rule("list", "", "pods")]);
+    Cluster::shared().apply(&yaml_stream(&[platform]));
+    bind(
+        &release,
+        &release.name,
+        &account_subject(&release.name, &release.name),
+    );
+    release.deploy("").exits(0).says("PASS");
 }

@@ -88,3 +88,15 @@ fn an_upgrade_that_deletes_the_account_is_stopped() {
         .exits(1)
         .says("the upgrade deletes it");
 }
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_job_that_cannot_tell_which_rbac_goes_away_is_refused() {
+    let mut release = Release::new(Helm::V4);
+    let moved = format!("--set namespaceOverride={}", release.add_namespace());
+    release.deploy(&moved).exits(0);
+    release
+        .deploy(&format!("{moved} {OFF} --set rbac-preflight.hookRole=none"))
+        .exits(1)
+        .says("set hookRole=auto");
+}
