@@ -1,10 +1,12 @@
 //! Drafts a template from recorded runs.
 //!
 //! Each run is taken apart into `sightings`. Their names and namespaces are traced to `variables`, which makes
-//! `patterns` that several runs share. `conditions` explains by the values why a pattern is in some runs only, and
+//! `patterns` that several runs share. `conditions` joins `atoms` to explain why a pattern is in some runs only, and
 //! `print` writes the result.
 
+mod atoms;
 mod conditions;
+mod fields;
 mod patterns;
 mod print;
 mod sightings;

@@ -10,6 +10,9 @@ use crate::model::Text;
 /// As in `INSTANCE-NAMESPACE-viewer`.
 const VARIABLES_IN_A_NAME: usize = 2;
 
+/// Lists, by their place among the variables.
+pub type Loops = BTreeSet<usize>;
+
 /// Sorted by preference.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Term {
@@ -50,9 +53,12 @@ impl Tracer<'_> {
             let mut roles: BTreeMap<&Sighting, Pattern> = BTreeMap::new();
             // Roles sort before rules.
             for sighting in seen.keys() {
-                let mut choices = [0, 1, 2].map(|slot| self.terms(sighting, slot, run));
+                let mut choices = sighting
+                    .names
+                    .each_ref()
+                    .map(|name| self.spellings(name, run, VARIABLES_IN_A_NAME));
                 let Action::Rule(written, _) = &sighting.action else {
-                    let pattern = self.best(&sighting.action, &choices);
+                    let pattern = self.best(&sighting.action, &choices, run);
                     roles.insert(sighting, pattern.clone());
                     patterns.entry(pattern).or_default();
                     continue;
@@ -64,48 +70,32 @@ impl Tracer<'_> {
                 }];
                 choices[0] = vec![role.terms[0].clone()];
                 choices[1] = vec![role.terms[1].clone()];
-                patterns
-                    .entry(role.clone())
-                    .or_default()
-                    .insert(self.best(&sighting.action, &choices));
+                patterns.entry(role.clone()).or_default().insert(self.best(
+                    &sighting.action,
+                    &choices,
+                    run,
+                ));
             }
         }
         patterns
     }
 
-    /// Every way to write one name of a sighting.
-    fn terms(&self, sighting: &Sighting, slot: usize, run: usize) -> Vec<Term> {
-        let name = &sighting.names[slot];
-        let mut terms = self.spellings(name, run, VARIABLES_IN_A_NAME);
-        if slot == 0 || matches!(sighting.action, Action::Request(_)) && !name.is_empty() {
-            for (index, variable) in self.variables.iter().enumerate() {
-                if variable.is_list
-                    && variable.values[run]
-                        .iter()
-                        .flatten()
-                        .any(|value| value == name)
-                {
-                    terms.push(Term::Traced {
-                        is_only_a_part: false,
-                        variable: index,
-                        before: Text::default(),
-                        after: Box::new(Term::Literal(Text::default())),
-                    });
-                }
-            }
-        }
-        terms
-    }
-
     /// Every way to write `text` with at most so many variables.
     fn spellings(&self, text: &str, run: usize, most: usize) -> Vec<Term> {
         let mut terms = vec![Term::Literal(text.into())];
+        if most == 0 {
+            return terms;
+        }
         for (index, variable) in self.variables.iter().enumerate() {
-            if variable.is_list || most == 0 {
-                continue;
-            }
             for value in variable.values[run].iter().flatten() {
-                for (before, after) in splits(text, value) {
+                // The cluster is the empty namespace, which only `target_namespaces` can name.
+                let is_cluster = value.is_empty() && text.is_empty() && most == VARIABLES_IN_A_NAME;
+                let places = if is_cluster {
+                    vec![("", "")]
+                } else {
+                    splits(text, value)
+                };
+                for (before, after) in places {
                     for rest in self.spellings(after, run, most - 1) {
                         terms.push(Term::Traced {
                             is_only_a_part: text != value,
@@ -120,8 +110,13 @@ impl Tracer<'_> {
         terms
     }
 
-    /// The one that the most runs bear out.
-    fn best(&self, action: &Action, [namespaces, names, inner_names]: &[Vec<Term>; 3]) -> Pattern {
+    /// Of those that fit the sighting's own run, the one that the most runs bear out.
+    fn best(
+        &self,
+        action: &Action,
+        [namespaces, names, inner_names]: &[Vec<Term>; 3],
+        own_run: usize,
+    ) -> Pattern {
         let mut candidates = Vec::new();
         for namespace in namespaces {
             for name in names {
@@ -135,7 +130,8 @@ impl Tracer<'_> {
                     let support = runs
                         .filter(|run| self.presence(&pattern, *run) == Presence::Present)
                         .count();
-                    candidates.push((Reverse(support), pattern));
+                    let fits = self.presence(&pattern, own_run) == Presence::Present;
+                    candidates.push((Reverse((fits, support)), pattern));
                 }
             }
         }
@@ -160,53 +156,84 @@ impl Tracer<'_> {
         }
     }
 
-    /// What the pattern comes to with a run's values. None if it cannot be printed there.
-    pub fn instances(&self, pattern: &Pattern, run: usize) -> Option<Vec<Sighting>> {
-        let [namespaces, names, inner_names] = pattern
-            .terms
-            .each_ref()
-            .map(|term| self.evaluate(term, run));
-        // An empty list of names would mean every name.
-        let (names, inner) = (
-            names.filter(|names| !names.is_empty())?,
-            inner_names?.pop()?,
-        );
-        let mut instances = Vec::new();
-        for namespace in namespaces? {
-            for name in &names {
-                let names = [namespace.clone(), name.clone(), inner.clone()];
-                instances.push(Sighting {
-                    action: pattern.action.clone(),
-                    names,
-                });
+    /// The lists that the draft must loop over. A need takes a whole list only as its namespaces or a request's names.
+    pub fn loops(&self, pattern: &Pattern) -> Loops {
+        let (mut seen, mut loops) = (BTreeSet::new(), Loops::new());
+        for (slot, term) in pattern.terms.iter().enumerate() {
+            let takes_a_list =
+                slot == 0 || slot == 1 && matches!(pattern.action, Action::Request(_));
+            let is_whole = matches!(
+                term,
+                Term::Traced {
+                    is_only_a_part: false,
+                    ..
+                }
+            );
+            for list in self.lists(term) {
+                let is_repeated = !seen.insert(list);
+                if is_repeated || !takes_a_list || !is_whole {
+                    loops.insert(list);
+                }
             }
         }
-        Some(instances)
+        loops
     }
 
-    fn evaluate(&self, term: &Term, run: usize) -> Option<Vec<Text>> {
-        match term {
-            Term::Literal(text) => Some(vec![text.clone()]),
-            Term::Traced {
-                variable,
-                before,
-                after,
-                ..
-            } => {
-                let values = self.variables[*variable].values[run].as_ref()?;
-                let after = self.evaluate(after, run)?.pop()?;
-                Some(
-                    values
-                        .iter()
-                        .map(|value| format!("{before}{value}{after}").into())
-                        .collect(),
-                )
+    pub fn lists(&self, term: &Term) -> Vec<usize> {
+        let variables = term.parts().filter_map(Term::variable);
+        variables
+            .filter(|index| self.variables[*index].is_list)
+            .collect()
+    }
+
+    /// What the pattern comes to with a run's values. None if it cannot be printed there.
+    pub fn instances(&self, pattern: &Pattern, run: usize) -> Option<Vec<Sighting>> {
+        let loops = self.loops(pattern);
+        let parts = pattern.terms.iter().flat_map(Term::parts);
+        // A variable has one value throughout an instance, wherever it stands.
+        let mut choices = vec![BTreeMap::new()];
+        for variable in parts.filter_map(Term::variable).collect::<BTreeSet<_>>() {
+            let values = self.variables[variable].values[run].as_ref()?;
+            let is_namespace = pattern.terms[0].variable() == Some(variable);
+            let is_looped = loops.contains(&variable);
+            // An empty name, or an empty list of names, would mean every name.
+            let has_empty_name = values.iter().any(|value| value.is_empty());
+            if has_empty_name && (is_looped || !is_namespace)
+                || values.is_empty() && !is_looped && !is_namespace
+            {
+                return None;
             }
+            let mut longer = Vec::new();
+            for choice in &choices {
+                for value in values {
+                    let mut choice = choice.clone();
+                    choice.insert(variable, value);
+                    longer.push(choice);
+                }
+            }
+            choices = longer;
         }
+        let instances = choices.iter().map(|choice| Sighting {
+            action: pattern.action.clone(),
+            names: pattern.terms.each_ref().map(|term| term.evaluate(choice)),
+        });
+        Some(instances.collect())
     }
 }
 
 impl Term {
+    fn evaluate(&self, values: &BTreeMap<usize, &Text>) -> Text {
+        match self {
+            Self::Literal(text) => text.clone(),
+            Self::Traced {
+                variable,
+                before,
+                after,
+                ..
+            } => format!("{before}{}{}", values[variable], after.evaluate(values)).into(),
+        }
+    }
+
     pub fn variable(&self) -> Option<usize> {
         match self {
             Self::Traced { variable, .. } => Some(*variable),

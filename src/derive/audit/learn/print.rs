@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::conditions::{Condition, Conditions};
-use super::patterns::{Pattern, Presence, Term, Tracer};
+use super::patterns::{Loops, Pattern, Presence, Term, Tracer};
 use super::sightings::{Action, Sightings, Written, phase};
-use super::text::{comment, guarded, rule_lines, scalar};
+use super::text::{self, comment, guarded, looped, rule_lines, scalar};
 use super::variables::{self, Variable};
 use crate::derive::audit::Run;
 use crate::model::{Access, RBAC_GROUP, Text, some_of};
@@ -41,18 +39,29 @@ pub fn template(runs: &[Run], sightings: &[Sightings]) -> String {
         conditions: Conditions::new(runs),
     };
 
-    let mut blocks: BTreeMap<Condition, BTreeMap<&Term, Block>> = BTreeMap::new();
+    let mut blocks: BTreeMap<Condition, BTreeMap<Loops, BTreeMap<&Term, Block>>> = BTreeMap::new();
     for (pattern, rules) in &patterns {
-        let places = blocks.entry(draft.condition(pattern, None)).or_default();
-        draft.add(pattern, rules, places.entry(&pattern.terms[0]).or_default());
+        let loops = draft.loops(pattern, rules);
+        let by_loops = blocks.entry(draft.condition(pattern, None)).or_default();
+        let places = by_loops.entry(loops.clone()).or_default();
+        draft.add(
+            pattern,
+            rules,
+            &loops,
+            places.entry(&pattern.terms[0]).or_default(),
+        );
     }
     let all = patterns
         .iter()
         .flat_map(|(pattern, rules)| rules.iter().chain([pattern]));
     let mut text = draft.preamble(&all.flat_map(|pattern| &pattern.terms).collect());
     text += "needs:\n";
-    for (condition, places) in &blocks {
-        text += &guarded(condition, &draft.needs(condition, places));
+    for (condition, by_loops) in &blocks {
+        let mut body = String::new();
+        for (loops, places) in by_loops {
+            body += &looped(loops, &variables, draft.needs(condition, loops, places));
+        }
+        text += &guarded(condition, &body);
     }
     text
 }
@@ -146,7 +155,21 @@ impl Draft<'_> {
         self.conditions.explain(&presence, &topics(&pattern.action))
     }
 
-    fn add(&self, pattern: &Pattern, rules: &BTreeSet<Pattern>, block: &mut Block) {
+    /// A role is written once for each of its namespaces if a rule of it names that namespace.
+    fn loops(&self, pattern: &Pattern, rules: &BTreeSet<Pattern>) -> Loops {
+        let mut loops = self.tracer.loops(pattern);
+        for list in self.tracer.lists(&pattern.terms[0]) {
+            if rules
+                .iter()
+                .any(|rule| self.tracer.loops(rule).contains(&list))
+            {
+                loops.insert(list);
+            }
+        }
+        loops
+    }
+
+    fn add(&self, pattern: &Pattern, rules: &BTreeSet<Pattern>, loops: &Loops, block: &mut Block) {
         let [_, name, inner] = &pattern.terms;
         let mut add_object = |written: &Written, body: String| {
             *block.objects.entry(written.verb.clone()).or_default() += &format!(
@@ -173,7 +196,7 @@ impl Draft<'_> {
                 } else {
                     "    requireServed: false\n"
                 };
-                let list = Some(self.term(name)).filter(|_| self.is_list(name));
+                let list = self.whole_list(name, loops);
                 let name = if list.is_some() {
                     String::new()
                 } else {
@@ -198,18 +221,20 @@ impl Draft<'_> {
                 );
             }
             Action::Role(written) | Action::Rule(written, _) => {
-                let mut groups: BTreeMap<Condition, Vec<Access>> = BTreeMap::new();
+                let mut groups: BTreeMap<(Condition, Loops), Vec<Access>> = BTreeMap::new();
                 for rule in rules {
                     if let Action::Rule(_, access) = &rule.action {
                         let named = access.clone().named(&self.term(&rule.terms[2]));
+                        let inner_loops = &self.tracer.loops(rule) - loops;
                         groups
-                            .entry(self.condition(rule, Some(pattern)))
+                            .entry((self.condition(rule, Some(pattern)), inner_loops))
                             .or_default()
                             .push(named);
                     }
                 }
-                let lines = groups.iter().map(|(condition, accesses)| {
-                    guarded(condition, &rule_lines(accesses, None, 10))
+                let lines = groups.iter().map(|((condition, loops), accesses)| {
+                    let lines = rule_lines(accesses, None, 10);
+                    guarded(condition, &looped(loops, self.tracer.variables, lines))
                 });
                 add_object(
                     written,
@@ -219,7 +244,12 @@ impl Draft<'_> {
         }
     }
 
-    fn needs(&self, condition: &Condition, places: &BTreeMap<&Term, Block>) -> String {
+    fn needs(
+        &self,
+        condition: &Condition,
+        loops: &Loops,
+        places: &BTreeMap<&Term, Block>,
+    ) -> String {
         let mut bodies: BTreeMap<String, Vec<&Term>> = BTreeMap::new();
         for (place, block) in places {
             for (extra, groups) in &block.requests {
@@ -238,61 +268,49 @@ impl Draft<'_> {
                     .push(place);
             }
         }
-        let because = if condition.words.is_empty() {
-            "the operator does this whatever the values are"
+        let because = if !condition.words.is_empty() {
+            condition.words.clone()
+        } else if let Some(list) = loops.first() {
+            format!(
+                "the operator does this for each item of {}",
+                self.tracer.variables[*list].label
+            )
         } else {
-            &condition.words
+            "the operator does this whatever the values are".into()
         };
         let mut text = String::new();
         for (body, places) in bodies {
             let (mut lines, mut names) = (Vec::new(), Vec::new());
             for place in places {
-                match self.term(place) {
-                    cluster if cluster.is_empty() => lines.push("clusterWide: true".into()),
-                    list if self.is_list(place) => lines.push(format!("namespaces: {list}")),
-                    name => names.push(name),
+                let name = self.term(place);
+                if let Some(list) = self.whole_list(place, loops) {
+                    lines.push(format!("namespaces: {list}"));
+                } else if name.is_empty() {
+                    lines.push("clusterWide: true".into());
+                } else {
+                    names.push(name);
                 }
             }
             if !names.is_empty() {
                 lines.push(format!("namespaces: [{}]", names.join(", ")));
             }
             for line in lines {
-                text += &format!("  - because: {}\n    {line}\n{body}", scalar(because));
+                text += &format!("  - because: {}\n    {line}\n{body}", scalar(&because));
             }
         }
         text
     }
 
-    fn is_list(&self, term: &Term) -> bool {
-        matches!(term, Term::Traced { variable, .. } if self.tracer.variables[*variable].is_list)
+    /// The template's text for a term that is a list, unless a loop takes it apart.
+    fn whole_list(&self, term: &Term, loops: &Loops) -> Option<String> {
+        let index = term.variable()?;
+        let variable = &self.tracer.variables[index];
+        (variable.is_list && !loops.contains(&index))
+            .then(|| format!("{{{{ {} }}}}", variable.name))
     }
 
-    /// As the template's text; empty for an absent name.
     fn term(&self, term: &Term) -> String {
-        if let Term::Literal(text) = term
-            && !text.is_empty()
-        {
-            return scalar(text);
-        }
-        let mut text = String::new();
-        for part in term.parts() {
-            let (Term::Literal(literal)
-            | Term::Traced {
-                before: literal, ..
-            }) = part;
-            if literal
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-            {
-                text += literal;
-            } else {
-                text += &format!("{{{{ {} }}}}", Value::from(literal.as_str()));
-            }
-            if let Some(variable) = part.variable() {
-                text += &format!("{{{{ {} }}}}", self.tracer.variables[variable].name);
-            }
-        }
-        text
+        text::term(term, self.tracer.variables)
     }
 }
 

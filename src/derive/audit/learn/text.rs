@@ -1,6 +1,10 @@
 //! The small pieces of a draft's text.
 
+use serde_json::Value;
+
 use super::conditions::Condition;
+use super::patterns::{Loops, Term};
+use super::variables::Variable;
 use crate::input::yaml;
 use crate::model::{Access, Text};
 use crate::rbac::rules;
@@ -51,6 +55,51 @@ pub fn guarded(condition: &Condition, body: &str) -> String {
         "{doubt}{{% if {} %}}\n{body}{{% endif %}}\n",
         condition.expression
     )
+}
+
+pub fn looped(loops: &Loops, variables: &[Variable], mut body: String) -> String {
+    for list in loops.iter().map(|index| &variables[*index]) {
+        body = format!(
+            "{{% for {} in {} %}}\n{body}{{% endfor %}}\n",
+            list.item(),
+            list.name
+        );
+    }
+    body
+}
+
+/// As the template's text; empty for an absent name. A list stands for its item in a loop.
+pub fn term(term: &Term, variables: &[Variable]) -> String {
+    if let Term::Literal(text) = term
+        && !text.is_empty()
+    {
+        return scalar(text);
+    }
+    let mut text = String::new();
+    for part in term.parts() {
+        let (Term::Literal(literal)
+        | Term::Traced {
+            before: literal, ..
+        }) = part;
+        if literal
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        {
+            text += literal;
+        } else {
+            text += &format!("{{{{ {} }}}}", Value::from(literal.as_str()));
+        }
+        if let Some(index) = part.variable() {
+            let variable = &variables[index];
+            let name = if variable.is_list {
+                variable.item()
+            } else {
+                variable.name.clone()
+            };
+            text += &format!("{{{{ {name} }}}}");
+        }
+    }
+    text
 }
 
 pub fn comment(text: &str) -> String {

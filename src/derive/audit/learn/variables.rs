@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::fields::{Field, fields};
 use super::sightings::{Action, Sightings};
 use crate::derive::audit::Run;
 use crate::model::Text;
@@ -24,65 +25,12 @@ pub struct Variable {
     pub values: Vec<Option<Vec<Text>>>,
 }
 
-/// One place in the values, with what each run has there.
-pub struct Field<'a> {
-    pub path: Vec<&'a str>,
-    pub values: Vec<&'a Value>,
-}
-
-impl Field<'_> {
-    pub fn label(&self) -> String {
-        self.path.join(".")
+impl Variable {
+    /// How a loop over the list refers to one item.
+    pub fn item(&self) -> String {
+        let name = self.name.trim_start_matches("values.");
+        format!("{}_item", name.replace('.', "_"))
     }
-
-    fn is_always_set(&self) -> bool {
-        self.values.iter().all(|value| !value.is_null())
-    }
-
-    pub fn expression(&self) -> String {
-        let is_plain = |key: &&str| {
-            key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-                && !key.starts_with(char::is_numeric)
-        };
-        if self.is_always_set() && self.path.iter().all(is_plain) {
-            format!("values.{}", self.label())
-        } else {
-            format!("values | dig(\"{}\")", self.label())
-        }
-    }
-}
-
-/// Every place that some run sets, but for those that `dig` cannot reach.
-pub fn fields(runs: &[Run]) -> Vec<Field<'_>> {
-    fn collect<'a>(value: &'a Value, path: &[&'a str], paths: &mut BTreeSet<Vec<&'a str>>) {
-        for (key, inner) in value.as_object().into_iter().flatten() {
-            if !key.is_empty()
-                && key
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-/".contains(c))
-            {
-                let path = [path, &[key.as_str()]].concat();
-                collect(inner, &path, paths);
-                paths.insert(path);
-            }
-        }
-    }
-    let mut paths = BTreeSet::new();
-    for run in runs {
-        collect(&run.values.given, &[], &mut paths);
-    }
-    let mut fields = Vec::new();
-    for path in paths {
-        let values = runs.iter().map(|run| {
-            path.iter()
-                .fold(&run.values.given, |value, key| &value[*key])
-        });
-        fields.push(Field {
-            values: values.collect(),
-            path,
-        });
-    }
-    fields
 }
 
 /// The text before and after `value` in `name`, for each place where it stands as a word of its own.
@@ -92,11 +40,15 @@ pub fn splits<'a>(name: &'a str, value: &str) -> Vec<(&'a str, &'a str)> {
         let (before, after) = (&name[..start], &name[start + value.len()..]);
         let is_word =
             !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
-        if is_word && !value.is_empty() && (value.len() > 1 || name == value) {
+        if is_word && !value.is_empty() && (value.len() > 1 || is_digit(value) || name == value) {
             splits.push((before, after));
         }
     }
     splits
+}
+
+fn is_digit(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'..=b'9'])
 }
 
 /// In the order of preference: the values, the custom resource, and only then the flags and the account.
@@ -160,34 +112,59 @@ pub fn all(runs: &[Run], sightings: &[Sightings]) -> Vec<Variable> {
 fn of_field(field: &Field<'_>, sightings: &[Sightings], context: &[Variable]) -> Option<Variable> {
     let is_list = field.values.iter().any(|value| value.is_array());
     let has_entries = field.values.iter().any(|value| value[0].is_object());
+    let mut has_integers = false;
+    let mut text_of = |value: &Value| {
+        if let Some(number) = value.as_i64() {
+            has_integers = true;
+            return Some(Text::from(number.to_string()));
+        }
+        value.as_str().map(Text::from)
+    };
     let mut values = Vec::new();
     for value in &field.values {
         values.push(match value {
             Value::Null if is_list => Some(Vec::new()),
             Value::Null => None,
-            Value::String(text) if !is_list => Some(vec![text.into()]).filter(|_| !text.is_empty()),
             Value::Array(items) => {
-                let name = |item: &Value| {
-                    if has_entries { &item["name"] } else { item }
-                        .as_str()
-                        .map(Text::from)
-                };
+                let name = |item: &Value| text_of(if has_entries { &item["name"] } else { item });
                 Some(items.iter().map(name).collect::<Option<_>>()?)
             }
-            _ => return None,
+            _ if is_list => return None,
+            Value::String(text) if text.is_empty() => None,
+            _ => Some(vec![text_of(value)?]),
         });
     }
-    let mut expression = field.expression();
-    if is_list && !field.is_always_set() {
-        expression = format!("values | dig(\"{}\", [])", field.label());
+    // A digit that no run changes is in a name by chance, as a rule.
+    if let Some([only]) = values[0].as_deref()
+        && is_digit(only)
+        && values.iter().all(|value| *value == values[0])
+    {
+        return None;
     }
+    let mut expression = if is_list {
+        field.list_expression()
+    } else {
+        field.expression()
+    };
     if has_entries {
         expression += " | map(attribute=\"name\") | list";
     }
     if values.contains(&None)
         && let Some(default) = infer_default(&mut values, sightings, context)
     {
-        expression = format!("{expression} or {default}");
+        // `or` would replace a 0 as well.
+        expression = if has_integers {
+            format!("values | dig(\"{}\", {default})", field.label())
+        } else {
+            format!("{expression} or {default}")
+        };
+    }
+    if has_integers {
+        expression += if is_list {
+            " | map(\"string\") | list"
+        } else {
+            " | string"
+        };
     }
     let is_short = !expression.contains(' ');
     Some(Variable {
