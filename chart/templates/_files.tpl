@@ -75,8 +75,9 @@ overrides in its values. It is empty if the subchart is switched off. Adds to `c
         {{- if not (kindIs "map" (get $map .)) }}{{ $_ := set $map . dict }}{{ end }}
         {{- $map = get $map . }}
       {{- end }}
-      {{- /* A subchart's values count only in its own render, but for the one that turns it on. */}}
-      {{- $isASubcharts := and (not $prefix) (contains (printf " charts/%s/" (first $keys)) (print " " (join " " $.files))) (ne (rest $keys | join ".") "enabled") }}
+      {{- /* A subchart's value counts in its own render. One that is off has only the values that were given. */}}
+      {{- $isInFiles := contains (printf " charts/%s/" (first $keys)) (print " " (join " " $.files)) }}
+      {{- $isASubcharts := and (not $prefix) $isInFiles (or (hasKey $.parent.Subcharts (first $keys)) (not (hasKey $map (last $keys)))) }}
       {{- if and (ne (toJson (get $map (last $keys))) (toJson $value)) (not $isASubcharts) }}{{ $_ := set $.changed $path $value }}{{ end }}
       {{- $_ := set $map (last $keys) $value }}
     {{- end }}

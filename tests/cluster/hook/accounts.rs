@@ -215,3 +215,23 @@ fn a_binding_to_a_role_that_the_job_may_not_read_passes() {
     );
     release.deploy("").exits(0).says("PASS");
 }
+
+#[test]
+fn rbac_in_a_subchart_that_is_off_is_not_passed_over() {
+    let release = Release::new(Helm::V4);
+    let dependencies = "[{name: rbac, version: 1.0.0, condition: rbac.create}]";
+    release.chart.write(
+        "Chart.yaml",
+        format!("{{apiVersion: v2, name: shop, version: 1.0.0, dependencies: {dependencies}}}"),
+    );
+    release.chart.write(
+        "charts/rbac/Chart.yaml",
+        "{apiVersion: v2, name: rbac, version: 1.0.0}",
+    );
+    release.chart.write("charts/rbac/templates/roles.yaml", "");
+    release.includes(&[r#""rbacOn" (dict "rbac.create" true) "files" (list "account.yaml" "controller.yaml" "charts/rbac/templates/roles.yaml")"#]);
+    release
+        .deploy("--set rbac.create=false")
+        .exits(1)
+        .says("while its subchart is off");
+}
