@@ -63,6 +63,24 @@ pub fn templates(bench: &Bench) {
     table(bench, "Templates", kiali.into_iter().chain(small));
 }
 
+/// 100 MB of reads, of 10,000 ConfigMaps in 100 namespaces.
+fn audit_log() -> String {
+    let event = |number: usize| {
+        let uri = format!(
+            "/api/v1/namespaces/team-{}/configmaps/settings-{}",
+            number % 100,
+            number % 10_000
+        );
+        let event = serde_json::json!({
+            "kind": "Event", "apiVersion": "audit.k8s.io/v1", "stage": "ResponseComplete", "verb": "get",
+            "requestURI": uri, "user": {"username": "operator"}, "responseStatus": {"code": 200},
+            "annotations": {"padding": "x".repeat(760)},
+        });
+        format!("{event}\n")
+    };
+    (0..100_000).map(event).collect()
+}
+
 pub fn commands(bench: &Bench) {
     let folder = Folder::new();
     let tiny = folder.write("tiny.yaml", TINY).display().to_string();
@@ -98,6 +116,28 @@ pub fn commands(bench: &Bench) {
             format!(
                 "helm install tiny {}",
                 folder.path().join("chart").display()
+            ),
+            1,
+        ),
+        (
+            "`helm install`, with the RBAC switched off",
+            format!(
+                "helm install web {} --set rbac.create=false",
+                example("pod-counter")
+            ),
+            1,
+        ),
+        ("`init`", format!("init {}", example("pod-counter")), 0),
+        (
+            "`test`, kiali's runs",
+            format!("test {}", repository("templates/kiali").display()),
+            0,
+        ),
+        (
+            "`check --audit-log`, 100 MB",
+            format!(
+                "check --offline --audit-log {}",
+                folder.write("audit.jsonl", audit_log()).display()
             ),
             1,
         ),
