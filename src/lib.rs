@@ -95,6 +95,7 @@ fn conclude(mut results: Results, policy: &Policy) -> Outcome {
         is_listing: policy.is_listing,
         wiring_checked: 0,
         verbose: false,
+        alternatives: Vec::new(),
     })
 }
 

@@ -1,5 +1,6 @@
 //! Plain data that the other modules pass to each other.
 
+mod alternative;
 mod catalog;
 mod finding;
 mod identity;
@@ -11,6 +12,7 @@ mod pod;
 mod read;
 mod scope;
 
+pub use alternative::Alternative;
 pub use catalog::{Api, Catalog};
 pub use finding::{Code, Finding, Severity, Verdict};
 pub use identity::{Identity, Who};

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::printable::JsonGuard;
 use super::{Report, causes};
-use crate::model::{self, Identity, Location, Permission, Severity, Text, Verdict};
+use crate::model::{self, Alternative, Identity, Location, Permission, Severity, Text, Verdict};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -27,6 +27,9 @@ pub struct Document<'a> {
     features: &'a BTreeMap<Text, bool>,
     /// What was not checked, and later commands that would not pass.
     notes: &'a [String],
+    /// For a failed `helm` command: other values that close gaps, best first.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    alternatives: &'a [Alternative],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -111,6 +114,7 @@ impl<'a> Document<'a> {
             findings,
             features,
             notes,
+            alternatives: &report.alternatives,
         }
     }
 }

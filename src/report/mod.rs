@@ -19,7 +19,7 @@ use std::io::{self, Write};
 pub use printable::printable;
 
 use crate::check::Results;
-use crate::model::{Finding, Verdict};
+use crate::model::{Alternative, Finding, Verdict};
 use crate::policy::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,8 @@ pub struct Report {
     /// How many pending roles and bindings were checked, where they are the only input.
     pub wiring_checked: usize,
     pub verbose: bool,
+    /// For a failed `helm` command, best first.
+    pub alternatives: Vec<Alternative>,
 }
 
 impl Report {
