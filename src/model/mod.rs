@@ -18,7 +18,7 @@ pub use finding::{Code, Finding, Severity, Verdict};
 pub use identity::{Identity, Who};
 pub use need::{
     AbsentNamespace, Account, Awaited, Cause, Change, Inference, Launch, Need, Plan, Requirement,
-    Scenario, Stakes,
+    Scenario, Stakes, Step,
 };
 pub use object::{
     Binding, Detail, Key, ListOrigin, Location, Object, RBAC_GROUP, Removal, Role, Subject,

@@ -83,6 +83,19 @@ pub struct Cause {
     /// Whom to ask as.
     pub who: Who,
     pub stakes: Stakes,
+    pub step: Step,
+}
+
+/// The part of a command that a need belongs to. A report tells the routine ones together.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Reading, writing or uninstalling the cause's object, which is in this scope.
+    OnObject(Scope),
+    /// The escalation test of a role or a binding.
+    Escalation,
+    /// Its reason is worth telling by itself.
+    #[default]
+    Other,
 }
 
 /// What it means for the verdict if a need is not met.

@@ -10,7 +10,7 @@ use crate::derive::server::Demand;
 use crate::derive::world::{Placed, World};
 use crate::model::{
     AbsentNamespace, Api, Awaited, Cause, Change, Code, Finding, Key, Launch, Need, Object, Plan,
-    RBAC_GROUP, Read, Requirement, Scenario, Scope, Stakes,
+    RBAC_GROUP, Read, Requirement, Scenario, Scope, Stakes, Step,
 };
 
 pub struct Run<'a> {
@@ -78,6 +78,7 @@ impl<'a> Run<'a> {
     fn add_need(&mut self, demand: Demand, object: Option<&Object>, stakes: Stakes) {
         let mut cause = Cause {
             hint: demand.hint,
+            step: demand.step,
             stakes,
             ..Cause::new(demand.reason)
         };
@@ -95,7 +96,12 @@ impl<'a> Run<'a> {
     /// Requests by name on one object.
     pub fn request(&mut self, verbs: &[&str], target: &Placed, reason: &str) {
         let requirement = Requirement::all_allowed(verbs.iter().map(|verb| target.by_name(verb)));
-        self.need(Demand::new(requirement, reason), Some(&target.object));
+        let mut demand = Demand::new(requirement, reason);
+        // Any other request has a reason that a person may want to remove, such as a hook's delete policy.
+        if verbs == ["get"] || self.action == Action::Uninstall {
+            demand.step = Step::OnObject(target.key.scope.clone());
+        }
+        self.need(demand, Some(&target.object));
     }
 
     pub fn fault(&mut self, finding: Finding) {

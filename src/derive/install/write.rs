@@ -8,7 +8,7 @@ use super::run::Run;
 use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::Placed;
 use crate::model::Requirement::{self, Allowed, Either};
-use crate::model::{AbsentNamespace, Code, Finding, Object, Read};
+use crate::model::{AbsentNamespace, Code, Finding, Object, Read, Step};
 
 /// What is in an object's place before it is written.
 #[derive(Clone)]
@@ -222,7 +222,8 @@ impl Run<'_> {
         write: Write<'_>,
         reason: &str,
     ) -> Result<Vec<Demand>> {
-        let mut demands = vec![Demand::new(request, reason)];
+        let step = Step::OnObject(write.target.key.scope.clone());
+        let mut demands = vec![Demand::new(request, reason).in_step(step)];
         demands.extend(server::demands(write, &self.world, self.plan)?);
         Ok(demands)
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{self, All, Allowed, Any, BoundTo, Either, Held, Unverifiable};
-use crate::model::{Access, Key, Object, Plan, RBAC_GROUP, Read, Reader, Role, Rule, Scope};
+use crate::model::{Access, Key, Object, Plan, RBAC_GROUP, Read, Reader, Role, Rule, Scope, Step};
 use crate::rbac::binding::aggregated_rules;
 use crate::rbac::rules;
 use crate::rbac::stock::{self, Certain};
@@ -36,10 +36,13 @@ pub fn demand(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<Op
         return Ok(Some(Demand::new(escalate, reason)));
     }
     let options = vec![held(&role.rules, &key.scope, plan)?, escalate];
-    Ok(Some(Demand::new(
-        Any { options, grant: 0 },
-        "writing a role takes holding every rule in it",
-    )))
+    Ok(Some(
+        Demand::new(
+            Any { options, grant: 0 },
+            "writing a role takes holding every rule in it",
+        )
+        .in_step(Step::Escalation),
+    ))
 }
 
 fn held(rules: &[Rule], scope: &Scope, plan: &mut Plan) -> Result<Requirement> {
@@ -101,7 +104,8 @@ fn bind(role: &Key, scope: &Scope, world: &World<'_>, plan: &mut Plan) -> Result
             grant: usize::from(!is_own),
         },
         reason,
-    ))
+    )
+    .in_step(Step::Escalation))
 }
 
 fn bind_to_absent(role: &Key, bind: Requirement, is_coming: bool) -> Demand {

@@ -7,12 +7,13 @@ mod route;
 use anyhow::Result;
 
 use super::world::{Placed, World};
-use crate::model::{Object, Plan, RBAC_GROUP, Requirement, Text};
+use crate::model::{Object, Plan, RBAC_GROUP, Requirement, Step, Text};
 
 pub struct Demand {
     pub requirement: Requirement,
     pub reason: Text,
     pub hint: Option<Text>,
+    pub step: Step,
 }
 
 impl Demand {
@@ -21,7 +22,12 @@ impl Demand {
             requirement,
             reason: reason.into(),
             hint: None,
+            step: Step::Other,
         }
+    }
+
+    pub fn in_step(self, step: Step) -> Self {
+        Self { step, ..self }
     }
 }
 
