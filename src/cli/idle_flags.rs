@@ -133,7 +133,7 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
     }
     let has_own_needs =
         inputs.template.is_some() || args.watches.is_some() || !inputs.expected.is_empty();
-    idle.mark_common(has_own_needs || inputs.recording.is_some());
+    idle.mark_common(has_own_needs || inputs.recording.is_some() || !args.from.is_empty());
 
     let is_csv = |object: &Object| object.is("operators.coreos.com", "ClusterServiceVersion");
     let mut objects = inputs

@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use super::args::InputArgs;
+use super::from::Declared;
 use crate::derive::Inputs;
 use crate::derive::install::{Action, Driver, Install, Installer, Options, release};
 use crate::derive::template::{Rendering, Template};
@@ -20,7 +21,7 @@ use crate::model::{Object, Text};
 
 impl ValueEnum for Installer {
     fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
+        Self::ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -45,18 +46,13 @@ pub fn helm_driver() -> Result<Driver> {
         .parse()
 }
 
-/// Reads every file. It needs no cluster, so it runs while the connection is made.
-pub fn inputs(
-    args: &InputArgs,
-    namespace: Text,
-    is_for_any_cluster: bool,
-    expect: &[PathBuf],
-) -> Result<Inputs> {
+pub fn ensure_one_reader_of_stdin(args: &InputArgs, expect: &[PathBuf]) -> Result<()> {
     let files = args
         .values
         .iter()
         .chain(&args.pending)
         .chain(&args.manifests)
+        .chain(&args.from)
         .chain(&args.audit_log)
         .chain(expect);
     let paths = files
@@ -72,6 +68,17 @@ pub fn inputs(
         "standard input can be read only once"
     );
 
+    Ok(())
+}
+
+/// Reads every file. It needs no cluster, so it runs while the connection is made.
+pub fn inputs(
+    args: &InputArgs,
+    declared: Option<Declared>,
+    namespace: Text,
+    is_for_any_cluster: bool,
+    expect: &[PathBuf],
+) -> Result<Inputs> {
     let mut inputs = Inputs {
         namespace,
         target_namespaces: target_namespaces(&args.target_namespaces),
@@ -89,7 +96,18 @@ pub fn inputs(
     inputs.add_pending(&objects(args, &args.pending)?)?;
 
     let release = args.release.clone().filter(|name| !name.is_empty());
-    if let Some(install) = install(args, release.as_ref(), is_for_any_cluster)? {
+    let install = match declared {
+        Some(mut declared) => {
+            inputs.notes.append(&mut declared.notes);
+            Some(declared_install(args, declared)?)
+        }
+        None => install(args, release.as_ref())?,
+    };
+    if let Some(mut install) = install {
+        // Without manifests, only this cluster's record of the install can say what is deleted.
+        if is_for_any_cluster && !install.objects.is_empty() {
+            install = install.for_any_cluster();
+        }
         inputs.add_install(install)?;
     } else if !inputs.pending.is_empty() {
         inputs.replaced_release = release;
@@ -141,17 +159,31 @@ fn objects(args: &InputArgs, paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
     Ok(objects)
 }
 
-/// The commands over `--manifests`, or the uninstall of a stored release.
-fn install(
-    args: &InputArgs,
-    release: Option<&Text>,
-    is_for_any_cluster: bool,
-) -> Result<Option<Install>> {
-    let objects = objects(args, &args.manifests)?;
-    let actions: Vec<Action> = Action::ALL
+fn actions(args: &InputArgs) -> Vec<Action> {
+    Action::ALL
         .into_iter()
         .filter(|action| args.action.contains(action))
-        .collect();
+        .collect()
+}
+
+/// The commands of the controller that `--from` names.
+fn declared_install(args: &InputArgs, declared: Declared) -> Result<Install> {
+    let (objects, actions) = (objects(args, &args.manifests)?, actions(args));
+    ensure!(
+        !objects.is_empty() || actions == [Action::Uninstall],
+        "--from fetches and renders nothing; give the rendered objects with --manifests"
+    );
+    Ok(Install::new(
+        objects,
+        Some(declared.installer),
+        actions,
+        declared.options,
+    ))
+}
+
+/// The commands over `--manifests`, or the uninstall of a stored release.
+fn install(args: &InputArgs, release: Option<&Text>) -> Result<Option<Install>> {
+    let (objects, actions) = (objects(args, &args.manifests)?, actions(args));
     let has_manifests = !objects.is_empty();
     let is_stored_release = actions == [Action::Uninstall]
         && release.is_some()
@@ -167,11 +199,10 @@ fn install(
         no_hooks: args.no_hooks,
         ..Options::default()
     };
-    let install = Install::new(objects, args.installer, actions, options);
-    // Without manifests, only this cluster's stored release can say what is deleted.
-    Ok(Some(if is_for_any_cluster && has_manifests {
-        install.for_any_cluster()
-    } else {
-        install
-    }))
+    Ok(Some(Install::new(
+        objects,
+        args.installer,
+        actions,
+        options,
+    )))
 }

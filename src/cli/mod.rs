@@ -4,6 +4,7 @@ mod args;
 mod audit;
 mod catalog;
 mod cluster;
+mod from;
 mod helm;
 mod idle_flags;
 mod init;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::args::{Advisory, Cli, Command, Common, Destination, InputArgs};
 use super::cluster::{Clock, Cluster};
 use super::stop::Stop;
-use super::{exit_code, helm, idle_flags, load, output, stale_reports, values_from};
+use super::{exit_code, from, helm, idle_flags, load, output, stale_reports, values_from};
 use crate::derive::Inputs;
 use crate::derive::template::Template;
 use crate::facts::Facts;
@@ -181,7 +181,8 @@ async fn gather(cli: &Cli, subject: Subject<'_>) -> Result<Gathered, Stop> {
 }
 
 async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathered, Stop> {
-    let common = &cli.common;
+    let (declared, common) = from::read(cli, args).await?;
+    let common = &common;
     let cluster = Cluster::configure(
         common,
         &common.overrides(),
@@ -197,7 +198,7 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
     );
     let (user, as_self) = (common.user.clone(), common.as_self);
     let loading = tokio::task::spawn_blocking(move || {
-        let inputs = load::inputs(&own_args, namespace, is_listing, &expect)?;
+        let inputs = load::inputs(&own_args, declared, namespace, is_listing, &expect)?;
         super::audit::with_logs(inputs, &own_args.audit_log, user.as_ref(), as_self)
     });
     // Bad input ends the run at once; a bad connection waits for the input's verdict.

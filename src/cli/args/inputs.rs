@@ -101,7 +101,17 @@ pub struct InputArgs {
         value_name = "PATH"
     )]
     pub manifests: Vec<PathBuf>,
-    /// How they are applied [default: any of the four]
+    /// An Argo CD Application with its AppProject, or a Flux HelmRelease or Kustomization: it gives the installer, its
+    /// options, the namespace and the account. Repeatable
+    #[arg(
+        long,
+        env = "RBAC_PREFLIGHT_FROM",
+        hide_env = true,
+        value_name = "FILE"
+    )]
+    #[arg(conflicts_with_all = ["release", "create_namespace", "wait", "no_hooks", "watches", "template", "audit_log"])]
+    pub from: Vec<PathBuf>,
+    /// How they are applied [default: any of helm3, helm4, kubectl and kubectl-ssa]
     #[arg(long, env = "RBAC_PREFLIGHT_INSTALLER", hide_env = true)]
     pub installer: Option<Installer>,
     /// The commands to check, comma-separated

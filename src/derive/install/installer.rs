@@ -22,7 +22,11 @@ pub enum Installer {
 }
 
 impl Installer {
-    pub const ALL: [Self; 4] = [Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
+    /// What `--installer` takes.
+    pub const ALL: &[Self] = &[Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
+
+    /// Those that are checked when none is named.
+    pub const DEFAULT: [Self; 4] = [Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -6,6 +6,7 @@
 mod compare;
 mod duplicates;
 mod fields;
+pub mod gitops;
 mod helm;
 mod installer;
 mod knowledge;
@@ -76,7 +77,7 @@ impl Install {
         actions: Vec<Action>,
         options: Options,
     ) -> Self {
-        let candidates = installer.map_or(Installer::ALL.to_vec(), |named| vec![named]);
+        let candidates = installer.map_or(Installer::DEFAULT.to_vec(), |named| vec![named]);
         Self {
             tools: candidates
                 .iter()
@@ -156,6 +157,7 @@ impl Install {
             world.to_mut().namespace = namespace.clone();
             plan.is_for_an_operator = true;
         }
+        plan.notes.extend(gitops::unchecked_installs(self));
         let mut attempts = Vec::new();
         for tool in &self.tools {
             let is_likely = self.installer.is_some() || tool.suits(self);

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
+use super::gitops::GitOps;
 use crate::model::Text;
 
 /// How Helm finds out that objects are ready or gone.
@@ -72,4 +73,6 @@ pub struct Options {
     pub keep_history: bool,
     pub ignore_not_found: bool,
     pub history_max: Option<usize>,
+    /// What the resource of `--from` sets beyond these.
+    pub gitops: Option<GitOps>,
 }
