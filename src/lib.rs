@@ -56,18 +56,18 @@ use report::Report;
 /// # Errors
 ///
 /// If the inputs cannot be checked, as when the template refuses the values.
-pub async fn check(inputs: &Inputs, source: Source, policy: &Policy) -> Result<Outcome, Error> {
-    check_with_accounts(inputs, &[], source, policy).await
+pub async fn check(inputs: &Inputs, mut source: Source, policy: &Policy) -> Result<Outcome, Error> {
+    check_with_accounts(inputs, &[], &mut source, policy).await
 }
 
 async fn check_with_accounts(
     inputs: &Inputs,
     accounts: &[AccountCheck],
-    mut source: Source,
+    source: &mut Source,
     policy: &Policy,
 ) -> Result<Outcome, Error> {
     loop {
-        let results = solve::results(&inputs.0, accounts, &mut source, policy).await?;
+        let results = solve::results(&inputs.0, accounts, source, policy).await?;
         let mut outcome = conclude(results, policy);
         outcome.0.wiring_checked = solve::wiring_checked_alone(&inputs.0);
         let is_final = policy.is_listing || outcome.verdict() == Verdict::Pass;

@@ -43,6 +43,8 @@ pub struct Results {
     /// The workloads' accounts that had needs, and those that `--expect` binds.
     pub accounts: BTreeMap<Who, Account>,
     pub fix: Fix,
+    /// The run ended before it judged any need, and its one finding says why.
+    pub is_unjudged: bool,
 }
 
 /// Judges the plan. It gives nothing while facts are missing.
@@ -193,6 +195,7 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         checked_user: sole_other_user(plan),
         accounts,
         fix: Fix::new(choices, plan),
+        is_unjudged: false,
     }
 }
 

@@ -32,6 +32,8 @@ pub enum Subject<'a> {
 struct Gathered {
     inputs: Inputs,
     accounts: Vec<AccountCheck>,
+    /// What a search for other values starts from.
+    original: Option<helm::Original>,
     source: Source,
     facts: Arc<Facts>,
     /// `--as`, or a pod's own account, settles who is checked.
@@ -51,6 +53,7 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
         Ok(Gathered {
             inputs,
             accounts,
+            original: _original,
             source,
             facts,
             is_identity_settled,
@@ -58,13 +61,9 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
         }) => {
             policy.is_identity_incidental = !is_identity_settled && !common.as_self;
             let inputs = crate::Inputs(inputs);
-            let mut outcome = crate::check_with_accounts(
-                &inputs,
-                &accounts,
-                source.starting_from(facts.clone()),
-                &policy,
-            )
-            .await?;
+            let mut source = source.starting_from(facts.clone());
+            let mut outcome =
+                crate::check_with_accounts(&inputs, &accounts, &mut source, &policy).await?;
             outcome.0.results.notes.extend(notes);
             // Freeing hundreds of thousands of facts one by one would only delay the exit.
             std::mem::forget((inputs, facts));
@@ -153,12 +152,8 @@ fn list(
         .extract_if(.., |finding| finding.permission.is_none())
         .collect();
     others.iter().for_each(output::print_finding);
-    let ended_the_run = |finding: &Finding| {
-        finding.is(Code::ClusterUnreachable)
-            || (finding.is(Code::IdentityMismatch) && !finding.ignored)
-    };
     // An empty list would say that nothing is needed.
-    if others.iter().any(ended_the_run) {
+    if report.results.is_unjudged {
         stale_reports::remove(words);
     } else {
         output::publish(&report, destinations, common)?;
@@ -216,6 +211,7 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
     Ok(Gathered {
         inputs,
         accounts: Vec::new(),
+        original: None,
         source,
         facts,
         is_identity_settled,
@@ -249,15 +245,18 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let (program, connected) =
         tokio::try_join!(helm::Program::find(), async { Ok(cluster.connect().await) })?;
     let (source, facts) = connected?;
-    let operator = template.map(|template| (template, &cli.operator));
-    let helm::Checked {
-        mut inputs,
-        accounts,
-    } = helm::inputs(command, operator, &program, namespace, &source, &facts).await?;
-    inputs.expected = expected;
+    let context = helm::Context {
+        program,
+        namespace,
+        operator: template.map(|template| (template, cli.operator.clone())),
+        expected,
+    };
+    let (helm::Checked { inputs, accounts }, original) =
+        helm::inputs(command, context, &source, &facts).await?;
     Ok(Gathered {
         inputs,
         accounts,
+        original,
         source,
         facts,
         is_identity_settled,

@@ -21,22 +21,32 @@ pub async fn results(
     source: &mut Source,
     policy: &Policy,
 ) -> Result<Results, Error> {
-    let facts = match source.open(&inputs.namespace).await {
-        Ok(facts) => facts,
-        Err(failure) => return Ok(unreachable(source.named_identity(), failure)),
-    };
+    match source.open(&inputs.namespace).await {
+        Ok(facts) => results_from(&facts, inputs, accounts, source, policy).await,
+        Err(failure) => Ok(unreachable(source.named_identity(), failure)),
+    }
+}
+
+/// Asks only for what `facts` do not hold yet.
+pub async fn results_from(
+    facts: &Arc<Facts>,
+    inputs: &Inputs,
+    accounts: &[AccountCheck],
+    source: &Source,
+    policy: &Policy,
+) -> Result<Results, Error> {
     // Accepting a mismatch means taking the answers for whoever the server named, and not a pass with no check.
-    let mismatch = identity_mismatch(&facts);
+    let mismatch = identity_mismatch(facts);
     if let Some(mismatch) = &mismatch
         && !policy.accepts(mismatch)
     {
         return Ok(unjudged(source.named_identity(), mismatch.clone()));
     }
 
-    let derive = || derive::plan(inputs, &facts);
-    let mut results = judge(inputs, derive, source, &facts, policy).await?;
+    let derive = || derive::plan(inputs, facts);
+    let mut results = judge(inputs, derive, source, facts, policy).await?;
     for account in accounts {
-        account.add_to(&mut results, source, &facts).await?;
+        account.add_to(&mut results, source, facts).await?;
     }
     // An installer's own needs have looked for their namespaces already.
     let may_name_any_namespace = inputs.template.is_some()
@@ -44,7 +54,7 @@ pub async fn results(
         || inputs.installs.iter().all(Install::is_by_an_operator);
     if may_name_any_namespace && policy.prints_rbac && !policy.is_listing {
         facts
-            .complete(source, || results.fix.find_absent_namespaces(&facts))
+            .complete(source, || results.fix.find_absent_namespaces(facts))
             .await;
     }
     if let Some(mismatch) = mismatch {
@@ -65,6 +75,7 @@ fn unjudged(identity: Identity, finding: Finding) -> Results {
     Results {
         identity,
         findings: vec![finding],
+        is_unjudged: true,
         ..Results::default()
     }
 }

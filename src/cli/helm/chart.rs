@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
@@ -22,8 +23,14 @@ pub struct Chart<'a> {
     command: &'a Command,
     program: &'a Program,
     is_remote: bool,
-    download: OnceCell<Result<PathBuf, Complaint>>,
-    text: OnceCell<ChartText>,
+    cache: ChartCache,
+}
+
+/// What is fetched and read once, however many commands name the chart.
+#[derive(Clone, Default)]
+pub struct ChartCache {
+    download: Rc<OnceCell<Result<PathBuf, Complaint>>>,
+    text: Rc<OnceCell<ChartText>>,
 }
 
 impl<'a> Chart<'a> {
@@ -34,8 +41,14 @@ impl<'a> Chart<'a> {
             command,
             program,
             is_remote: prefers_repo || !Path::new(&command.chart).exists(),
-            download: OnceCell::new(),
-            text: OnceCell::new(),
+            cache: ChartCache::default(),
+        }
+    }
+
+    pub fn sharing(self, cache: &ChartCache) -> Self {
+        Self {
+            cache: cache.clone(),
+            ..self
         }
     }
 
@@ -45,7 +58,7 @@ impl<'a> Chart<'a> {
 
     /// The flags that find the chart, and its name. After a download, Helm gets that copy.
     pub fn reference(&self) -> (Vec<String>, String) {
-        match self.download.get() {
+        match self.cache.download.get() {
             Some(Ok(copy)) => (Vec::new(), copy.to_string_lossy().into()),
             _ => (self.fetch_flags(), self.command.chart.clone()),
         }
@@ -61,7 +74,7 @@ impl<'a> Chart<'a> {
         if !self.is_remote {
             return Ok(Ok(Path::new(&self.command.chart)));
         }
-        let download = self.download.get_or_try_init(|| self.pull()).await?;
+        let download = self.cache.download.get_or_try_init(|| self.pull()).await?;
         Ok(download.as_deref())
     }
 
@@ -88,7 +101,7 @@ impl<'a> Chart<'a> {
             Ok(path) => ChartText::read(path),
             Err(_) => anyhow::bail!("the chart cannot be downloaded"),
         };
-        self.text.get_or_try_init(read).await.ok()
+        self.cache.text.get_or_try_init(read).await.ok()
     }
 }
 

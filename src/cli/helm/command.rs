@@ -9,6 +9,7 @@ use crate::derive::install::{Action, Options};
 use crate::model::Text;
 use crate::source::Overrides;
 
+#[derive(Clone)]
 pub struct Command {
     pub action: Action,
     /// Only an uninstall has more than one. The first is also in `options`.

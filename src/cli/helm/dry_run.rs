@@ -31,8 +31,24 @@ pub struct Outcome {
     pub lookups: Vec<Query>,
 }
 
+impl Outcome {
+    /// Those of `crds/`, and then the templates'.
+    pub fn objects(&self) -> Vec<Arc<Object>> {
+        let templates = self.templates.iter().flat_map(|rendered| &rendered.objects);
+        self.crds.iter().chain(templates).cloned().collect()
+    }
+}
+
 impl DryRun<'_> {
-    pub async fn offline(&self) -> Result<Outcome> {
+    pub async fn run(&self) -> Result<Outcome> {
+        if self.facts.offline {
+            self.offline().await
+        } else {
+            self.against_cluster().await
+        }
+    }
+
+    async fn offline(&self) -> Result<Outcome> {
         let renderer = self.renderer;
         let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
         let mut objects = self.or_refuse(draft.await?).await?.objects;
@@ -74,7 +90,7 @@ impl DryRun<'_> {
         mentions("APIVersions") && apis.any(|api| mentions(&api.group))
     }
 
-    pub async fn against_cluster(&self) -> Result<Outcome> {
+    async fn against_cluster(&self) -> Result<Outcome> {
         let renderer = self.renderer;
         // An install creates what is in `crds/` before it renders, so a draft has to tell what that is.
         let requires_draft = renderer.mode == Mode::Install

@@ -5,6 +5,7 @@ mod command;
 pub(super) mod complaint;
 mod dry_run;
 pub(super) mod flags;
+mod front;
 mod hooks;
 pub mod operator;
 pub(super) mod output;
@@ -19,35 +20,48 @@ mod values;
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
-
 pub use command::Command;
 pub use program::Program;
 
 use super::args::OperatorArgs;
 use super::stop::Stop;
-use crate::derive::install::release::{Storage, revisions};
 use crate::derive::install::{Action, Install, Installer, Options};
 use crate::derive::template::Template;
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
 use crate::library::account_check::AccountCheck;
-use crate::model::{
-    Access, Cause, Need, Object, Query, Read, Reader, Requirement, Scope, Text, split_api_version,
-};
+use crate::model::{Access, Cause, Need, Object, Query, Requirement, Text, split_api_version};
 use crate::source::Source;
-use chart::Chart;
-use dry_run::DryRun;
-use flags::{Effect, HELM_4};
-use planned::Planned;
-use render::{Mode, Renderer};
+use dry_run::Outcome;
+use flags::HELM_4;
+use front::Front;
 
-/// What the release's records say.
-enum Stored {
-    /// The status of the last revision.
-    Status(Text),
-    Absent,
-    Unreadable,
+/// What a run has besides Helm's command line.
+pub struct Context {
+    pub program: Program,
+    pub namespace: Text,
+    /// `--template`.
+    pub operator: Option<(Template, OperatorArgs)>,
+    /// `--expect`.
+    pub expected: Vec<Arc<Object>>,
+}
+
+impl Context {
+    fn installer(&self) -> Installer {
+        if self.program.version < HELM_4 {
+            Installer::Helm3
+        } else {
+            Installer::Helm4
+        }
+    }
+
+    fn inputs(&self) -> Inputs {
+        Inputs {
+            namespace: self.namespace.clone(),
+            expected: self.expected.clone(),
+            ..Inputs::default()
+        }
+    }
 }
 
 /// What a Helm command line gives to check.
@@ -66,26 +80,22 @@ impl From<Inputs> for Checked {
     }
 }
 
+/// An install or an upgrade that was rendered, and can be rendered again with other values.
+pub struct Original {
+    front: Front,
+    outcome: Outcome,
+}
+
 pub async fn inputs(
     mut command: Command,
-    operator: Option<(Template, &OperatorArgs)>,
-    program: &Program,
-    namespace: Text,
+    context: Context,
     source: &Source,
     facts: &Facts,
-) -> Result<Checked, Stop> {
-    command.suit(program.version)?;
+) -> Result<(Checked, Option<Original>), Stop> {
+    command.suit(context.program.version)?;
     command.options.driver = super::load::helm_driver()?;
-    let installer = Some(if program.version < HELM_4 {
-        Installer::Helm3
-    } else {
-        Installer::Helm4
-    });
-    let mut inputs = Inputs {
-        namespace: namespace.clone(),
-        ..Inputs::default()
-    };
     if command.action == Action::Uninstall {
+        let (mut inputs, installer) = (context.inputs(), Some(context.installer()));
         for release in command.releases {
             let options = Options {
                 release,
@@ -94,123 +104,11 @@ pub async fn inputs(
             let actions = vec![Action::Uninstall];
             inputs.add_install(Install::new(Vec::new(), installer, actions, options))?;
         }
-        return Ok(inputs.into());
+        return Ok((inputs.into(), None));
     }
-
-    streams::replace_with_copies(&mut command, program).await?;
-    let (stored, version) = tokio::join!(
-        stored(&command, &namespace, source, facts),
-        source.version()
-    );
-    let renderer = Renderer {
-        command: &command,
-        program,
-        chart: Chart::new(&command, program),
-        namespace,
-        version: version?,
-        mode: mode(&command, &stored),
-    };
-    if command
-        .flags
-        .iter()
-        .any(|given| matches!(given.flag.effect, Effect::Values))
-    {
-        // The search for switches requires a copy, so every render may as well use it. They report a failure.
-        _ = renderer.chart.local().await?;
-    }
-    let dry_run = DryRun {
-        renderer: &renderer,
-        source,
-        facts,
-    };
-    let outcome = if facts.offline {
-        dry_run.offline().await?
-    } else {
-        dry_run.against_cluster().await?
-    };
-    switches::find(&dry_run, &outcome, &mut inputs).await?;
-    inputs.lookups = outcome.lookups.iter().map(lookup).collect();
-    inputs.findings.extend(outcome.failure);
-    let Some(templates) = outcome.templates else {
-        return Ok(inputs.into());
-    };
-
-    let objects = [outcome.crds, templates.objects].concat();
-    let mut options = command.options.clone();
-    let mut action = command.action;
-    if renderer.mode == Mode::Install && action == Action::Upgrade {
-        options.via_upgrade = true;
-        let is_installed = || is_installed(&objects, &options.release, &inputs.namespace, facts);
-        if !matches!(stored, Stored::Unreadable) || !facts.complete(source, is_installed).await {
-            action = Action::Install;
-        }
-    }
-    let install = Install::new(objects.clone(), installer, vec![action], options);
-    // The error may quote a rendered field.
-    inputs.add_install(install).map_err(|_| {
-        anyhow!(
-            "the chart renders an invalid ClusterServiceVersion; to see why, give the output of helm template \
-             to check --manifests"
-        )
-    })?;
-
-    let planned = Planned {
-        namespace: &renderer.namespace,
-        action,
-        options: &command.options,
-        objects: &objects,
-        source,
-        facts,
-    };
-    let mut accounts = hooks::checks(&planned, &mut inputs.findings).await;
-    if let Some((template, args)) = operator {
-        let values = values::merged(&renderer, templates.release.as_ref()).await?;
-        accounts.push(template::check(args, template, values, &planned, &inputs.switches).await?);
-    }
-    Ok(Checked { inputs, accounts })
-}
-
-async fn stored(command: &Command, namespace: &str, source: &Source, facts: &Facts) -> Stored {
-    // An install renders alike whatever is stored.
-    if command.action == Action::Install {
-        return Stored::Absent;
-    }
-    let query = Storage::new(&command.options).query(namespace, false);
-    match source.read(query, facts).await {
-        Read::Found(records) => match revisions(&records).pop() {
-            Some(last) => Stored::Status(last.status),
-            None => Stored::Absent,
-        },
-        Read::Absent => Stored::Absent,
-        Read::Forbidden | Read::Failed(_) | Read::Pending => Stored::Unreadable,
-    }
-}
-
-fn mode(command: &Command, stored: &Stored) -> Mode {
-    let status = match stored {
-        Stored::Status(status) => Some(status.as_str()),
-        Stored::Absent | Stored::Unreadable => None,
-    };
-    match status {
-        _ if command.action == Action::Install => Mode::Install,
-        None | Some("uninstalled") if command.installs_if_absent => Mode::Install,
-        Some("deployed" | "failed" | "superseded") => Mode::Upgrade,
-        _ => Mode::UpgradeFromScratch,
-    }
-}
-
-/// Where the records cannot be read, an object with the release's marks shows that there is one.
-fn is_installed(objects: &[Arc<Object>], release: &str, namespace: &str, facts: &Facts) -> bool {
-    // It goes on after a hit, so that all the reads travel together.
-    let mut is_installed = false;
-    for object in objects {
-        let key = object.key(&Scope::of(object.namespace_or(namespace)));
-        is_installed |= match facts.get(&key, Reader::Identity) {
-            Read::Found(live) => live.belongs_to(release, namespace),
-            Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => false,
-        };
-    }
-    is_installed
+    let front = Front::new(command, context, source, facts).await?;
+    let (checked, outcome) = front.check(&front.command, source, facts).await?;
+    Ok((checked, Some(Original { front, outcome })))
 }
 
 fn lookup(query: &Query) -> Need {

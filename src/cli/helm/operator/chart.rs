@@ -118,11 +118,7 @@ async fn dry_run(renderer: &Renderer<'_>, source: &Source, facts: &Facts) -> Res
         source,
         facts,
     };
-    if facts.offline {
-        dry_run.offline().await
-    } else {
-        dry_run.against_cluster().await
-    }
+    dry_run.run().await
 }
 
 /// A failure is only a warning, since many charts refuse an upgrade until their Secrets exist.
