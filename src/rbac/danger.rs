@@ -1,90 +1,309 @@
-//! Which grants are dangerous.
+//! Which grants are dangerous. The list covers the escalation risks in Kubernetes' "RBAC Good Practices".
 
 use super::rules::{self, Test};
 use crate::model::{Access, Permission, RBAC_GROUP, Rule, Text};
 
-/// Why a rule gives more than it seems to, if it does.
-pub fn of_rule(rule: &Rule) -> Option<&'static str> {
-    let has =
-        |list: &[Text], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
-    let mut words = [&rule.api_groups, &rule.resources, &rule.verbs, &rule.urls]
-        .into_iter()
-        .flatten();
-    let writes = has(
-        &rule.verbs,
-        &["create", "update", "patch", "delete", "deletecollection"],
-    );
-    if words.any(|word| word.contains('*')) {
-        Some("a wildcard covers whatever is added later too")
-    } else if has(&rule.verbs, &["escalate"]) {
-        Some("escalate lets it write roles with rules that it does not hold")
-    } else if has(&rule.verbs, &["bind"]) {
-        Some("bind lets it give the role to anyone, itself included")
-    } else if has(&rule.verbs, &["impersonate"]) {
-        Some("impersonate lets it act as others")
-    } else if has(&rule.api_groups, &[""]) && has(&rule.resources, &["secrets"]) {
-        Some("Secrets hold credentials, and one can be made to hold an account's token")
-    } else if has(&rule.api_groups, &[RBAC_GROUP]) && writes {
-        Some("it can change who has which rights")
-    } else if has(
-        &rule.resources,
-        &["serviceaccounts/token", "pods/exec", "nodes/proxy"],
-    ) {
-        Some("it can take over other accounts")
-    } else {
-        None
+const ADMISSION: &str = "admissionregistration.k8s.io";
+const CERTIFICATES: &str = "certificates.k8s.io";
+
+const READS: &[&str] = &["get", "list", "watch"];
+const WRITES: &[&str] = &["create", "update", "patch"];
+const CHANGES: &[&str] = &["create", "update", "patch", "delete", "deletecollection"];
+/// A WebSocket opens with a GET.
+const CONNECTS: &[&str] = &["get", "create"];
+
+/// An API group, and some of its resources.
+type Resources = (&'static str, &'static [&'static str]);
+
+const SECRETS: Resources = ("", &["secrets"]);
+const TOKENS: Resources = ("", &["serviceaccounts/token"]);
+const KUBELETS: Resources = ("", &["nodes/proxy"]);
+const SHELLS: Resources = ("", &["pods/exec", "pods/attach"]);
+const WORKLOADS: &[Resources] = &[
+    (
+        "",
+        &["pods", "pods/ephemeralcontainers", "replicationcontrollers"],
+    ),
+    (
+        "apps",
+        &["daemonsets", "deployments", "replicasets", "statefulsets"],
+    ),
+    ("batch", &["cronjobs", "jobs"]),
+];
+const MUTATORS: Resources = (
+    ADMISSION,
+    &["mutatingwebhookconfigurations", "mutatingadmissionpolicies"],
+);
+
+/// Any of some verbs on any of some resources.
+struct Requests(&'static [&'static str], &'static [Resources]);
+
+const WILDCARD: &str = "a wildcard covers whatever is added later too";
+
+const RISKS: &[(Requests, &str)] = &[
+    (
+        Requests(&["escalate"], &[(RBAC_GROUP, &["roles", "clusterroles"])]),
+        "escalate lets it write roles with rules that it does not hold",
+    ),
+    (
+        Requests(&["bind"], &[(RBAC_GROUP, &["roles", "clusterroles"])]),
+        "bind lets it give the role to anyone, itself included",
+    ),
+    (
+        Requests(
+            &["impersonate"],
+            &[
+                ("", &["users", "groups", "serviceaccounts"]),
+                ("authentication.k8s.io", &["uids"]),
+            ],
+        ),
+        "impersonate lets it act as others",
+    ),
+    (
+        Requests(
+            &["get", "list", "watch", "create", "update", "patch"],
+            &[SECRETS],
+        ),
+        "Secrets hold credentials, and one can be made to hold an account's token",
+    ),
+    (
+        Requests(
+            CHANGES,
+            &[(
+                RBAC_GROUP,
+                &[
+                    "roles",
+                    "rolebindings",
+                    "clusterroles",
+                    "clusterrolebindings",
+                ],
+            )],
+        ),
+        "it can change who has which rights",
+    ),
+    (
+        Requests(&["create"], &[TOKENS]),
+        "it can issue the tokens of ServiceAccounts",
+    ),
+    (
+        Requests(CONNECTS, &[SHELLS]),
+        "it can run commands in pods, and take their tokens",
+    ),
+    (
+        Requests(CONNECTS, &[KUBELETS]),
+        "it can run commands in every pod of a node, unseen by admission and audit",
+    ),
+    (
+        Requests(WRITES, WORKLOADS),
+        "a pod can mount any Secret of its namespace, and run as any account there",
+    ),
+    (
+        Requests(WRITES, &[("", &["persistentvolumes"])]),
+        "a PersistentVolume can expose a node's files through hostPath",
+    ),
+    (
+        Requests(
+            &["update", "patch"],
+            &[(CERTIFICATES, &["certificatesigningrequests/approval"])],
+        ),
+        "an approved request can yield a client certificate in any name",
+    ),
+    (
+        Requests(&["approve", "sign"], &[(CERTIFICATES, &["signers"])]),
+        "it decides which certificates a signer issues",
+    ),
+    (
+        Requests(
+            CHANGES,
+            &[(
+                ADMISSION,
+                &[
+                    "mutatingwebhookconfigurations",
+                    "validatingwebhookconfigurations",
+                ],
+            )],
+        ),
+        "a webhook can read, refuse or change what anyone writes, in any namespace",
+    ),
+    (
+        Requests(
+            CHANGES,
+            &[(
+                ADMISSION,
+                &[
+                    "mutatingadmissionpolicies",
+                    "mutatingadmissionpolicybindings",
+                    "validatingadmissionpolicies",
+                    "validatingadmissionpolicybindings",
+                ],
+            )],
+        ),
+        "an admission policy can refuse or change what anyone writes, in any namespace",
+    ),
+    (
+        Requests(CHANGES, &[("apiregistration.k8s.io", &["apiservices"])]),
+        "an APIService receives the requests for an API group, and can break discovery",
+    ),
+    (
+        Requests(
+            CHANGES,
+            &[("apiextensions.k8s.io", &["customresourcedefinitions"])],
+        ),
+        "a CRD is shared by all namespaces, and its objects can be read or lost through it",
+    ),
+    (
+        Requests(&["update", "patch"], &[("", &["namespaces"])]),
+        "a Namespace's labels set its Pod Security level, and NetworkPolicies trust them",
+    ),
+    (
+        Requests(
+            &["use"],
+            &[
+                ("security.openshift.io", &["securitycontextconstraints"]),
+                ("policy", &["podsecuritypolicies"]),
+            ],
+        ),
+        "it may admit privileged pods",
+    ),
+];
+
+impl Requests {
+    fn accesses(&self) -> impl Iterator<Item = Access> {
+        let Self(verbs, groups) = *self;
+        groups.iter().flat_map(move |(group, resources)| {
+            resources.iter().flat_map(move |resource| {
+                verbs
+                    .iter()
+                    .map(move |verb| Access::new(verb, group, resource))
+            })
+        })
+    }
+
+    fn are_open_for_some_name(&self, rule: &Rule) -> bool {
+        self.accesses()
+            .any(|access| rules::covers_some_name(rule, &access))
+    }
+
+    fn are_open_for_every_name(&self, rule: &Rule) -> bool {
+        rule.resource_names.is_empty() && self.are_open_for_some_name(rule)
     }
 }
 
-/// Whether it is one of the well-known ways from one permission to all of them.
-pub fn leads_to_cluster_admin(permission: &Permission) -> bool {
-    let is_cluster_wide = permission.scope.is_cluster();
-    if !is_cluster_wide && permission.scope.as_field() != "kube-system" {
-        return false;
+/// Each way in which a rule gives more than it seems to.
+pub fn of_rule(rule: &Rule) -> Vec<&'static str> {
+    let has_wildcard = |list: &[Text]| list.iter().any(|word| word.contains('*'));
+    // Such a rule would have most of the list.
+    if has_wildcard(&rule.resources) || has_wildcard(&rule.urls) {
+        return vec![WILDCARD];
     }
-    // Named or not, escalate on a ClusterRole lets its holder write any rule into one.
-    if permission.verb == "escalate" && permission.resource == "clusterroles" {
-        return true;
+    let risks = RISKS
+        .iter()
+        .filter(|(requests, _)| requests.are_open_for_some_name(rule));
+    let mut reasons: Vec<&str> = risks.map(|(_, reason)| *reason).collect();
+    if has_wildcard(&rule.api_groups) || has_wildcard(&rule.verbs) {
+        reasons.insert(0, WILDCARD);
     }
-    let mut ways = vec![
-        Access::new("escalate", RBAC_GROUP, "clusterroles"),
+    reasons
+}
+
+/// How far a set of permissions reaches.
+#[derive(Debug, Default)]
+pub struct Reach<'a> {
+    /// The first permission by which the set amounts to cluster admin, in one of the well-known ways.
+    pub cluster_admin: Option<&'a Permission>,
+    /// It can read the Secrets of all namespaces.
+    pub reads_every_secret: bool,
+}
+
+pub fn of_grants<'a>(permissions: impl IntoIterator<Item = &'a Permission>) -> Reach<'a> {
+    let mut reach = Reach::default();
+    let mut cluster_rules = Vec::new();
+    let mut approval = None;
+    for permission in permissions {
+        let is_cluster_wide = permission.scope.is_cluster();
+        // The accounts of the control plane live in kube-system.
+        if !is_cluster_wide && permission.scope.as_field() != "kube-system" {
+            continue;
+        }
+        let rule = rules::fold([&*permission.access]).remove(0);
+        let leads_to_admin =
+            takes_over_an_account(&rule) || is_cluster_wide && takes_over_the_cluster(&rule);
+        if leads_to_admin {
+            reach.cluster_admin.get_or_insert(permission);
+        }
+        if is_cluster_wide {
+            reach.reads_every_secret |= Requests(READS, &[SECRETS]).are_open_for_every_name(&rule);
+            let signer = Access::new("approve", CERTIFICATES, "signers");
+            let mut names = ["kubernetes.io/kube-apiserver-client", "kubernetes.io/*"].into_iter();
+            if names.any(|name| rules::covers(&rule, &signer.clone().named(name), Test::Authorizer))
+            {
+                approval = Some(permission);
+            }
+            cluster_rules.push(rule);
+        }
+    }
+    if reach.cluster_admin.is_none() && requests_and_approves_certificates(&cluster_rules) {
+        reach.cluster_admin = approval;
+    }
+    reach
+}
+
+/// Whether the rule yields the rights of any ServiceAccount where it applies.
+fn takes_over_an_account(rule: &Rule) -> bool {
+    let for_every_name = [
+        Requests(READS, &[SECRETS]),
+        Requests(&["create"], &[TOKENS]),
+        Requests(&["impersonate"], &[("", &["serviceaccounts"])]),
+        Requests(CONNECTS, &[SHELLS]),
+        Requests(WRITES, WORKLOADS),
+    ];
+    // Whatever it is called, a workload can name any account and a role can hold any rule.
+    let for_some_name = [
+        Requests(&["create"], WORKLOADS),
+        Requests(&["escalate"], &[(RBAC_GROUP, &["roles"])]),
+    ];
+    for_every_name
+        .iter()
+        .any(|way| way.are_open_for_every_name(rule))
+        || for_some_name
+            .iter()
+            .any(|way| way.are_open_for_some_name(rule))
+}
+
+fn takes_over_the_cluster(rule: &Rule) -> bool {
+    let named = [
+        Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"),
         Access::new("impersonate", "", "groups").named("system:masters"),
         Access::new("impersonate", "", "users"),
-        Access::new("impersonate", "", "serviceaccounts"),
-        Access::new("create", "", "serviceaccounts/token"),
-        Access::new("create", "", "pods"),
-        Access::new("create", "apps", "deployments"),
-        Access::new("create", "apps", "daemonsets"),
-        Access::new("create", "apps", "statefulsets"),
-        Access::new("create", "batch", "jobs"),
-        Access::new("list", "", "secrets"),
-        Access::new("get", "", "secrets"),
     ];
-    if is_cluster_wide {
-        ways.push(Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"));
-    }
-    let rule = rules::fold([&*permission.access]).remove(0);
-    ways.iter()
-        .any(|way| rules::covers(&rule, way, Test::Authorizer))
+    let for_some_name = [
+        Requests(&["escalate"], &[(RBAC_GROUP, &["clusterroles"])]),
+        Requests(CONNECTS, &[KUBELETS]),
+        Requests(WRITES, &[MUTATORS]),
+    ];
+    named
+        .iter()
+        .any(|way| rules::covers(rule, way, Test::Authorizer))
+        || for_some_name
+            .iter()
+            .any(|way| way.are_open_for_some_name(rule))
+}
+
+fn requests_and_approves_certificates(rules: &[Rule]) -> bool {
+    let steps = [
+        Requests(
+            &["create"],
+            &[(CERTIFICATES, &["certificatesigningrequests"])],
+        ),
+        Requests(
+            &["update", "patch"],
+            &[(CERTIFICATES, &["certificatesigningrequests/approval"])],
+        ),
+    ];
+    steps
+        .iter()
+        .all(|step| rules.iter().any(|rule| step.are_open_for_some_name(rule)))
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn danger(verb: &str, group: &str, resource: &str) -> Option<&'static str> {
-        of_rule(&rules::fold([&Access::new(verb, group, resource)])[0])
-    }
-
-    #[test]
-    fn writing_roles_is_dangerous_and_reading_them_is_not() {
-        assert!(danger("patch", RBAC_GROUP, "roles").is_some());
-        assert_eq!(danger("get", RBAC_GROUP, "roles"), None);
-    }
-
-    #[test]
-    fn only_the_core_groups_secrets_hold_credentials() {
-        assert!(danger("get", "", "secrets").is_some());
-        assert_eq!(danger("get", "example.com", "secrets"), None);
-    }
-}
+mod tests;

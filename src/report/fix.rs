@@ -57,9 +57,8 @@ fn comment(text: &str, out: &mut dyn Write) -> Result<()> {
 }
 
 fn write_heading(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let mut granted = report.results.fix.grants.values().flatten();
-    if let Some(permission) = granted.find(|permission| danger::leads_to_cluster_admin(permission))
-    {
+    let granted = report.results.fix.grants.values().flatten();
+    if let Some(permission) = danger::of_grants(granted).cluster_admin {
         let warning = format!(
             "WARNING: this amounts to cluster admin, because it grants the right to {permission}."
         );
@@ -123,7 +122,7 @@ fn write_role(
 
 /// Each list of the rule takes one line.
 fn write_rule(rule: &Rule, out: &mut dyn Write) -> Result<()> {
-    if let Some(danger) = danger::of_rule(rule) {
+    for danger in danger::of_rule(rule) {
         comment(&format!("dangerous: {danger}"), out)?;
     }
     let fields = [
