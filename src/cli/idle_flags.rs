@@ -159,7 +159,7 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
         if inputs.pending.is_empty() {
             idle.mark(
                 &["release"],
-                "without --manifests, --pending or --action uninstall",
+                "without --manifests, --pending or --action uninstall or rollback",
             );
         }
     }
@@ -205,8 +205,8 @@ pub fn with_helm(cli: &Cli, command: &helm::Command) -> Vec<String> {
     idle.mark_common(!common.expect.is_empty());
 
     let mut notes = idle.notes();
-    if has_template && command.action == Action::Uninstall {
-        notes.push("--template has no effect on an uninstall".into());
+    if has_template && command.action.works_from_the_record() {
+        notes.push("--template has no effect on an uninstall or a rollback".into());
     }
     if command
         .overrides

@@ -181,11 +181,11 @@ fn declared_install(args: &InputArgs, declared: Declared) -> Result<Install> {
     ))
 }
 
-/// The commands over `--manifests`, or the uninstall of a stored release.
+/// The commands over `--manifests`, or the rollback or uninstall of a stored release.
 fn install(args: &InputArgs, release: Option<&Text>) -> Result<Option<Install>> {
     let (objects, actions) = (objects(args, &args.manifests)?, actions(args));
     let has_manifests = !objects.is_empty();
-    let is_stored_release = actions == [Action::Uninstall]
+    let is_stored_release = actions.iter().all(|action| action.works_from_the_record())
         && release.is_some()
         && args.installer.is_none_or(Installer::keeps_releases);
     if !has_manifests && !is_stored_release {

@@ -87,6 +87,7 @@ codes! {
     DuplicateObject = "duplicate-object",
     AuthorizerRace = "authorizer-race",
     UninstallBlocked = "uninstall-blocked",
+    RollbackBlocked = "rollback-blocked",
     WorkloadUnchecked = "workload-unchecked",
     HookUnbound = "hook-unbound",
     LeaderElection = "leader-election",

@@ -49,7 +49,7 @@ pub enum Command {
     Needs(InputArgs),
     /// Check a Helm command line without running it. This program's own flags go before the word helm
     Helm {
-        /// install, upgrade or uninstall, with its arguments unchanged
+        /// install, upgrade, rollback or uninstall, with its arguments unchanged
         #[arg(
             required = true,
             trailing_var_arg = true,

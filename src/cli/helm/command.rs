@@ -37,14 +37,21 @@ impl Command {
                 bail!("--{} cannot be checked; {why}", given.flag.name);
             }
         }
+        let mut revision = None;
         let (action, releases, chart) = match words.as_slice() {
             ["install", release, chart] => (Action::Install, vec![*release], *chart),
             ["upgrade", release, chart] => (Action::Upgrade, vec![*release], *chart),
+            ["rollback", release] => (Action::Rollback, vec![*release], ""),
+            ["rollback", release, number] => {
+                revision = parse_revision(number)?;
+                (Action::Rollback, vec![*release], "")
+            }
             ["uninstall" | "delete" | "del" | "un", releases @ ..] if !releases.is_empty() => {
                 (Action::Uninstall, releases.to_vec(), "")
             }
             _ => bail!(
-                "cannot check this helm {}; expected install NAME CHART, upgrade NAME CHART, or uninstall NAME...",
+                "cannot check this helm {}; expected install NAME CHART, upgrade NAME CHART, \
+                 rollback NAME [REVISION], or uninstall NAME...",
                 words.first().unwrap_or(&"command")
             ),
         };
@@ -66,6 +73,7 @@ impl Command {
             installs_if_absent: false,
             options: Options {
                 release: releases[0].into(),
+                revision,
                 ..Options::default()
             },
             overrides,
@@ -163,6 +171,14 @@ fn is_on(flags: &[Given], name: &str) -> bool {
     last.is_some_and(|given| !given.is_off())
 }
 
+/// To Helm, 0 is the revision before the last.
+fn parse_revision(word: &str) -> Result<Option<u32>> {
+    let number: u32 = word
+        .parse()
+        .context("the revision must be a number that is not negative")?;
+    Ok((number != 0).then_some(number))
+}
+
 fn is_release_name(word: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
     (1..=53).contains(&word.len()) && word.chars().all(is_allowed)
@@ -257,6 +273,24 @@ mod tests {
             (Some(Wait::Legacy), Some(false))
         );
         assert!(command.installs_if_absent);
+    }
+
+    #[test]
+    fn a_rollback_takes_a_revision_and_only_its_own_flags() {
+        let revision = |line| parse(line).unwrap().options.revision;
+        assert_eq!(revision("rollback web --server-side false 3"), Some(3));
+        assert_eq!(revision("rollback web 0 --cleanup-on-fail"), None);
+        assert_eq!(revision("rollback web"), None);
+        for words in [
+            "",
+            " web x",
+            " web -- -1",
+            " web 1 2",
+            " web --atomic",
+            " web --set a=b",
+        ] {
+            assert!(parse(&format!("rollback{words}")).is_err(), "{words}");
+        }
     }
 
     #[test]

@@ -44,7 +44,9 @@ pub struct Flag {
 
 type Commands = &'static [&'static str];
 
-const ALL: Commands = &["install", "upgrade", "uninstall"];
+const ALL: Commands = &["install", "upgrade", "rollback", "uninstall"];
+const WRITING: Commands = &["install", "upgrade", "rollback"];
+const REVISING: Commands = &["upgrade", "rollback"];
 const RENDERING: Commands = &["install", "upgrade"];
 const INSTALL: Commands = &["install"];
 const UPGRADE: Commands = &["upgrade"];
@@ -75,9 +77,10 @@ const NEVER_RUN: Effect = Refused("leave it out: the command is never run");
 pub const FLAGS: &[Flag] = &[
     switch("atomic", RENDERING, Switch(|options, on| options.rollback_on_failure = on)),
     switch("rollback-on-failure", RENDERING, Switch(|options, on| options.rollback_on_failure = on)),
+    switch("cleanup-on-fail", REVISING, Switch(|options, on| options.cleanup_on_fail = on)),
     switch("create-namespace", RENDERING, Switch(|options, on| options.create_namespace = on)),
-    switch("force", RENDERING, Switch(|options, on| options.force_replace = on)),
-    switch("force-replace", RENDERING, Switch(|options, on| options.force_replace = on)),
+    switch("force", WRITING, Switch(|options, on| options.force_replace = on)),
+    switch("force-replace", WRITING, Switch(|options, on| options.force_replace = on)),
     switch("ignore-not-found", UNINSTALL, Switch(|options, on| options.ignore_not_found = on)),
     switch("install", UPGRADE, InstallIfAbsent),
     switch("keep-history", UNINSTALL, Switch(|options, on| options.keep_history = on)),
@@ -86,11 +89,11 @@ pub const FLAGS: &[Flag] = &[
     switch("skip-crds", RENDERING, Switch(|options, on| options.skip_crds = on)),
     switch("take-ownership", RENDERING, Switch(|options, on| options.take_ownership = on)),
     switch("disable-openapi-validation", RENDERING, Switch(|options, on| options.disable_openapi_validation = on)),
-    switch("wait-for-jobs", RENDERING, Switch(|options, on| options.wait_for_jobs = on)),
+    switch("wait-for-jobs", WRITING, Switch(|options, on| options.wait_for_jobs = on)),
     switch("wait", ALL, Parse(set_wait)),
     switch("server-side", INSTALL, Parse(set_server_side)),
-    valued("server-side", UPGRADE, Parse(set_server_side)),
-    valued("history-max", UPGRADE, Parse(set_history_max)),
+    valued("server-side", REVISING, Parse(set_server_side)),
+    valued("history-max", REVISING, Parse(set_history_max)),
 
     valued("namespace", ALL, Namespace),
     valued("kubeconfig", ALL, Connect(|overrides, value| overrides.kubeconfig = Some(value.into()))),
@@ -122,8 +125,8 @@ pub const FLAGS: &[Flag] = &[
     valued("burst-limit", ALL, Harmless), valued("qps", ALL, Harmless), valued("color", ALL, Harmless),
     valued("colour", ALL, Harmless), valued("timeout", ALL, Harmless), valued("description", ALL, Harmless),
     valued("cascade", UNINSTALL, Harmless), valued("labels", RENDERING, Harmless), valued("output", RENDERING, Harmless),
-    switch("debug", ALL, Harmless), switch("cleanup-on-fail", UPGRADE, Harmless), switch("hide-notes", RENDERING, Harmless),
-    switch("force-conflicts", RENDERING, Harmless),
+    switch("debug", ALL, Harmless), switch("hide-notes", RENDERING, Harmless),
+    switch("force-conflicts", WRITING, Harmless),
     switch("render-subchart-notes", RENDERING, Harmless),
 
     // klog's, which `helm --help` hides.
@@ -136,7 +139,7 @@ pub const FLAGS: &[Flag] = &[
 
     switch("dry-run", ALL, NEVER_RUN), switch("hide-secret", RENDERING, NEVER_RUN), switch("help", ALL, NEVER_RUN),
     switch("generate-name", INSTALL, UNKNOWN_NAME), valued("name-template", INSTALL, UNKNOWN_NAME),
-    switch("recreate-pods", UPGRADE, Refused("the pods that it lists and deletes are not modelled")),
+    switch("recreate-pods", REVISING, Refused("the pods that it lists and deletes are not modelled")),
 ];
 
 const SHORT: [(char, &str); 8] = [
@@ -205,6 +208,7 @@ impl Given {
             "wait" => version >= HELM_4 || boolean(&self.value).is_ok(),
             "dry-run" => command != "uninstall" || boolean(&self.value).is_ok(),
             "atomic" => command != "install" || !(HELM_4..[4, 1, 3]).contains(&version),
+            "description" => command != "rollback" || version >= [4, 3, 0],
             "recreate-pods" => version < HELM_4,
             _ => true,
         }

@@ -25,7 +25,7 @@ pub use program::Program;
 
 use super::args::OperatorArgs;
 use super::stop::Stop;
-use crate::derive::install::{Action, Install, Installer, Options};
+use crate::derive::install::{Install, Installer, Options};
 use crate::derive::template::Template;
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
@@ -94,14 +94,14 @@ pub async fn inputs(
 ) -> Result<(Checked, Option<Original>), Stop> {
     command.suit(context.program.version)?;
     command.options.driver = super::load::helm_driver()?;
-    if command.action == Action::Uninstall {
+    if command.action.works_from_the_record() {
         let (mut inputs, installer) = (context.inputs(), Some(context.installer()));
         for release in command.releases {
             let options = Options {
                 release,
                 ..command.options.clone()
             };
-            let actions = vec![Action::Uninstall];
+            let actions = vec![command.action];
             inputs.add_install(Install::new(Vec::new(), installer, actions, options))?;
         }
         return Ok((inputs.into(), None));

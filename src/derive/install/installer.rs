@@ -56,16 +56,28 @@ impl Installer {
 pub enum Action {
     Install,
     Upgrade,
+    Rollback,
     Uninstall,
 }
 
 impl Action {
-    pub const ALL: [Self; 3] = [Self::Install, Self::Upgrade, Self::Uninstall];
+    pub const ALL: [Self; 4] = [
+        Self::Install,
+        Self::Upgrade,
+        Self::Rollback,
+        Self::Uninstall,
+    ];
+
+    /// Whether an installer that keeps releases can do it without manifests.
+    pub fn works_from_the_record(self) -> bool {
+        matches!(self, Self::Rollback | Self::Uninstall)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Install => "install",
             Self::Upgrade => "upgrade",
+            Self::Rollback => "rollback",
             Self::Uninstall => "uninstall",
         }
     }

@@ -34,7 +34,8 @@ impl Tool for Kubectl {
     fn play(&self, run: &mut Run<'_>) -> Result<()> {
         let targets = run.place_all(&run.install.objects);
         match run.action {
-            Action::Install | Action::Upgrade => self.apply(run, &targets)?,
+            // To roll back is to apply the earlier manifests.
+            Action::Install | Action::Upgrade | Action::Rollback => self.apply(run, &targets)?,
             Action::Uninstall => self.delete(run, &targets),
         }
         Ok(())
@@ -74,7 +75,7 @@ impl Kubectl {
                 run.request(&["get"], target, "kubectl apply reads each object first");
                 refuse_oversized(run, target);
             }
-            let prior = match run.prior(target, run.action == Action::Upgrade) {
+            let prior = match run.prior(target, run.action != Action::Install) {
                 Prior::Absent if is_existing_namespace(run, target) => Prior::Changed,
                 prior => prior,
             };

@@ -14,6 +14,7 @@ mod kubectl;
 mod olm;
 mod options;
 pub(super) mod pending;
+mod recovery;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -32,11 +33,12 @@ pub use options::{Driver, Options, Wait};
 
 use super::olm::{Expansion, Placement};
 use super::world::World;
-use crate::model::{Code, Finding, Object, Plan, Scenario, Severity, Text};
+use crate::model::{Finding, Object, Plan, Scenario, Severity, Text};
 use fields::StrayFields;
 use installer::Tool;
 use knowledge::Knowledge;
 use olm::Operators;
+use recovery::blocks_uninstall;
 use run::Run;
 
 /// One or more commands over the same manifests.
@@ -199,9 +201,9 @@ impl Install {
             } else {
                 now
             };
-            let (scenario, faults) =
+            let (scenarios, faults) =
                 self.play(Run::new(self, tool, action, knowledge, world, plan))?;
-            attempt.scenarios.push(scenario);
+            attempt.scenarios.extend(scenarios);
             attempt.faults.extend(faults);
         }
         if !self.is_for_any_cluster {
@@ -227,11 +229,13 @@ impl Install {
                 continue;
             }
             let mut unasked = Plan::default();
-            let (mut scenario, faults) =
+            let (scenarios, faults) =
                 self.play(Run::new(self, tool, action, knowledge, world, &mut unasked))?;
             if is_only_an_install {
-                scenario.foresees = Some(action.name());
-                attempt.scenarios.push(scenario);
+                for mut scenario in scenarios {
+                    scenario.foresees = Some(action.name());
+                    attempt.scenarios.push(scenario);
+                }
             }
             if may_be_blocked {
                 let known: HashSet<String> = attempt
@@ -249,7 +253,7 @@ impl Install {
         Ok(())
     }
 
-    fn play(&self, mut run: Run<'_>) -> Result<(Scenario, Vec<Finding>)> {
+    fn play(&self, mut run: Run<'_>) -> Result<(Vec<Scenario>, Vec<Finding>)> {
         let tool = run.tool;
         run.world.expect(&self.objects);
         if run.knowledge.is_after_install() {
@@ -258,14 +262,5 @@ impl Install {
         tool.play(&mut run)?;
         self.operators.play(&mut run)?;
         Ok(run.finish())
-    }
-}
-
-fn blocks_uninstall(fault: Finding) -> Finding {
-    let message = format!("a later uninstall would fail: {}", fault.message);
-    Finding {
-        causes: fault.causes,
-        hint: fault.hint,
-        ..Finding::warning(Code::UninstallBlocked, message)
     }
 }

@@ -138,7 +138,7 @@ fn write(run: &mut Run<'_>, target: &Placed) -> Result<()> {
     let prior = if olm::is_csv(object) {
         Prior::Absent
     } else {
-        run.prior(target, run.action == Action::Upgrade)
+        run.prior(target, run.action != Action::Install)
     };
     let may_exist = !matches!(prior, Prior::Absent);
     let is_deployment = object.is("apps", "Deployment");

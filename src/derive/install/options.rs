@@ -61,6 +61,9 @@ pub struct Options {
     pub wait: Option<Wait>,
     pub wait_for_jobs: bool,
     pub rollback_on_failure: bool,
+    pub cleanup_on_fail: bool,
+    /// What a rollback goes back to, if not the revision before the last.
+    pub revision: Option<u32>,
     pub no_hooks: bool,
     pub skip_crds: bool,
     pub disable_openapi_validation: bool,

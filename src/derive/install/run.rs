@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Install;
 use super::installer::{Action, Tool};
 use super::knowledge::{Cluster, Knowledge};
+use super::recovery::Recovery;
 use crate::derive::served;
 use crate::derive::server::Demand;
 use crate::derive::world::{Placed, World};
@@ -23,6 +24,7 @@ pub struct Run<'a> {
     pub plan: &'a mut Plan,
     scenario: Scenario,
     faults: Vec<Finding>,
+    recovery: Option<Recovery>,
 }
 
 impl<'a> Run<'a> {
@@ -44,6 +46,7 @@ impl<'a> Run<'a> {
             plan,
             scenario: Scenario::default(),
             faults: Vec::new(),
+            recovery: None,
         }
     }
 
@@ -56,14 +59,28 @@ impl<'a> Run<'a> {
         self.world.write(&home.key, Some(&home.object));
     }
 
-    pub fn finish(mut self) -> (Scenario, Vec<Finding>) {
+    /// The steps from here on are taken only if the command fails. `purpose` goes before their reasons.
+    pub fn begin_recovery(&mut self, purpose: &'static str) {
+        let recovery = self
+            .recovery
+            .get_or_insert_with(|| Recovery::after(&self.scenario, &self.faults));
+        recovery.turn_to(purpose, &self.scenario);
+    }
+
+    /// The command's scenario, then that of its recovery if it has one, and the faults of both.
+    pub fn finish(mut self) -> (Vec<Scenario>, Vec<Finding>) {
+        let recovery = self.recovery.map(|recovery| {
+            recovery.soften(&mut self.faults, self.action);
+            recovery.split_from(&mut self.scenario)
+        });
         // Any workload but a hook restarts until it works, so the rights that it has in the end count.
         for launch in &mut self.scenario.workloads {
             if launch.hook.is_none() {
                 launch.moment = self.scenario.changes.len();
             }
         }
-        (self.scenario, self.faults)
+        let scenarios = std::iter::once(self.scenario).chain(recovery);
+        (scenarios.collect(), self.faults)
     }
 
     pub fn need(&mut self, demand: Demand, object: Option<&Object>) {

@@ -283,7 +283,7 @@ fn a_flag_that_is_not_modelled_is_refused_by_name() {
             .check("install demo . --dry-run")
             .exits(2)
             .says("--dry-run");
-        trial.check("rollback demo").exits(2).says("rollback");
+        trial.check("test demo").exits(2).says("helm test");
         trial
             .check("install demo .")
             .env("HELM_DRIVER", "sql")

@@ -7,6 +7,7 @@ mod obstacles;
 mod own_rights;
 mod read_only;
 mod reading;
+mod rollbacks;
 mod take_away;
 
 mod grant;

@@ -1,6 +1,7 @@
 //! One command of one installer: run for real, or checked.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
@@ -40,17 +41,21 @@ impl fmt::Display for Installer {
 pub enum Action {
     Install,
     Upgrade,
+    Rollback,
     Uninstall,
 }
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["install", "upgrade", "uninstall"][*self as usize])
+        f.write_str(["install", "upgrade", "rollback", "uninstall"][*self as usize])
     }
 }
 
 /// Long enough for a loaded machine; a command that works never waits it out.
 pub const PATIENT: u64 = 120;
+
+/// How often Helm 4 has outrun its CRDs in this process. The tests that print a table count theirs in it too.
+static CRD_RACES: AtomicUsize = AtomicUsize::new(0);
 
 /// It acts in the default namespace of the identity's kubeconfig, on the release `demo`.
 #[derive(Clone, Copy)]
@@ -87,6 +92,11 @@ impl<'a> Operation<'a> {
             Some(helm) if self.needs_the_front() => {
                 self.helm_arguments(who.preflight("helm").env("HELM_BIN", helm.path()))
             }
+            // The stored release alone says what it goes back to.
+            Some(_) if self.action == Action::Rollback => who.preflight(&format!(
+                "check --installer {} --action rollback --release demo {}",
+                self.installer, self.flags
+            )),
             helm => who
                 .preflight(&format!(
                     "check --installer {} --action {} {}",
@@ -124,7 +134,11 @@ impl<'a> Operation<'a> {
             .any(|crd| failed_to_resolve(&run, crd) && crd_exists(cluster, crd));
         if outran_its_crds {
             // It has written nothing else by then, so the same command can follow.
-            println!("Helm 4 outran its CRDs in {} and runs again", who.namespace);
+            let count = CRD_RACES.fetch_add(1, Ordering::Relaxed) + 1;
+            println!(
+                "Repeated: CRD race {count} of this run, in {}",
+                who.namespace
+            );
             new_crds.iter().for_each(|crd| cluster.await_served(crd));
             run = self.attempt(cluster, who, seconds);
         }
@@ -170,7 +184,7 @@ impl<'a> Operation<'a> {
 
     fn helm_arguments(&self, command: Cmd) -> Cmd {
         let command = command.words(&format!("{} demo {}", self.action, self.flags));
-        if self.action == Action::Uninstall {
+        if matches!(self.action, Action::Rollback | Action::Uninstall) {
             command
         } else {
             command.arg(self.package.chart())

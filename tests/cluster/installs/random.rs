@@ -27,6 +27,7 @@ pub fn scenario(seed: u64) -> Scenario {
         ],
     ) {
         Action::Install => Scenario::install(&name, &parts.concat()),
+        Action::Rollback => unreachable!("no rollback is drawn"),
         Action::Uninstall => Scenario::uninstall(&name, &parts.concat()),
         Action::Upgrade => {
             let (before, after) = versions(rng, parts);

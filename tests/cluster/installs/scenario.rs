@@ -36,6 +36,8 @@ pub struct Scenario {
     /// What the installer holds before any fix.
     pub held: Grant,
     pub namespace_exists: bool,
+    /// For flags that promise something after a failure: a change with which the command fails, whatever is granted.
+    pub breakage: Option<fn(&mut Scenario)>,
 }
 
 impl Scenario {
@@ -53,6 +55,7 @@ impl Scenario {
             installed_by: None,
             held: Grant::new(),
             namespace_exists: true,
+            breakage: None,
         }
     }
 
@@ -69,6 +72,30 @@ impl Scenario {
             action: Action::Uninstall,
             ..Self::upgrade(name, templates, templates)
         }
+    }
+
+    /// From the last of `history` back to the first.
+    pub fn rollback(name: &str, history: &[&[Value]]) -> Self {
+        Self {
+            action: Action::Rollback,
+            history: history.iter().map(|version| version.to_vec()).collect(),
+            ..Self::install(name, history[0]).by(Installer::HELMS)
+        }
+    }
+
+    pub fn failing_by(self, breakage: fn(&mut Self)) -> Self {
+        Self {
+            breakage: Some(breakage),
+            ..self
+        }
+    }
+
+    /// The same command when it fails, if its flags promise anything for that case.
+    pub fn broken(&self) -> Option<Self> {
+        let breakage = self.breakage?;
+        let mut broken = self.clone();
+        breakage(&mut broken);
+        Some(broken)
     }
 
     pub fn by(self, installers: &'static [Installer]) -> Self {
@@ -107,7 +134,12 @@ impl Scenario {
             .iter()
             .any(|old| !self.templates.iter().any(|new| is_same(old, new)));
         let prunes = self.flags.contains("--history-max");
-        removes || prunes || (self.action == Action::Uninstall && operation.needs_the_front())
+        let rolls_back = self.action == Action::Rollback
+            || self.action == Action::Upgrade && self.breakage.is_some();
+        removes
+            || prunes
+            || rolls_back
+            || (self.action == Action::Uninstall && operation.needs_the_front())
     }
 
     pub fn stage<'a>(&'a self, cluster: &'a Cluster, installer: Installer) -> Stage<'a> {

@@ -14,6 +14,7 @@ pub fn all() -> Vec<Scenario> {
         hooks(),
         waits(),
         upgrades(),
+        super::rollbacks::scenarios(),
         uninstalls(),
         escalation(),
         rights_midway(),
@@ -168,7 +169,6 @@ fn waits() -> Vec<Scenario> {
             .helm("--wait=legacy")
             .by(&[Helm4]),
         Scenario::install("--wait, other workloads", &others).helm("--wait"),
-        Scenario::install("--atomic", &[config_map("settings")]).helm("--atomic"),
         Scenario::uninstall("uninstall --wait", &[config_map("settings")]).helm("--wait"),
     ]
 }

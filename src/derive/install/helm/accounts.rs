@@ -12,9 +12,14 @@ impl Command<'_, '_> {
         let Some(account) = account_of(&hook.object, &hook.key.scope) else {
             return;
         };
-        // The wiring check finds an account that is in neither the chart nor the cluster, but no uninstall gets one.
+        // The wiring check finds an account that is in neither the chart nor the cluster, but no stored release gets one.
         let is_ours_to_check = self.run.world.coming(&account).is_some()
-            || self.run.install.actions == [Action::Uninstall];
+            || self
+                .run
+                .install
+                .actions
+                .iter()
+                .all(|action| action.works_from_the_record());
         if is_ours_to_check && self.is_missing(&account) {
             let message = format!(
                 "the hook {} runs as {account}, which does not exist then",

@@ -110,6 +110,7 @@ impl<'a> Document<'a> {
         let events = match action {
             Action::Install => ["pre-install", "post-install"],
             Action::Upgrade => ["pre-upgrade", "post-upgrade"],
+            Action::Rollback => ["pre-rollback", "post-rollback"],
             Action::Uninstall => ["pre-delete", "post-delete"],
         };
         events.iter().any(|event| self.runs_at(event))

@@ -10,18 +10,19 @@ use crate::model::{Code, Finding, Read, Requirement};
 const DEFAULT_HISTORY_MAX: usize = 10;
 
 impl Command<'_, '_> {
-    /// The revision that an install writes. A refused list is no failure here, except under `upgrade --install`.
-    pub fn first_revision(&mut self) -> u32 {
+    /// The revisions that are stored once an install has written its own, which is the last. A refused list is no failure
+    /// here, except under `upgrade --install`.
+    pub fn installed_revisions(&mut self) -> Vec<u32> {
         let (options, actions) = (self.options, &self.run.install.actions);
         if options.via_upgrade {
             self.on_all_records("list");
         }
-        let last =
+        let history =
             match self
                 .storage
                 .history(self.run.knowledge, &self.run.world, actions.len() > 1)
             {
-                Read::Found(mut history) => history.pop(),
+                Read::Found(history) => history,
                 Read::Forbidden
                     if !options.release.is_empty()
                         && self.run.knowledge.cluster != Cluster::Any =>
@@ -30,12 +31,14 @@ impl Command<'_, '_> {
                         .plan
                         .skipped
                         .insert(format!("the release name {} is free", options.release));
-                    None
+                    Vec::new()
                 }
                 // A failed read is a finding of its own.
-                Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => None,
+                Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => Vec::new(),
             };
-        let Some(last) = last else { return 1 };
+        let Some(last) = history.last() else {
+            return vec![1];
+        };
         if (options.replace || options.via_upgrade)
             && ["uninstalled", "failed"].contains(&last.status.as_str())
         {
@@ -43,7 +46,8 @@ impl Command<'_, '_> {
             if last.status != "failed" {
                 self.on_record("update", Some(last.number));
             }
-            return last.number.saturating_add(1);
+            let numbers = history.iter().map(|revision| revision.number);
+            return numbers.chain([last.number.saturating_add(1)]).collect();
         }
         if !actions.contains(&Action::Upgrade) {
             let message = format!(
@@ -55,10 +59,10 @@ impl Command<'_, '_> {
                     .with_hint("upgrade it, or uninstall it first"),
             );
         }
-        1
+        vec![1]
     }
 
-    /// The revisions of the release that an upgrade or uninstall works on; none if they are not known.
+    /// The revisions of the release that an upgrade, rollback or uninstall works on; none if they are not known.
     pub fn stored_history(&mut self, consequence: &str) -> Option<Vec<Revision>> {
         let release = &self.options.release;
         self.on_all_records("list");
@@ -94,6 +98,19 @@ impl Command<'_, '_> {
                 }
                 None
             }
+        }
+    }
+
+    /// Where the stored release is not known, only manifests can say what it holds.
+    pub fn require_manifests(&mut self) {
+        if self.run.install.objects.is_empty() {
+            let release = &self.options.release;
+            let message =
+                format!("the release {release} may not be read, so its objects are not known");
+            self.run.fault(
+                Finding::unknown(Code::ReadFailed, message)
+                    .with_hint("check again once list is granted"),
+            );
         }
     }
 

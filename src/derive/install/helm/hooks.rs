@@ -129,7 +129,7 @@ impl Command<'_, '_> {
 pub fn spoilt_by_hooks(world: &World<'_>, objects: &[Arc<Object>], event: &str) -> Vec<Finding> {
     let mut hooks = Stage::Hook.pick(objects);
     hooks.retain(|hook| !hook.metadata.name.is_empty() && Document::of(hook).runs_at(event));
-    if hooks.is_empty() || !["post-install", "post-upgrade"].contains(&event) {
+    if hooks.is_empty() || !["post-install", "post-upgrade", "post-rollback"].contains(&event) {
         return Vec::new();
     }
     let hooks: HashMap<Key, &Arc<Object>> = hooks

@@ -17,7 +17,7 @@ use crate::model::{Code, Finding, Key, Requirement};
 impl Command<'_, '_> {
     pub fn install(&mut self) -> Result<()> {
         let objects = &self.run.install.objects;
-        let revision = self.first_revision();
+        let revisions = self.installed_revisions();
         if !self.options.skip_crds {
             self.install_crds()?;
         }
@@ -39,7 +39,10 @@ impl Command<'_, '_> {
         self.await_release(&targets);
         self.run_hooks(objects, "post-install")?;
         self.require_lasting_accounts(&targets);
-        self.on_record("update", Some(revision));
+        self.on_record("update", revisions.last().copied());
+        if self.options.rollback_on_failure {
+            self.uninstall_after_failure(&revisions)?;
+        }
         Ok(())
     }
 

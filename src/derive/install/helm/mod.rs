@@ -2,6 +2,7 @@
 
 mod accounts;
 mod document;
+mod failure;
 mod history;
 mod hooks;
 mod install;
@@ -9,6 +10,7 @@ mod objects;
 mod operator;
 mod order;
 pub mod release;
+mod rollback;
 mod uninstall;
 mod upgrade;
 mod waiting;
@@ -31,7 +33,7 @@ use super::write::Method;
 use crate::derive::world::World;
 use crate::model::{Finding, Object, Read};
 
-use release::Storage;
+use release::{Contents, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Major {
@@ -84,6 +86,7 @@ impl Tool for Helm {
         match action {
             Action::Install => command.install(),
             Action::Upgrade => command.upgrade(),
+            Action::Rollback => command.rollback(),
             Action::Uninstall => command.uninstall(),
         }
     }
@@ -130,6 +133,12 @@ impl Tool for Helm {
 }
 
 impl Command<'_, '_> {
+    /// Unless a flag says otherwise, Helm 4 writes as the stored revision was written.
+    fn keep_method_of(&mut self, stored: &Contents) {
+        self.is_server_side =
+            self.major == Major::V4 && self.options.server_side.unwrap_or(stored.server_side);
+    }
+
     fn method(&self) -> Method {
         if self.is_server_side {
             Method::Apply

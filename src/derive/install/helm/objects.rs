@@ -27,6 +27,25 @@ pub enum Previous<'a> {
     Unknown,
 }
 
+/// An object that the command adds to the cluster.
+pub struct Created {
+    pub target: Placed,
+    /// Otherwise it could not be read, and may have been there before.
+    pub is_certain: bool,
+}
+
+impl Created {
+    pub fn of(target: &Placed, prior: &Prior) -> Option<Self> {
+        let is_certain = match prior {
+            Prior::Absent => true,
+            Prior::Unseen => false,
+            Prior::Present(_) | Prior::Changed => return None,
+        };
+        let target = target.clone();
+        Some(Self { target, is_certain })
+    }
+}
+
 impl Command<'_, '_> {
     /// The ordinary objects, in the order of an install.
     pub fn place_ordinary(&mut self, objects: &[Arc<Object>]) -> Vec<Placed> {

@@ -8,6 +8,7 @@ use super::document::{Document, Stage};
 use super::order::uninstall_rank;
 use super::{Command, Major};
 use crate::derive::install::installer::Action;
+use crate::derive::install::options::Wait;
 use crate::model::{Code, Finding, Object};
 
 impl Command<'_, '_> {
@@ -22,23 +23,19 @@ impl Command<'_, '_> {
             None if history.is_some() => return Ok(()),
             None => self.run.install.objects.clone(),
         };
-        if history.is_none() && objects.is_empty() {
-            let message =
-                format!("the release {release} may not be read, so its objects are not known");
-            self.run.fault(
-                Finding::unknown(Code::ReadFailed, message)
-                    .with_hint("check again once list is granted"),
-            );
+        if history.is_none() {
+            self.require_manifests();
         }
         self.run.world.expect(&objects);
-        // Helm 4 applies delete hooks on the server side, however the release was installed.
-        self.is_server_side = self.major == Major::V4;
-        self.run_hooks(&objects, "pre-delete")?;
-        self.delete_objects(&objects);
-        self.run_hooks(&objects, "post-delete")?;
+        self.delete_release(&objects, self.waiter())?;
 
         let has_one_revision = self.run.knowledge.is_after_install()
-            && !self.run.install.actions.contains(&Action::Upgrade);
+            && !self
+                .run
+                .install
+                .actions
+                .iter()
+                .any(|action| matches!(action, Action::Upgrade | Action::Rollback));
         let revisions = match &history {
             Some(history) => history
                 .iter()
@@ -60,7 +57,15 @@ impl Command<'_, '_> {
         Ok(())
     }
 
-    fn delete_objects(&mut self, objects: &[Arc<Object>]) {
+    pub fn delete_release(&mut self, objects: &[Arc<Object>], waiter: Option<Wait>) -> Result<()> {
+        // Helm 4 applies delete hooks on the server side, however the release was installed.
+        self.is_server_side = self.major == Major::V4;
+        self.run_hooks(objects, "pre-delete")?;
+        self.delete_objects(objects, waiter);
+        self.run_hooks(objects, "post-delete")
+    }
+
+    fn delete_objects(&mut self, objects: &[Arc<Object>], waiter: Option<Wait>) {
         const DELETES: &str = "Helm deletes each object";
         let mut objects = Stage::Ordinary.pick(objects);
         objects.retain(|object| !Document::of(object).is_kept_on_uninstall());
@@ -94,7 +99,7 @@ impl Command<'_, '_> {
                 self.run.request(&["delete"], target, DELETES);
             }
         }
-        if let Some(waiter) = self.waiter() {
+        if let Some(waiter) = waiter {
             self.await_gone(&targets, waiter);
         }
     }

@@ -4,12 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::objects::{Previous, WRITES};
+use super::objects::{Created, Previous, WRITES};
+use super::rollback::without;
 use super::{Command, Major};
 use crate::derive::install::duplicates::Survivor;
 use crate::derive::install::write::Prior;
 use crate::derive::world::Placed;
 use crate::model::{Key, Object, Removal};
+
+pub const DROPS: &str = "the upgrade removes objects that the chart no longer has";
 
 impl Command<'_, '_> {
     pub fn upgrade(&mut self) -> Result<()> {
@@ -22,9 +25,7 @@ impl Command<'_, '_> {
         let mut before = Vec::new();
         if let (Some(current), Some(last)) = (current, last) {
             before = self.place_ordinary(&self.storage.contents(current)?.objects);
-            // An upgrade keeps the method of the stored release.
-            self.is_server_side &=
-                self.options.server_side == Some(true) || self.storage.contents(last)?.server_side;
+            self.keep_method_of(&*self.storage.contents(last)?);
         }
         self.refuse_replacing_server_side();
         let previous: HashMap<&Key, &Object> =
@@ -37,6 +38,7 @@ impl Command<'_, '_> {
         self.prune_history(history.as_deref());
         self.on_all_records("create");
         self.run_hooks(objects, "pre-upgrade")?;
+        let mut created = Vec::new();
         for target in &targets {
             let previous = match previous.get(&target.key) {
                 Some(old) => Previous::Known(old),
@@ -46,16 +48,23 @@ impl Command<'_, '_> {
             let may_exist = self.options.take_ownership || !matches!(previous, Previous::Adopted);
             let prior = self.run.prior(target, may_exist);
             self.put(target, &prior, previous, WRITES)?;
+            created.extend(Created::of(target, &prior));
         }
-        let kept: HashSet<&Key> = targets.iter().map(|target| &target.key).collect();
-        for old in before.iter().filter(|old| !kept.contains(&old.key)) {
-            self.remove(old);
+        for old in without(&before, &targets) {
+            self.remove(old, DROPS);
         }
         self.await_release(&targets);
         self.run_hooks(objects, "post-upgrade")?;
         self.require_lasting_accounts(&targets);
         self.on_record("update", current.map(|current| current.number));
         self.on_record("update", last.map(|last| last.number.saturating_add(1)));
+        if self.options.cleanup_on_fail {
+            self.clean_up(&created);
+        }
+        // Without a revision to start from, Helm stops before it has anything to undo.
+        if self.options.rollback_on_failure && (current.is_some() || history.is_none()) {
+            self.roll_back_after_failure(history.as_deref(), &targets, &created)?;
+        }
         Ok(())
     }
 
@@ -71,19 +80,19 @@ impl Command<'_, '_> {
     }
 
     /// An object that the new chart lacks. Refused either request, Helm would leave it behind in silence.
-    pub fn remove(&mut self, old: &Placed) {
+    pub fn remove(&mut self, old: &Placed, reason: &str) {
+        if self.is_removable(old) {
+            self.run.request(&["get", "delete"], old, reason);
+            self.run.forget(old, true);
+        }
+    }
+
+    pub fn is_removable(&self, old: &Placed) -> bool {
         let live = match self.run.prior(old, true) {
-            Prior::Absent => return,
+            Prior::Absent => return false,
             Prior::Present(live) => live,
             Prior::Changed | Prior::Unseen => old.object.clone(),
         };
-        if !live.is_kept_by_helm(Removal::Upgrade) {
-            self.run.request(
-                &["get", "delete"],
-                old,
-                "the upgrade removes objects that the chart no longer has",
-            );
-            self.run.forget(old, true);
-        }
+        !live.is_kept_by_helm(Removal::Upgrade)
     }
 }

@@ -1,6 +1,8 @@
 //! From a grant that works, take away each permission in turn: the check and the real command must agree.
 
+mod failure;
 mod races;
+mod real;
 mod tally;
 mod trials;
 
@@ -23,6 +25,7 @@ fn on_a_few_small_charts() {
         ("plain objects", Installer::Helm4),
         ("Job hook", Installer::Helm3),
         ("same, changed and added objects", Installer::KubectlSsa),
+        ("rollback of one change", Installer::Helm3),
         ("uninstall with keep", Installer::Helm3),
         ("Role and binding", Installer::Kubectl),
         ("rights gained in time", Installer::Kubectl),

@@ -1,18 +1,20 @@
 //! One command of one installer: first with the fix, then without each of its permissions.
 
+use super::failure::Failure;
 use super::races::{self, AuthorizerRace};
+use super::real::{IMPATIENT, Real};
 use super::tally::{Outcome, Repeat, Tally};
 use crate::installs::grant::{self, Grant, Permission};
 use crate::installs::operation::{Action, Installer, PATIENT};
 use crate::installs::scenario::{OWN, Scenario, Stage};
 use crate::support::objects::RBAC;
-use crate::support::{Cluster, Request, Run};
-
-/// Some refusals show only as a wait that never ends, so a command that should fail gets this many seconds.
-const IMPATIENT: u64 = 4;
+use crate::support::{Cluster, Run};
 
 /// A command that races with the authorizer this many times in a row fails the test.
 const MOST_RACES: usize = 20;
+
+/// A command may have this many runs that end as unknown, so that a check which knows nothing cannot pass the test.
+const MOST_UNKNOWNS: usize = 2;
 
 pub struct Trials<'a> {
     cluster: &'a Cluster,
@@ -20,6 +22,8 @@ pub struct Trials<'a> {
     installer: Installer,
     /// What an admin's run of the command leaves.
     intended: Vec<String>,
+    /// The command when it fails, if its flags promise anything for that case.
+    failure: Option<Failure<'a>>,
     repeats: Vec<Repeat>,
 }
 
@@ -29,23 +33,23 @@ struct Checked<'a> {
     check: Run,
 }
 
-/// A real command that did not race with the authorizer.
-struct Real {
-    run: Run,
-    requests: Vec<Request>,
-}
-
 impl<'a> Trials<'a> {
     pub fn new(cluster: &'a Cluster, scenario: &'a Scenario, installer: Installer) -> Self {
         let stage = scenario.stage(cluster, installer);
         let admin = cluster.in_namespace(&cluster.admin, &stage.name);
-        stage.operation().run(cluster, &admin, PATIENT).exits(0);
+        let finished = stage.operation().finish(cluster, &admin, PATIENT);
+        finished.run.exits(0);
+        let mut repeats = Vec::new();
+        if finished.outran_its_crds {
+            repeats.push(Repeat::CrdRace);
+        }
         Self {
             cluster,
             scenario,
             installer,
             intended: stage.state(),
-            repeats: Vec::new(),
+            failure: Failure::of(cluster, scenario, installer),
+            repeats,
         }
     }
 
@@ -53,6 +57,10 @@ impl<'a> Trials<'a> {
         let scenario = self.scenario;
         let fix = self.fix_that_works();
         let whole: Grant = fix.union(&scenario.held).cloned().collect();
+        assert!(
+            self.recovers(&whole, None),
+            "FALSE PASS: no recovery after the fix"
+        );
         let mut outcomes = vec![Outcome::BothPass];
         let mut faults = Vec::new();
         // Any other fix has to allow for objects and releases that it may not read.
@@ -65,6 +73,13 @@ impl<'a> Trials<'a> {
                 Ok(outcome) => outcomes.push(outcome),
                 Err(fault) => faults.push(format!("without {taken}: {fault}")),
             }
+        }
+        let unknowns = outcomes
+            .iter()
+            .filter(|outcome| **outcome == Outcome::Unknown)
+            .count();
+        if unknowns > self.most_unknowns() {
+            faults.push(format!("NO VERDICT in {unknowns} runs"));
         }
         assert!(faults.is_empty(), "{}", faults.join("\n"));
         Tally {
@@ -133,10 +148,9 @@ impl<'a> Trials<'a> {
             let Some(real) = self.real(&checked, seconds) else {
                 continue;
             };
-            // A slow machine must not pass for a refusal.
             let own = taken.renamed(OWN, &checked.stage.name);
-            if is_patient || real.run.code == 0 || real.was_refused(&own) {
-                return self.compare(&checked, &real.run, taken);
+            if is_patient || !real.may_only_be_slow(&own) {
+                return self.compare(&checked, &real.run, whole, taken);
             }
             self.repeats.push(Repeat::MoreTime);
             is_patient = true;
@@ -147,19 +161,9 @@ impl<'a> Trials<'a> {
     /// Runs the real command. A run that raced with the authorizer is counted and void, whatever its exit code.
     fn real(&mut self, checked: &Checked, seconds: u64) -> Option<Real> {
         let (cluster, stage) = (self.cluster, &checked.stage);
-        let mark = cluster.audit_mark();
-        let finished = stage.operation().finish(cluster, &stage.account, seconds);
-        if finished.outran_its_crds {
-            self.repeats.push(Repeat::CrdRace);
-        }
-        let mut requests = cluster.requests_since(mark, &stage.account.username);
-        // The check's last events may be written after the mark.
-        requests.retain(|request| !request.is_the_checks());
-        let repeat = match races::find(cluster, &stage.account, &requests) {
-            None => {
-                let run = finished.run;
-                return Some(Real { run, requests });
-            }
+        let real = Real::run(cluster, stage, seconds, &mut self.repeats);
+        let repeat = match races::find(cluster, &stage.account, &real.requests) {
+            None => return Some(real),
             Some(AuthorizerRace::Gained) => {
                 // A user would have met the same refusal, so the check must have warned of it.
                 checked.check.report().finding("authorizer-race");
@@ -172,14 +176,15 @@ impl<'a> Trials<'a> {
     }
 
     fn compare(
-        &self,
+        &mut self,
         checked: &Checked,
         real: &Run,
+        whole: &Grant,
         taken: &Permission,
     ) -> Result<Outcome, String> {
         let Checked { stage, check } = checked;
         let state = stage.state();
-        let worked = real.code == 0 && state == self.intended;
+        let worked = real.code == 0 && state == self.intended && self.recovers(whole, Some(taken));
         if check.code == 0 && worked {
             Ok(Outcome::BothPass)
         } else if check.code == 0 {
@@ -194,6 +199,22 @@ impl<'a> Trials<'a> {
             Ok(Outcome::UnreadRole)
         } else {
             Err(format!("FALSE FAIL from {check}"))
+        }
+    }
+
+    fn recovers(&mut self, whole: &Grant, taken: Option<&Permission>) -> bool {
+        let Some(failure) = &self.failure else {
+            return true;
+        };
+        failure.recovers(whole, taken, &mut self.repeats)
+    }
+
+    /// A blind apply cannot tell for any of its objects whether `create` is needed.
+    fn most_unknowns(&self) -> usize {
+        if self.applies_blindly() {
+            MOST_UNKNOWNS + self.scenario.templates.len()
+        } else {
+            MOST_UNKNOWNS
         }
     }
 
@@ -213,13 +234,5 @@ impl<'a> Checked<'a> {
         let check = stage.operation().check(&stage.account);
         let check = check.env("RBAC_PREFLIGHT_OUTPUT", "json").run();
         Self { stage, check }
-    }
-}
-
-impl Real {
-    /// Whether the server refused this very permission, or a refusal ended the command.
-    fn was_refused(&self, taken: &Permission) -> bool {
-        let is_refusal = |request: &Request| request.status == 403 && taken.serves(request);
-        self.run.stderr.contains("is forbidden") || self.requests.iter().any(is_refusal)
     }
 }

@@ -5,7 +5,6 @@
 
 mod controller;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,6 +14,8 @@ pub use controller::{Controller, Election};
 use super::document::Stage;
 use super::history::deployed;
 use super::objects::belongs_elsewhere;
+use super::rollback::without;
+use super::upgrade::DROPS;
 use super::{Command, Helm, Major};
 use crate::derive::install::Install;
 use crate::derive::install::installer::{Action, Tool};
@@ -23,7 +24,7 @@ use crate::derive::install::options::Options;
 use crate::derive::install::run::Run;
 use crate::derive::install::write::Method;
 use crate::derive::world::Placed;
-use crate::model::{Finding, Key, Object, Read};
+use crate::model::{Finding, Object, Read};
 
 pub struct Operator {
     helm: Helm,
@@ -95,7 +96,8 @@ impl Tool for Operator {
         let mut command = self.helm.command(run);
         match action {
             Action::Install => self.install(&mut command),
-            Action::Upgrade => self.upgrade(&mut command),
+            // It rolls back only as part of an upgrade.
+            Action::Upgrade | Action::Rollback => self.upgrade(&mut command),
             // Helm's steps take no objects for a release that could not be read.
             Action::Uninstall if command.run.install.objects.is_empty() => Ok(()),
             // The annotation `uninstall-wait` adds a get and a delete of each object, which are required already.
@@ -166,11 +168,9 @@ impl Command<'_, '_> {
         let Some(current) = deployed(&history) else {
             return Ok(());
         };
-        let kept: HashSet<&Key> = targets.iter().map(|target| &target.key).collect();
-        for old in self.place_ordinary(&self.storage.contents(current)?.objects) {
-            if !kept.contains(&old.key) {
-                self.remove(&old);
-            }
+        let before = self.place_ordinary(&self.storage.contents(current)?.objects);
+        for old in without(&before, targets) {
+            self.remove(old, DROPS);
         }
         Ok(())
     }
