@@ -7,11 +7,14 @@ use std::sync::Arc;
 use crate::facts::Facts;
 use crate::model::{
     Access, Binding, Code, Finding, Identity, Key, Object, Permission, RBAC_GROUP, Read, Reader,
-    Scope, Text, Who,
+    Scope, Step, Text, Who,
 };
 use crate::rbac::binding::{self, binding_kind, subject_namespace};
 use crate::rbac::rules::{Test, any_covers};
 use crate::rbac::stock;
+
+const ONLY_RBAC: &str = "only RBAC counts here: a right that another authorizer gives, such as a cloud's IAM, does not, \
+                         though kubectl auth can-i says yes";
 
 type Rbac = BTreeMap<Key, Arc<Object>>;
 
@@ -42,6 +45,11 @@ impl Hints<'_> {
                 continue;
             };
             let who = finding.who();
+            // An installer knows that it is bound in one namespace, and a wider binding is the dangerous way out.
+            if finding.causes.iter().all(|cause| cause.step != Step::Other) {
+                finding.hint = self.only_rbac_counts(finding);
+                continue;
+            }
             let miss = known
                 .entry((who.clone(), permission.access.clone()))
                 .or_insert_with(|| {
@@ -59,6 +67,14 @@ impl Hints<'_> {
                 });
             finding.hint = miss.as_ref().and_then(|miss| explain(miss, permission));
         }
+    }
+
+    /// Another authorizer, such as a cloud's, has no say in the escalation test.
+    fn only_rbac_counts(&self, finding: &Finding) -> Option<Text> {
+        let is_escalation = finding.causes.iter().all(|cause| cause.step == Step::Escalation);
+        let rules = self.facts.rules_at_hand(finding.who(), &Scope::Cluster);
+        let has_other_authorizer = matches!(rules, Some(Read::Found(rules)) if !rules.complete);
+        (is_escalation && has_other_authorizer).then(|| ONLY_RBAC.into())
     }
 
     /// The live bindings that name an account of this name in any namespace, with their roles.
@@ -178,11 +194,8 @@ fn explain(miss: &NearMiss, permission: &Permission) -> Option<Text> {
         NearMiss::Elsewhere(binding) => binding,
     };
     let remedy = match permission.scope {
-        Scope::Cluster => format!(
-            "a cluster-wide {} needs a ClusterRoleBinding",
-            permission.verb
-        ),
-        Scope::Namespace(_) => "each namespace needs a binding of its own".into(),
+        Scope::Cluster => "a cluster-wide request needs a ClusterRoleBinding",
+        Scope::Namespace(_) => "each namespace needs a binding of its own",
     };
     Some(
         format!(

@@ -125,3 +125,33 @@ fn is_pruned_by(application: &str, live: &Object) -> bool {
             .split(',')
             .any(|option| option.trim() == "Prune=false")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_application_prunes_what_it_tracks() {
+        const ID: &str = "argocd.argoproj.io/tracking-id";
+        const OPTIONS: &str = "argocd.argoproj.io/sync-options";
+        const LABEL: &str = "app.kubernetes.io/instance";
+        let cases = [
+            (json!({}), false),
+            (json!({"annotations": {ID: "web:rbac.authorization.k8s.io/Role:shop/r"}}), true),
+            (json!({"annotations": {ID: "team_web:rbac.authorization.k8s.io/Role:shop/r"}}), true),
+            (json!({"annotations": {ID: "db:x/Role:shop/r"}, "labels": {LABEL: "web"}}), false),
+            (json!({"labels": {LABEL: "web"}}), true),
+            (json!({"labels": {LABEL: "db"}}), false),
+            (json!({"labels": {"argocd.argoproj.io/instance": "web", LABEL: "db"}}), true),
+            (json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true"}}), true),
+            (json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true, Prune=false"}}), false),
+        ];
+        for (metadata, is_pruned) in cases {
+            let mut live = Object::default();
+            live.metadata = serde_json::from_value(metadata.clone()).unwrap();
+            assert_eq!(is_pruned_by("web", &live), is_pruned, "{metadata}");
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod fix;
 mod hints;
 mod history;
 mod judge;
+mod partial_rights;
 mod rights;
 mod scenario;
 mod survival;
@@ -32,6 +33,9 @@ use scenario::{Judged, Shortfall};
 #[derive(Default)]
 pub struct Results {
     pub identity: Identity,
+    pub namespace: Text,
+    /// What the installer is asked to do, such as `install web`.
+    pub command: Option<String>,
     /// Sorted, each once.
     pub findings: Vec<Finding>,
     pub features: BTreeMap<Text, bool>,
@@ -90,7 +94,7 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
     if facts.is_waiting() {
         return None;
     }
-    let mut results = gather(plan, facts, judged);
+    let mut results = Results { namespace: inputs.namespace.clone(), command: command(inputs), ..gather(plan, facts, judged) };
     let hints = Hints {
         facts: &facts.for_hints(),
         pending: &pending_objects,
@@ -194,9 +198,16 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         checked,
         checked_user: sole_other_user(plan),
         accounts,
-        fix: Fix::new(choices, plan),
-        is_unjudged: false,
+        fix: Fix::new(choices, plan), ..Results::default()
     }
+}
+
+fn command(inputs: &Inputs) -> Option<String> {
+    let installs = || inputs.installs.iter().filter(|install| !install.is_by_an_operator());
+    let actions = installs().next()?.actions.iter().map(|action| action.name());
+    let releases = installs().map(|install| &install.options.release);
+    let command = format!("{} {}", Vec::from_iter(actions).join(" and "), some_of(releases, 2));
+    Some(command.trim_end().into())
 }
 
 /// A feature is on unless a finding is about it.

@@ -19,16 +19,13 @@ const FEWEST_LINES: usize = 2;
 /// sources once, then the longest groups lose lines, and only then do whole groups go.
 pub fn fit(groups: &mut Vec<Group>, budget: usize) -> usize {
     for group in groups.iter_mut() {
-        group.named_sources = SOURCES;
+        group.named_sources = group.named_sources.min(SOURCES);
+    }
+    if total_rows(groups, usize::MAX) > budget {
+        groups.iter_mut().for_each(Group::name_sources_once);
     }
     if total_rows(groups, usize::MAX) <= budget {
-        return 0;
-    }
-    for group in groups.iter_mut() {
-        group.named_sources = 1;
-        for line in &mut group.lines {
-            group.sources.append(&mut line.sources);
-        }
+        return groups.iter().map(|group| group.hidden_lines).sum();
     }
     let mut caps = (FEWEST_LINES..=budget).rev();
     let cap = caps
@@ -38,24 +35,15 @@ pub fn fit(groups: &mut Vec<Group>, budget: usize) -> usize {
     let (mut used_rows, mut hidden_lines) = (0, 0);
     for mut group in std::mem::take(groups) {
         if used_rows >= budget {
-            hidden_lines += group.lines.len().max(1);
+            hidden_lines += group.hidden_lines + group.lines.len().max(1);
             continue;
         }
         used_rows += group_rows(&group, cap);
-        hidden_lines += cut(&mut group, cap);
+        group.cut(cap);
+        hidden_lines += group.hidden_lines;
         groups.push(group);
     }
     hidden_lines
-}
-
-/// Returns how many lines the group lost, and marks its last line with that.
-fn cut(group: &mut Group, cap: usize) -> usize {
-    let lost = group.lines.len().saturating_sub(cap);
-    if lost > 0 {
-        group.lines.truncate(cap);
-        group.lines[cap - 1].parts.push(format!("(+{lost})"));
-    }
-    lost
 }
 
 fn total_rows(groups: &[Group], cap: usize) -> usize {
@@ -66,7 +54,8 @@ fn total_rows(groups: &[Group], cap: usize) -> usize {
 fn group_rows(group: &Group, cap: usize) -> usize {
     let mut total =
         1 + rows(group.heading.len() + MARGIN) + source_rows(&group.sources, group.named_sources);
-    for hint in &group.hints {
+    total += usize::from(group.hidden_lines > 0 || group.lines.len() > cap);
+ for hint in &group.hints {
         total += rows(hint.len() + MARGIN);
     }
     for line in group.lines.iter().take(cap) {

@@ -4,67 +4,115 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::group::{Group, Line, first_distinct};
 use super::{Report, summary};
-use crate::model::{Access, Cause, Code, Finding, Rule, Scope, Stakes, Text, Who, some_of};
+use crate::model::{Access, Cause, Code, Finding, Permission, Rule, Scope, Severity, Stakes, Text, Who, some_of};
 use crate::rbac::rules;
 
 /// How many names, namespaces and hints are shown, unless the report is verbose.
 const SHOWN: usize = 5;
 
-/// The findings by access and scope. Names would keep like permissions apart, so the accesses have none.
-type Index<'a> = HashMap<Access, BTreeMap<&'a Scope, Vec<&'a Finding>>>;
-
-/// One line's worth of gaps.
-struct Fold<'a> {
-    rule: Rule,
-    scopes: BTreeSet<&'a Scope>,
+/// A permission that is or may be missing, with one of its causes.
+#[derive(Clone, Copy)]
+pub struct Gap<'a> {
+    pub finding: &'a Finding,
+    pub permission: &'a Permission,
+    pub cause: &'a Cause,
 }
 
-/// Each finding has a permission, and their first causes have one reason.
-pub fn group(findings: &[&Finding], report: &Report) -> Group {
-    let first = findings[0];
-    let cause = &first.causes[0];
-    let index = index(findings);
-    let mut group = Group::new(first, heading(cause, report), None);
-    for fold in folds(&index) {
-        group.lines.push(line(fold, &index, first, report));
+impl<'a> Gap<'a> {
+    /// One for each cause, and none for a finding of another kind.
+    pub fn all_of(finding: &'a Finding) -> Vec<Self> {
+        let is_gap = finding.is(Code::MissingPermission) || finding.is(Code::UnverifiedPermission);
+        match &finding.permission {
+            Some(permission) if is_gap => {
+                let causes = finding.causes.iter();
+                causes.map(|cause| Self { finding, permission, cause }).collect()
+            }
+            _ => Vec::new(),
+        }
     }
-    group.hints = first_distinct(
-        findings.iter().filter_map(|finding| finding.hint.as_ref()),
-        shown(report),
-    );
-    group.hints.extend(cause.hint.clone());
+
+    /// The finding weighs as its worst cause does, and this one may weigh less.
+    pub fn severity(&self) -> Severity {
+        if self.cause.feature.is_some() || self.cause.stakes == Stakes::Wanted {
+            Severity::Warning
+        } else {
+            self.finding.severity
+        }
+    }
+
+    /// What goes before its verbs.
+    pub fn lead(&self, report: &Report) -> &'static str {
+        if report.is_listing {
+            ""
+        } else if self.finding.is(Code::MissingPermission) {
+            "cannot "
+        } else {
+            "may need to "
+        }
+    }
+}
+
+/// The gaps by access and scope. Names would keep like permissions apart, so the accesses have none.
+type Index<'a> = HashMap<Access, BTreeMap<&'a Scope, Vec<&'a Gap<'a>>>>;
+
+/// One line's worth of gaps.
+pub struct Fold<'a> {
+    pub rule: Rule,
+    pub scopes: BTreeSet<&'a Scope>,
+}
+
+/// The gaps have one reason.
+pub fn group(gaps: &[Gap<'_>], report: &Report) -> Group {
+    let cause = gaps[0].cause;
+    let mut heading = cause.explanation();
+    if let Some(feature) = &cause.feature {
+        heading += &format!(" (feature {feature})");
+    }
+    let mut group = without_lines(gaps, heading, report);
+    group.lines = lines(gaps, report).into_iter().map(|(_, line)| line).collect();
     group
+}
+
+/// A group with the gaps' hints, and a heading that says whose they are.
+pub fn without_lines(gaps: &[Gap<'_>], mut heading: String, report: &Report) -> Group {
+    let first = &gaps[0];
+    let who = &first.cause.who;
+    if report.results.accounts.contains_key(who) {
+        heading += &format!(" (for {})", summary::short_name(who));
+    } else if let Who::User(user) = who {
+        heading += &format!(" (as {user})");
+    }
+    let mut group = Group::new(first.severity(), first.finding.ignored, heading);
+    let particular = gaps.iter().filter_map(|gap| gap.finding.hint.as_ref());
+    group.hints = first_distinct(particular, shown(report));
+    let general = gaps.iter().filter_map(|gap| gap.cause.hint.as_ref());
+    group.hints.extend(first_distinct(general, shown(report)));
+    group
+}
+
+/// Each with the permissions that it stands for.
+pub fn lines<'a>(gaps: &'a [Gap<'a>], report: &Report) -> Vec<(Fold<'a>, Line)> {
+    let index = index(gaps);
+    let with_line = |fold: Fold<'a>| {
+        let line = line(&fold, &index, gaps[0].lead(report), report);
+        (fold, line)
+    };
+    folds(&index).into_iter().map(with_line).collect()
 }
 
 fn shown(report: &Report) -> usize {
     if report.verbose { usize::MAX } else { SHOWN }
 }
 
-fn heading(cause: &Cause, report: &Report) -> String {
-    let mut heading = cause.explanation();
-    if let Some(feature) = &cause.feature {
-        heading += &format!(" (feature {feature})");
-    }
-    if report.results.accounts.contains_key(&cause.who) {
-        heading += &format!(" (for {})", summary::short_name(&cause.who));
-    } else if let Who::User(user) = &cause.who {
-        heading += &format!(" (as {user})");
-    }
-    heading
-}
-
-fn index<'a>(findings: &[&'a Finding]) -> Index<'a> {
+fn index<'a>(gaps: &'a [Gap<'a>]) -> Index<'a> {
     let mut index = Index::new();
-    for finding in findings {
-        if let Some(permission) = &finding.permission {
-            let scopes = index
-                .entry(Access::clone(permission).named(""))
-                .or_default();
-            scopes
-                .entry(&permission.scope)
-                .or_insert_with(|| Vec::with_capacity(1))
-                .push(finding);
-        }
+    for gap in gaps {
+        index
+            .entry(Access::clone(gap.permission).named(""))
+            .or_default()
+            .entry(&gap.permission.scope)
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push(gap);
     }
     index
 }
@@ -101,41 +149,24 @@ fn folds<'a>(index: &Index<'a>) -> Vec<Fold<'a>> {
         .collect()
 }
 
-fn line(fold: Fold<'_>, index: &Index<'_>, first: &Finding, report: &Report) -> Line {
+fn line(fold: &Fold<'_>, index: &Index<'_>, lead: &str, report: &Report) -> Line {
     let Fold { rule, scopes } = fold;
     let mut names: BTreeSet<&Text> = BTreeSet::new();
     let mut causes: HashSet<&Cause> = HashSet::new();
-    for access in rules::accesses(&rule) {
+    for access in rules::accesses(rule) {
         let Some(by_scope) = index.get(&access) else {
             continue;
         };
-        for finding in scopes
-            .iter()
-            .filter_map(|scope| by_scope.get(scope))
-            .flatten()
-        {
-            if let Some(permission) = &finding.permission {
-                names.insert(&permission.name);
-            }
-            let own_causes = finding
-                .causes
-                .iter()
-                .filter(|cause| cause.reason == first.causes[0].reason);
-            causes.extend(own_causes.map(|cause| &**cause));
+        for gap in scopes.iter().filter_map(|scope| by_scope.get(scope)).flatten() {
+            names.insert(&gap.permission.name);
+            causes.insert(gap.cause);
         }
     }
 
-    let lead = if report.is_listing {
-        ""
-    } else if first.is(Code::MissingPermission) {
-        "cannot "
-    } else {
-        "may need to "
-    };
     let verbs = format!("{lead}{}", rule.verbs.join(", "));
-    let mut targets = targets(&rule);
+    let mut targets = targets(rule);
     let is_for_every_name = names.contains(&Text::default());
-    if !is_for_every_name && (report.verbose || !sources_show(&names, &rule, &causes)) {
+    if !is_for_every_name && (report.verbose || !sources_show(&names, rule, &causes)) {
         targets += &format!(" named {}", some_of(names, shown(report)));
     }
     let place = if scopes.contains(&Scope::Cluster) {
@@ -144,7 +175,7 @@ fn line(fold: Fold<'_>, index: &Index<'_>, first: &Finding, report: &Report) -> 
         format!(
             "in {}",
             some_of(
-                scopes.into_iter().filter_map(Scope::namespace),
+                scopes.iter().filter_map(|scope| scope.namespace()),
                 shown(report)
             )
         )

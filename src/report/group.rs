@@ -12,6 +12,8 @@ pub struct Group {
     /// Set unless it is a group of gaps.
     pub code: Option<Text>,
     pub lines: Vec<Line>,
+    /// How many lines were cut.
+    pub hidden_lines: usize,
     /// The objects and files behind the group as a whole.
     pub sources: BTreeSet<String>,
     /// How many sources are named in each place.
@@ -26,16 +28,29 @@ pub struct Line {
 }
 
 impl Group {
-    pub fn new(first: &Finding, heading: String, code: Option<Text>) -> Self {
-        Self {
-            severity: first.severity,
-            ignored: first.ignored,
-            heading,
-            code,
-            lines: Vec::new(),
+    pub fn of_findings(first: &Finding, heading: String) -> Self {
+        Self { code: Some(first.code.clone()), ..Self::new(first.severity, first.ignored, heading) }
+    }
+
+    pub fn new(severity: Severity, ignored: bool, heading: String) -> Self {
+        Self { severity, ignored, heading, code: None,
+lines: Vec::new(), hidden_lines: 0,
             sources: BTreeSet::new(),
             named_sources: usize::MAX,
             hints: Vec::new(),
+        }
+    }
+
+    pub fn cut(&mut self, kept: usize) {
+        self.hidden_lines += self.lines.len().saturating_sub(kept);
+        self.lines.truncate(kept);
+    }
+
+    /// For a group that has too many lines to name the sources of each.
+    pub fn name_sources_once(&mut self) {
+        self.named_sources = 1;
+        for line in &mut self.lines {
+            self.sources.append(&mut line.sources);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Results to text, one file for each format.
 
 pub mod conditions;
+mod escalation;
 mod fit;
 mod fix;
 mod gaps;
@@ -8,11 +9,13 @@ mod group;
 mod groups;
 pub mod json;
 mod junit;
+mod objects;
 mod printable;
 mod sarif;
 pub mod sentences;
 mod summary;
 mod text;
+mod ways_out;
 
 use std::io::{self, Write};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::group::Group;
-use super::{Report, fit, groups, printable};
+use super::{Report, fit, groups, printable, ways_out};
 use crate::model::some_of;
 
 const TERMINATION_BYTES: usize = 1000;
@@ -19,6 +19,9 @@ pub fn all(report: &Report) -> Vec<String> {
     sentences.extend(groups.iter().flat_map(of_group));
     if hidden_lines > 0 {
         sentences.push(format!("There are {hidden_lines} more"));
+    }
+    for way in ways_out::by_values(report) {
+        sentences.push(format!("With {} it {}", way.flags, way.effect));
     }
     for note in &report.results.notes {
         sentences.push(format!("Note: {note}"));

@@ -6,8 +6,12 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::group::Group;
-use super::{Report, fit, groups, plural, printable};
+use super::ways_out::Way;
+use super::{Report, fit, groups, plural, printable, ways_out};
 use crate::model::{Severity, Verdict, some_of};
+
+/// Longer flags push their effect aside, and not the other lines'.
+const FLAGS_COLUMN: usize = 32;
 
 struct Painter {
     has_colour: bool,
@@ -59,6 +63,8 @@ pub fn write(report: &Report, has_colour: bool, out: &mut dyn Write) -> io::Resu
         write_group(group, report, &painter, out)?;
     }
 
+    write_ways_out(report, &painter, out)?;
+
     let closing = closing_lines(report, hidden_lines);
     if !closing.is_empty() {
         writeln!(out)?;
@@ -90,10 +96,20 @@ fn closing_lines(report: &Report, hidden_lines: usize) -> Vec<String> {
             plural(hidden_lines, "more line")
         ));
     }
-    if !results.fix.grants.is_empty() && !report.is_listing {
-        lines.push("To print the RBAC that closes these gaps, add -o fix".into());
-    }
     lines
+}
+
+fn write_ways_out(report: &Report, painter: &Painter, out: &mut dyn Write) -> io::Result<()> {
+    let ways = ways_out::of(report);
+    let lengths = ways.iter().map(|way| way.flags.len());
+    let Some(width) = lengths.map(|length| length.min(FLAGS_COLUMN)).max() else {
+        return Ok(());
+    };
+    writeln!(out, "\n{}", painter.paint(Style::new().bold(), "Ways out"))?;
+    for Way { flags, effect } in ways {
+        writeln!(out, "  {}", printable(&format!("{flags:width$}  {effect}")))?;
+    }
+    Ok(())
 }
 
 fn write_group(
@@ -122,6 +138,9 @@ fn write_group(
             writeln!(out, "  {}", printable(&line.parts.join("  ")))?;
         }
         write_sources(&lines[0].sources, group.named_sources, painter, out)?;
+    }
+    if group.hidden_lines > 0 {
+        writeln!(out, "  and {}", plural(group.hidden_lines, "more line"))?;
     }
     write_sources(&group.sources, group.named_sources, painter, out)?;
     for hint in &group.hints {

@@ -109,7 +109,8 @@ fn of_listing(report: &Report) -> String {
 fn own_clause(report: &Report, tallies: &Tallies<'_>, stands_alone: bool) -> Option<String> {
     let (who, checked) = (own_label(report), report.results.checked);
     if tallies.own.missing > 0 {
-        return Some(tallies.own.lacks(&who, checked));
+        let command = report.results.command.as_deref();
+        return Some(tallies.own.lacks(&who, checked, command));
     }
     if tallies
         .accounts
@@ -221,8 +222,7 @@ impl<'a> Tallies<'a> {
             if tally.missing > 0 {
                 lacking.push((
                     tally.certain == 0,
-                    tally.lacks(&account_label(who, account), account.checked),
-                ));
+                    tally.lacks(&account_label(who, account), account.checked, None), ));
             } else if tally.is_unsure {
                 unsure += 1;
             } else if !tally.is_unchecked && account.checked > 0 {

@@ -32,13 +32,14 @@ impl Tally {
         }
     }
 
-    pub fn lacks(&self, who: &str, checked: usize) -> String {
+    pub fn lacks(&self, who: &str, checked: usize, command: Option<&str>) -> String {
         let mut clause = format!(
             "{who} lacks {} of {}",
             self.missing,
             plural(checked.max(self.missing), "permission")
         );
-        if self.optional > 0 {
+        if let Some(command) = command { clause += &format!(" to {command}"); }
+ if self.optional > 0 {
             clause += &format!(", {} for optional features", self.optional);
         }
         if self.harmless > 0 {
