@@ -71,7 +71,10 @@ impl Hints<'_> {
 
     /// Another authorizer, such as a cloud's, has no say in the escalation test.
     fn only_rbac_counts(&self, finding: &Finding) -> Option<Text> {
-        let is_escalation = finding.causes.iter().all(|cause| cause.step == Step::Escalation);
+        let is_escalation = finding
+            .causes
+            .iter()
+            .all(|cause| cause.step == Step::Escalation);
         let rules = self.facts.rules_at_hand(finding.who(), &Scope::Cluster);
         let has_other_authorizer = matches!(rules, Some(Read::Found(rules)) if !rules.complete);
         (is_escalation && has_other_authorizer).then(|| ONLY_RBAC.into())

@@ -139,14 +139,32 @@ mod tests {
         const LABEL: &str = "app.kubernetes.io/instance";
         let cases = [
             (json!({}), false),
-            (json!({"annotations": {ID: "web:rbac.authorization.k8s.io/Role:shop/r"}}), true),
-            (json!({"annotations": {ID: "team_web:rbac.authorization.k8s.io/Role:shop/r"}}), true),
-            (json!({"annotations": {ID: "db:x/Role:shop/r"}, "labels": {LABEL: "web"}}), false),
+            (
+                json!({"annotations": {ID: "web:rbac.authorization.k8s.io/Role:shop/r"}}),
+                true,
+            ),
+            (
+                json!({"annotations": {ID: "team_web:rbac.authorization.k8s.io/Role:shop/r"}}),
+                true,
+            ),
+            (
+                json!({"annotations": {ID: "db:x/Role:shop/r"}, "labels": {LABEL: "web"}}),
+                false,
+            ),
             (json!({"labels": {LABEL: "web"}}), true),
             (json!({"labels": {LABEL: "db"}}), false),
-            (json!({"labels": {"argocd.argoproj.io/instance": "web", LABEL: "db"}}), true),
-            (json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true"}}), true),
-            (json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true, Prune=false"}}), false),
+            (
+                json!({"labels": {"argocd.argoproj.io/instance": "web", LABEL: "db"}}),
+                true,
+            ),
+            (
+                json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true"}}),
+                true,
+            ),
+            (
+                json!({"labels": {LABEL: "web"}, "annotations": {OPTIONS: "Replace=true, Prune=false"}}),
+                false,
+            ),
         ];
         for (metadata, is_pruned) in cases {
             let mut live = Object::default();

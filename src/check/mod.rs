@@ -94,7 +94,11 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
     if facts.is_waiting() {
         return None;
     }
-    let mut results = Results { namespace: inputs.namespace.clone(), command: command(inputs), ..gather(plan, facts, judged) };
+    let mut results = Results {
+        namespace: inputs.namespace.clone(),
+        command: command(inputs),
+        ..gather(plan, facts, judged)
+    };
     let hints = Hints {
         facts: &facts.for_hints(),
         pending: &pending_objects,
@@ -198,15 +202,29 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         checked,
         checked_user: sole_other_user(plan),
         accounts,
-        fix: Fix::new(choices, plan), ..Results::default()
+        fix: Fix::new(choices, plan),
+        ..Results::default()
     }
 }
 
 fn command(inputs: &Inputs) -> Option<String> {
-    let installs = || inputs.installs.iter().filter(|install| !install.is_by_an_operator());
-    let actions = installs().next()?.actions.iter().map(|action| action.name());
+    let installs = || {
+        inputs
+            .installs
+            .iter()
+            .filter(|install| !install.is_by_an_operator())
+    };
+    let actions = installs()
+        .next()?
+        .actions
+        .iter()
+        .map(|action| action.name());
     let releases = installs().map(|install| &install.options.release);
-    let command = format!("{} {}", Vec::from_iter(actions).join(" and "), some_of(releases, 2));
+    let command = format!(
+        "{} {}",
+        Vec::from_iter(actions).join(" and "),
+        some_of(releases, 2)
+    );
     Some(command.trim_end().into())
 }
 

@@ -55,7 +55,8 @@ struct Asked<'a> {
 type AtRisk = Rc<Option<HashSet<Rule>>>;
 
 pub struct Rights<'a> {
-    pub(super) facts: &'a Facts, pub(super) timeline: Timeline<'a>,
+    pub(super) facts: &'a Facts,
+    pub(super) timeline: Timeline<'a>,
     purpose: Purpose,
     at_risk: RefCell<HashMap<(Who, Epoch), AtRisk>>,
 }

@@ -55,7 +55,7 @@ fn group_rows(group: &Group, cap: usize) -> usize {
     let mut total =
         1 + rows(group.heading.len() + MARGIN) + source_rows(&group.sources, group.named_sources);
     total += usize::from(group.hidden_lines > 0 || group.lines.len() > cap);
- for hint in &group.hints {
+    for hint in &group.hints {
         total += rows(hint.len() + MARGIN);
     }
     for line in group.lines.iter().take(cap) {

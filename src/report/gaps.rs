@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::group::{Group, Line, first_distinct};
 use super::{Report, summary};
-use crate::model::{Access, Cause, Code, Finding, Permission, Rule, Scope, Severity, Stakes, Text, Who, some_of};
+use crate::model::{
+    Access, Cause, Code, Finding, Permission, Rule, Scope, Severity, Stakes, Text, Who, some_of,
+};
 use crate::rbac::rules;
 
 /// How many names, namespaces and hints are shown, unless the report is verbose.
@@ -25,7 +27,13 @@ impl<'a> Gap<'a> {
         match &finding.permission {
             Some(permission) if is_gap => {
                 let causes = finding.causes.iter();
-                causes.map(|cause| Self { finding, permission, cause }).collect()
+                causes
+                    .map(|cause| Self {
+                        finding,
+                        permission,
+                        cause,
+                    })
+                    .collect()
             }
             _ => Vec::new(),
         }
@@ -69,7 +77,10 @@ pub fn group(gaps: &[Gap<'_>], report: &Report) -> Group {
         heading += &format!(" (feature {feature})");
     }
     let mut group = without_lines(gaps, heading, report);
-    group.lines = lines(gaps, report).into_iter().map(|(_, line)| line).collect();
+    group.lines = lines(gaps, report)
+        .into_iter()
+        .map(|(_, line)| line)
+        .collect();
     group
 }
 
@@ -157,7 +168,11 @@ fn line(fold: &Fold<'_>, index: &Index<'_>, lead: &str, report: &Report) -> Line
         let Some(by_scope) = index.get(&access) else {
             continue;
         };
-        for gap in scopes.iter().filter_map(|scope| by_scope.get(scope)).flatten() {
+        for gap in scopes
+            .iter()
+            .filter_map(|scope| by_scope.get(scope))
+            .flatten()
+        {
             names.insert(&gap.permission.name);
             causes.insert(gap.cause);
         }

@@ -29,12 +29,20 @@ pub struct Line {
 
 impl Group {
     pub fn of_findings(first: &Finding, heading: String) -> Self {
-        Self { code: Some(first.code.clone()), ..Self::new(first.severity, first.ignored, heading) }
+        Self {
+            code: Some(first.code.clone()),
+            ..Self::new(first.severity, first.ignored, heading)
+        }
     }
 
     pub fn new(severity: Severity, ignored: bool, heading: String) -> Self {
-        Self { severity, ignored, heading, code: None,
-lines: Vec::new(), hidden_lines: 0,
+        Self {
+            severity,
+            ignored,
+            heading,
+            code: None,
+            lines: Vec::new(),
+            hidden_lines: 0,
             sources: BTreeSet::new(),
             named_sources: usize::MAX,
             hints: Vec::new(),

@@ -52,7 +52,7 @@ pub fn of(report: &Report) -> Vec<Group> {
         });
     }
     groups.sort_by_key(|group| (group.ignored, group.severity));
-        drop_repeated_hints(&mut groups);
+    drop_repeated_hints(&mut groups);
     groups
 }
 
@@ -71,7 +71,9 @@ fn topic<'a>(cause: &'a Cause, report: &Report) -> Topic<'a> {
         return by_reason;
     }
     match &cause.step {
-        Step::OnObject(scope) if scope.as_field() == report.results.namespace => Topic::ObjectsInside,
+        Step::OnObject(scope) if scope.as_field() == report.results.namespace => {
+            Topic::ObjectsInside
+        }
         Step::OnObject(_) => Topic::ObjectsOutside,
         Step::Escalation => Topic::Escalation,
         Step::Other => by_reason,

@@ -34,26 +34,40 @@ pub fn group(gaps: &[Gap<'_>], place: &str, report: &Report) -> Group {
     for ((name, scope), Refused { verbs, subject }) in objects {
         let kind = name.split_once('/').map_or(name, |(kind, _)| kind);
         let label = if count <= LISTED { name } else { kind };
-        alike.entry((scope, label, verbs)).or_default().push(subject);
+        alike
+            .entry((scope, label, verbs))
+            .or_default()
+            .push(subject);
     }
 
     let mut group = gaps::without_lines(gaps, heading, report);
     for ((scope, _, verbs), subjects) in alike {
         let verbs = Vec::from_iter(verbs).join(", ");
-        let mut parts = vec![format!("{}{verbs}", gaps[0].lead(report)), some_of(subjects, 1)];
+        let mut parts = vec![
+            format!("{}{verbs}", gaps[0].lead(report)),
+            some_of(subjects, 1),
+        ];
         let is_elsewhere = |namespace: &&Text| **namespace != report.results.namespace;
         if let Some(namespace) = scope.namespace().filter(is_elsewhere) {
             parts.push(format!("in {namespace}"));
         }
-        group.lines.push(Line { parts, sources: BTreeSet::new() });
+        group.lines.push(Line {
+            parts,
+            sources: BTreeSet::new(),
+        });
     }
     group
 }
 
 fn refused<'a>(gaps: &[Gap<'a>]) -> BTreeMap<Name<'a>, Refused<'a>> {
     let mut objects: BTreeMap<Name<'a>, Refused<'a>> = BTreeMap::new();
-    for Gap { permission, cause, .. } in gaps {
-        if let (Some(name), Step::OnObject(scope), Some(subject)) = (&cause.object, &cause.step, cause.subject()) {
+    for Gap {
+        permission, cause, ..
+    } in gaps
+    {
+        if let (Some(name), Step::OnObject(scope), Some(subject)) =
+            (&cause.object, &cause.step, cause.subject())
+        {
             let object = objects.entry((name, scope)).or_default();
             object.verbs.insert(&permission.verb);
             object.subject = subject;

@@ -10,7 +10,7 @@ use super::ways_out::Way;
 use super::{Report, fit, groups, plural, printable, ways_out};
 use crate::model::{Severity, Verdict, some_of};
 
-/// Longer flags push their effect aside, and not the other lines'.
+/// Longer flags get a line of their own.
 const FLAGS_COLUMN: usize = 32;
 
 struct Painter {
@@ -101,13 +101,22 @@ fn closing_lines(report: &Report, hidden_lines: usize) -> Vec<String> {
 
 fn write_ways_out(report: &Report, painter: &Painter, out: &mut dyn Write) -> io::Result<()> {
     let ways = ways_out::of(report);
-    let lengths = ways.iter().map(|way| way.flags.len());
-    let Some(width) = lengths.map(|length| length.min(FLAGS_COLUMN)).max() else {
+    if ways.is_empty() {
         return Ok(());
-    };
+    }
     writeln!(out, "\n{}", painter.paint(Style::new().bold(), "Ways out"))?;
-    for Way { flags, effect } in ways {
-        writeln!(out, "  {}", printable(&format!("{flags:width$}  {effect}")))?;
+    let lengths = ways.iter().map(|way| way.flags.len());
+    let width = lengths
+        .filter(|length| *length <= FLAGS_COLUMN)
+        .max()
+        .unwrap_or_default();
+    for Way { flags, effect } in &ways {
+        let (flags, effect) = (printable(flags), printable(effect));
+        if flags.len() > FLAGS_COLUMN {
+            writeln!(out, "  {flags}\n  {:width$}  {effect}", "")?;
+        } else {
+            writeln!(out, "  {flags:width$}  {effect}")?;
+        }
     }
     Ok(())
 }

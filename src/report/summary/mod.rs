@@ -222,7 +222,8 @@ impl<'a> Tallies<'a> {
             if tally.missing > 0 {
                 lacking.push((
                     tally.certain == 0,
-                    tally.lacks(&account_label(who, account), account.checked, None), ));
+                    tally.lacks(&account_label(who, account), account.checked, None),
+                ));
             } else if tally.is_unsure {
                 unsure += 1;
             } else if !tally.is_unchecked && account.checked > 0 {

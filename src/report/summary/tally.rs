@@ -38,8 +38,10 @@ impl Tally {
             self.missing,
             plural(checked.max(self.missing), "permission")
         );
-        if let Some(command) = command { clause += &format!(" to {command}"); }
- if self.optional > 0 {
+        if let Some(command) = command {
+            clause += &format!(" to {command}");
+        }
+        if self.optional > 0 {
             clause += &format!(", {} for optional features", self.optional);
         }
         if self.harmless > 0 {
