@@ -147,7 +147,7 @@ fn a_right_that_only_the_webhook_gives_cannot_be_granted_on() {
     };
 
     assert_eq!(
-        check().report(1).missing(),
+        check().report(1).mentions("only RBAC counts").missing(),
         [format!("list pods in {GRANTED}")]
     );
     account

@@ -1,5 +1,7 @@
 //! The report formats and the flags that shape them, as snapshots of the real binary.
 
+mod layout;
+
 use insta::assert_snapshot;
 use serde_json::json;
 
