@@ -28,7 +28,6 @@ pub struct Document<'a> {
     /// What was not checked, and later commands that would not pass.
     notes: &'a [String],
     /// For a failed `helm` command: other values that close gaps, best first.
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     alternatives: &'a [Alternative],
 }
 
