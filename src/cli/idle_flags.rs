@@ -6,10 +6,11 @@ use std::env;
 use clap::CommandFactory;
 
 use super::args::{Cli, Command, InputArgs, Origin};
-use super::helm;
+use super::{helm, kubectl};
 use crate::derive::Inputs;
 use crate::derive::install::{Action, Install};
-use crate::model::Object;
+use crate::model::{Object, Text};
+use crate::source::Overrides;
 
 /// The flags that say how manifests are applied.
 const INSTALL_FLAGS: [&str; 5] = [
@@ -51,6 +52,31 @@ impl<'a> Idle<'a> {
             .iter()
             .map(|(flag, reason)| note((flag, reason)))
             .collect()
+    }
+
+    /// The flags in whose place an installer's command has its own.
+    fn mark_overridden(
+        &mut self,
+        namespace: Option<&Text>,
+        theirs: &Overrides,
+        reason: &'static str,
+    ) {
+        let (common, own) = (&self.cli.common, self.cli.common.overrides());
+        let overridden = [
+            (
+                "namespace",
+                namespace.is_some() && namespace != common.namespace.as_ref(),
+            ),
+            ("kubeconfig", theirs.kubeconfig != own.kubeconfig),
+            ("context", theirs.context != own.context),
+            ("as", theirs.user != own.user),
+            ("as-group", !theirs.groups.starts_with(&own.groups)),
+        ];
+        for (flag, is_overridden) in overridden {
+            if is_overridden {
+                self.mark(&[flag], reason);
+            }
+        }
     }
 
     /// What holds for every command that asks a cluster.
@@ -179,22 +205,10 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
 }
 
 pub fn with_helm(cli: &Cli, command: &helm::Command) -> Vec<String> {
-    let (common, own) = (&cli.common, cli.common.overrides());
+    let common = &cli.common;
     let mut idle = Idle::new(cli);
-    let overridden = [
-        (
-            "namespace",
-            command.namespace.is_some() && command.namespace != common.namespace,
-        ),
-        ("kubeconfig", command.overrides.kubeconfig != own.kubeconfig),
-        ("context", command.overrides.context != own.context),
-        ("as", command.overrides.user != own.user),
-    ];
-    for (flag, is_overridden) in overridden {
-        if is_overridden {
-            idle.mark(&[flag], "since Helm's own flag or variable says otherwise");
-        }
-    }
+    let reason = "since Helm's own flag or variable says otherwise";
+    idle.mark_overridden(command.namespace.as_ref(), &command.overrides, reason);
     let has_template = cli.operator.template.is_some();
     if has_template && common.expect.is_empty() {
         idle.mark(
@@ -216,14 +230,27 @@ pub fn with_helm(cli: &Cli, command: &helm::Command) -> Vec<String> {
     {
         notes.push("--kube-as-user is empty, so Helm acts as the kubeconfig's own user, and that is who was checked".into());
     }
-    for name in variables_of_check() {
-        if env::var_os(&name).is_some_and(|value| !value.is_empty()) {
-            notes.push(format!(
-                "{name} has no effect on helm, whose command line gives the inputs"
-            ));
-        }
-    }
+    notes.extend(variables_beside("helm"));
     notes
+}
+
+pub fn with_kubectl(cli: &Cli, command: &kubectl::Command) -> Vec<String> {
+    let mut idle = Idle::new(cli);
+    let reason = "since kubectl's own flag says otherwise";
+    idle.mark_overridden(command.namespace.as_ref(), &command.overrides, reason);
+    idle.mark_common(!cli.common.expect.is_empty());
+    [idle.notes(), variables_beside("kubectl")].concat()
+}
+
+fn variables_beside(installer: &str) -> Vec<String> {
+    let is_set = |name: &String| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let note =
+        |name| format!("{name} has no effect on {installer}, whose command line gives the inputs");
+    variables_of_check()
+        .into_iter()
+        .filter(is_set)
+        .map(note)
+        .collect()
 }
 
 /// Until clap builds the commands, the global flags are not among these.

@@ -3,13 +3,16 @@
 mod args;
 mod audit;
 mod catalog;
+mod child;
 mod cluster;
 mod from;
 mod helm;
 mod idle_flags;
 mod init;
+mod kubectl;
 mod load;
 mod output;
+mod pflag;
 mod progress;
 mod session;
 mod signals;
@@ -59,7 +62,10 @@ pub fn run() -> i32 {
             output::leave_termination_message(&cli.common.termination_log, &message);
             _ = writeln!(io::stderr(), "{message}");
             match (cli.common.advisory, &cli.command) {
-                (Advisory::Always, Command::Check(_) | Command::Helm { .. }) => 0,
+                (
+                    Advisory::Always,
+                    Command::Check(_) | Command::Helm { .. } | Command::Kubectl { .. },
+                ) => 0,
                 _ => BAD_INPUT,
             }
         }
@@ -92,6 +98,10 @@ fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
                 session::Subject::Helm(arguments),
                 words,
             ));
+        }
+        Command::Kubectl { arguments } => {
+            let subject = session::Subject::Kubectl(arguments);
+            return block_on(session::check(cli, subject, words));
         }
         Command::Init { chart, flags } => {
             output::print_notes(&idle_flags::without_a_cluster(cli));

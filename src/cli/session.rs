@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::args::{Advisory, Cli, Command, Common, Destination, InputArgs};
 use super::cluster::{Clock, Cluster};
 use super::stop::Stop;
-use super::{exit_code, from, helm, idle_flags, load, output, stale_reports, values_from};
+use super::{exit_code, from, helm, idle_flags, kubectl, load, output, stale_reports, values_from};
 use crate::derive::Inputs;
 use crate::derive::template::Template;
 use crate::facts::Facts;
@@ -26,6 +26,8 @@ pub enum Subject<'a> {
     Files(&'a InputArgs),
     /// The words after `helm`.
     Helm(&'a [String]),
+    /// The words after `kubectl`.
+    Kubectl(&'a [String]),
 }
 
 /// The inputs, and the cluster that they are judged by.
@@ -42,7 +44,7 @@ struct Gathered {
     notes: Vec<String>,
 }
 
-/// `check`, `needs` and `helm`.
+/// `check`, `needs`, `helm` and `kubectl`.
 pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Result<i32> {
     let common = &cli.common;
     let is_listing = matches!(cli.command, Command::Needs(_));
@@ -167,6 +169,7 @@ async fn gather(cli: &Cli, subject: Subject<'_>) -> Result<Gathered, Stop> {
         match subject {
             Subject::Files(args) => gather_files(cli, args, clock).await,
             Subject::Helm(arguments) => gather_helm(cli, arguments, clock).await,
+            Subject::Kubectl(arguments) => gather_kubectl(cli, arguments, clock).await,
         }
     };
     let late = "the run did not get its input, its credentials or Helm's output before the timeout";
@@ -261,5 +264,32 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
         facts,
         is_identity_settled,
         notes,
+    })
+}
+
+async fn gather_kubectl(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Gathered, Stop> {
+    let common = &cli.common;
+    let variable = |name: &str| std::env::var(name).ok();
+    let command = kubectl::Command::parse(arguments, common.overrides(), &variable)?;
+    let expected = manifests::load(&common.expect)?;
+
+    let namespace = command.namespace.as_ref().or(common.namespace.as_ref());
+    let cluster = Cluster::configure(common, &command.overrides, namespace, clock);
+    let (namespace, is_identity_settled) =
+        (cluster.namespace.clone(), cluster.is_identity_settled());
+    let (files, connected) = tokio::try_join!(kubectl::read_files(&command), async {
+        Ok(cluster.connect().await)
+    })?;
+    let (source, facts) = connected?;
+    let mut inputs = kubectl::inputs(&command, files, namespace, &facts.catalog)?;
+    inputs.expected = expected;
+    Ok(Gathered {
+        inputs,
+        accounts: Vec::new(),
+        original: None,
+        source,
+        facts,
+        is_identity_settled,
+        notes: idle_flags::with_kubectl(cli, &command),
     })
 }

@@ -8,6 +8,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::args::Cli;
+
 const OUTPUT_VARIABLE: &str = "RBAC_PREFLIGHT_OUTPUT";
 /// How reports begin, in the formats that no input resembles.
 const REPORT_OPENINGS: [&str; 10] = [
@@ -24,12 +26,12 @@ const REPORT_OPENINGS: [&str; 10] = [
 ];
 
 pub fn remove(command_line: &[OsString]) {
-    let words: Vec<String> = command_line
-        .iter()
-        .skip(1)
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
-    let (mut outputs, others) = split_outputs(&words);
+    let text = |word: &OsString| word.to_string_lossy().into_owned();
+    // An installer's own -o names no report, and may name an input, as in `-o jsonpath-file=FILE`.
+    let (ours, installers) = Cli::split_at_installer(command_line);
+    let words: Vec<String> = ours.iter().skip(1).map(text).collect();
+    let (mut outputs, mut others) = split_outputs(&words);
+    others.extend(installers.iter().map(text));
     if outputs.is_empty() {
         outputs.extend(env::var(OUTPUT_VARIABLE));
     }
@@ -64,7 +66,7 @@ fn possible_inputs(mut words: Vec<String>) -> Vec<PathBuf> {
     for (name, value) in env::vars_os() {
         let name = name.to_string_lossy();
         let is_ours = name.starts_with("RBAC_PREFLIGHT_") && name != OUTPUT_VARIABLE;
-        if is_ours || name == "KUBECONFIG" || name == "HELM_KUBECAFILE" {
+        if is_ours || ["KUBECONFIG", "KUBERC", "HELM_KUBECAFILE"].contains(&name.as_ref()) {
             words.push(value.to_string_lossy().into_owned());
         }
     }
@@ -72,7 +74,8 @@ fn possible_inputs(mut words: Vec<String>) -> Vec<PathBuf> {
     paths.extend(env::home_dir().map(|home| home.join(".kube/config")));
     for word in &words {
         paths.push(word.into());
-        paths.extend(word.strip_prefix("-f").map(PathBuf::from));
+        let attached = ["-f", "-Rf", "-k"].map(|flag| word.strip_prefix(flag));
+        paths.extend(attached.into_iter().flatten().map(PathBuf::from));
         paths.extend(word.split_once('=').map(|(_, value)| PathBuf::from(value)));
         paths.extend(word.split(['=', ',', ':']).map(PathBuf::from));
     }

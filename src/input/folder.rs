@@ -68,7 +68,7 @@ fn is_kubelets_copy(entry: &DirEntry) -> bool {
     name_begins(entry, "..") && entry.path().with_file_name("..data").is_dir()
 }
 
-fn has_extension(path: &str) -> bool {
+pub fn has_extension(path: &str) -> bool {
     EXTENSIONS.iter().any(|extension| path.ends_with(extension))
 }
 

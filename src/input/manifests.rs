@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::file::{display_name, read_text};
 use super::folder::{self, Folder};
 use super::source_comments::SourceComments;
-use super::{list, strings, yaml};
+use super::{kustomize, list, strings, yaml};
 use crate::limits;
 use crate::model::{ListOrigin, Location, Object, Text, lenient, split_api_version};
 
@@ -25,26 +25,9 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
                 is_bundle: false,
             }
         };
-        let check_size = |bytes: u64| {
-            let megabytes = limits::MANIFEST_BYTES / 1_000_000;
-            ensure!(
-                bytes <= limits::MANIFEST_BYTES,
-                "{}: the input is larger than the limit of {megabytes} MB",
-                display_name(path)
-            );
-            Ok(())
-        };
-        // Files say their size beforehand; a pipe is counted once it is read.
-        let sizes = files.iter().filter_map(|file| file.metadata().ok());
-        check_size(bytes_read + sizes.map(|metadata| metadata.len()).sum::<u64>())?;
-
+        kustomize::refuse(kustomize::files_in(path).iter().chain(&files))?;
         let before = objects.len();
-        for file in files {
-            let text = read_text(&file, limits::MANIFEST_BYTES)?;
-            bytes_read += text.len() as u64;
-            check_size(bytes_read)?;
-            append(&mut objects, &text, &display_name(&file))?;
-        }
+        append_files(&mut objects, &files, &mut bytes_read, &display_name(path))?;
         ensure!(
             objects.len() > before,
             "{} holds no objects, so there is nothing to check",
@@ -55,6 +38,40 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
         }
     }
     Ok(objects.into_iter().map(Arc::new).collect())
+}
+
+/// Exactly these files, of which any may be empty.
+pub fn load_files(files: &[PathBuf]) -> Result<Vec<Arc<Object>>> {
+    let mut objects = Vec::new();
+    kustomize::refuse(files)?;
+    append_files(&mut objects, files, &mut 0, "-f")?;
+    Ok(objects.into_iter().map(Arc::new).collect())
+}
+
+fn append_files(
+    objects: &mut Vec<Object>,
+    files: &[PathBuf],
+    bytes_read: &mut u64,
+    origin: &str,
+) -> Result<()> {
+    let check_size = |bytes: u64| {
+        let megabytes = limits::MANIFEST_BYTES / 1_000_000;
+        ensure!(
+            bytes <= limits::MANIFEST_BYTES,
+            "{origin}: the input is larger than the limit of {megabytes} MB"
+        );
+        Ok(())
+    };
+    // Files say their size beforehand; a pipe is counted once it is read.
+    let sizes = files.iter().filter_map(|file| file.metadata().ok());
+    check_size(*bytes_read + sizes.map(|metadata| metadata.len()).sum::<u64>())?;
+    for file in files {
+        let text = read_text(file, limits::MANIFEST_BYTES)?;
+        *bytes_read += text.len() as u64;
+        check_size(*bytes_read)?;
+        append(objects, &text, &display_name(file))?;
+    }
+    Ok(())
 }
 
 pub fn parse(text: &str, file: &Text) -> Result<Vec<Arc<Object>>> {

@@ -2,7 +2,8 @@
 
 pub mod audit_log;
 mod file;
-mod folder;
+pub mod folder;
+mod kustomize;
 mod list;
 pub mod manifests;
 pub mod run;

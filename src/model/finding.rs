@@ -74,6 +74,7 @@ codes! {
     InvalidObject = "invalid-object",
     RoleRefChanged = "roleref-changed",
     ObjectExists = "object-exists",
+    ObjectMissing = "object-missing",
     ReleaseState = "release-state",
     RenderFailed = "render-failed",
     RoleMissing = "role-missing",

@@ -49,6 +49,7 @@ pub struct Query {
     pub scope: Scope,
     pub name: Text,
     pub selector: Text,
+    pub field_selector: Text,
     pub metadata_only: bool,
     pub reader: Reader,
 }

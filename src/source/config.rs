@@ -26,6 +26,8 @@ pub enum ConfigError {
     NoCluster,
     #[error("--context is given, but there is no kubeconfig")]
     ContextWithoutKubeconfig,
+    #[error("--cluster or --user is given, but there is no kubeconfig")]
+    EntryWithoutKubeconfig,
     #[error("KUBECONFIG names no file that exists: {0}")]
     FindKubeconfig(String),
     #[error("cannot use the kubeconfig {files}")]
@@ -65,11 +67,17 @@ pub enum LoadError {
 pub struct Overrides {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// The kubeconfig's cluster and user that take the place of the context's.
+    pub cluster: Option<String>,
+    pub credentials: Option<String>,
+    /// Whom to impersonate.
     pub user: Option<Text>,
     pub groups: Vec<Text>,
     pub server: Option<String>,
     pub token: Option<String>,
     pub ca_file: Option<PathBuf>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
     pub tls_server_name: Option<String>,
     pub insecure: bool,
 }
@@ -118,6 +126,9 @@ impl Connection {
             return Err(ConfigError::UnsendableImpersonation);
         }
         let files = kubeconfig_files(overrides)?;
+        if files.is_empty() && (overrides.cluster.is_some() || overrides.credentials.is_some()) {
+            return Err(ConfigError::EntryWithoutKubeconfig);
+        }
         let mut is_in_cluster = false;
         let mut config = if !files.is_empty() {
             from_files(&files, overrides).map_err(|source| {
@@ -136,6 +147,14 @@ impl Connection {
         if let Some(token) = &overrides.token {
             config.auth_info.token = Some(token.as_str().into());
             config.auth_info.token_file = None;
+        }
+        if let Some(file) = &overrides.client_certificate {
+            config.auth_info.client_certificate = Some(file.clone());
+            config.auth_info.client_certificate_data = None;
+        }
+        if let Some(file) = &overrides.client_key {
+            config.auth_info.client_key = Some(file.clone());
+            config.auth_info.client_key_data = None;
         }
         if let Some(file) = &overrides.ca_file {
             config.root_cert_file = Some(file.clone());
@@ -221,10 +240,20 @@ fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadEr
     if let Some(name) = &overrides.context {
         kubeconfig.current_context = Some(name.clone());
     }
-    if overrides.server.is_some() && kubeconfig.current_context.is_none() {
+    let names_a_server = overrides.server.is_some() || overrides.cluster.is_some();
+    if names_a_server && kubeconfig.current_context.is_none() {
         add_empty_context(&mut kubeconfig);
     }
-    let context = current_context(&kubeconfig).cloned().unwrap_or_default();
+    let mut context = Context::default();
+    if let Some(current) = current_context(&mut kubeconfig) {
+        if let Some(name) = &overrides.cluster {
+            current.cluster.clone_from(name);
+        }
+        if let Some(name) = &overrides.credentials {
+            current.user = Some(name.clone());
+        }
+        context = current.clone();
+    }
     // kube would go on anonymously.
     if let Some(user) = context.user
         && !user.is_empty()
@@ -254,13 +283,13 @@ fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadEr
     Ok(config)
 }
 
-fn current_context(kubeconfig: &Kubeconfig) -> Option<&Context> {
+fn current_context(kubeconfig: &mut Kubeconfig) -> Option<&mut Context> {
     let name = kubeconfig.current_context.as_ref()?;
     let named = kubeconfig
         .contexts
-        .iter()
+        .iter_mut()
         .find(|named| named.name == *name)?;
-    named.context.as_ref()
+    named.context.as_mut()
 }
 
 /// With no context, client-go takes nothing from the file, and the flags say all.

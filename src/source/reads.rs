@@ -87,6 +87,9 @@ async fn list(client: &Client, asker: Asker<'_>, query: &Query) -> Result<Read<O
     if !query.selector.is_empty() {
         parameters = parameters.labels(&query.selector);
     }
+    if !query.field_selector.is_empty() {
+        parameters = parameters.fields(&query.field_selector);
+    }
     let mut objects = Vec::new();
     loop {
         let request = endpoint.list(&parameters).map_err(unsendable)?;

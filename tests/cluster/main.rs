@@ -10,6 +10,7 @@ mod helm;
 mod helm_operator;
 mod hook;
 mod installs;
+mod kubectl;
 mod library;
 mod live;
 mod pending;

@@ -4,6 +4,7 @@ mod flags;
 mod helm_operator;
 mod init;
 mod inputs;
+mod kubectl;
 mod reports;
 #[path = "../support/mod.rs"]
 mod support;

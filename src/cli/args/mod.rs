@@ -58,6 +58,17 @@ pub enum Command {
         )]
         arguments: Vec<String>,
     },
+    /// Check a kubectl command line without running it. This program's own flags go before the word kubectl
+    Kubectl {
+        /// apply, create or delete, with its arguments unchanged
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "COMMAND"
+        )]
+        arguments: Vec<String>,
+    },
     /// Print the templates/preflight.yaml that adds the hook to a chart
     Init {
         /// A folder, an archive or a reference, as for Helm
@@ -96,28 +107,50 @@ pub enum SchemaName {
 
 impl Command {
     pub fn writes_reports(&self) -> bool {
-        matches!(self, Self::Check(_) | Self::Needs(_) | Self::Helm { .. })
+        matches!(
+            self,
+            Self::Check(_) | Self::Needs(_) | Self::Helm { .. } | Self::Kubectl { .. }
+        )
     }
 }
 
 impl Cli {
-    /// All that follows the command `helm` is Helm's, though some of its flags are spelt as ours are.
+    /// All that follows the command `helm` or `kubectl` is that program's, though some flags are spelt as ours are.
     pub fn read(words: &[OsString]) -> Result<Self, clap::Error> {
-        for (index, pair) in words.windows(2).enumerate().skip(1) {
-            let is_for_us = ["--", "-h", "--help"].iter().any(|word| pair[1] == *word);
-            if pair[0] != "helm" || is_for_us {
-                continue;
-            }
-            // The word may be a flag's value instead, as in `-n helm`.
-            let (ours, helms) = words.split_at(index + 1);
-            if let Ok(cli) =
-                Self::read_with(Self::command(), &[ours, &["--".into()], helms].concat())
-                && matches!(cli.command, Command::Helm { .. })
-            {
-                return Ok(cli);
+        let (ours, theirs) = Self::split_at_installer(words);
+        let is_for_us = |word: &OsString| ["--", "-h", "--help"].iter().any(|own| word == own);
+        if theirs.first().is_none_or(is_for_us) {
+            return Self::read_with(Self::command(), words);
+        }
+        Self::read_with(Self::command(), &[ours, &["--".into()], theirs].concat())
+    }
+
+    /// The words up to the command `helm` or `kubectl`, and those after it. The line need not be valid.
+    pub fn split_at_installer(words: &[OsString]) -> (&[OsString], &[OsString]) {
+        let program = Self::command();
+        let awaits_value = |word: &str| {
+            let is_spelt = |flag: &clap::Arg| match word.strip_prefix("--") {
+                Some(long) => flag.get_long() == Some(long),
+                None => flag
+                    .get_short()
+                    .is_some_and(|short| word.trim_start_matches(['-', 'v']) == short.to_string()),
+            };
+            let takes_next = |flag: &&clap::Arg| {
+                flag.get_action().takes_values() && !flag.is_require_equals_set()
+            };
+            word.starts_with('-') && program.get_arguments().filter(takes_next).any(is_spelt)
+        };
+        let mut rest = words.iter().enumerate().skip(1);
+        while let Some((index, word)) = rest.next() {
+            if word == "helm" || word == "kubectl" {
+                return words.split_at(index + 1);
+            } else if program.find_subcommand(word).is_some() {
+                break;
+            } else if awaits_value(&word.to_string_lossy()) {
+                rest.next();
             }
         }
-        Self::read_with(Self::command(), words)
+        (words, &[])
     }
 
     /// For a command line that will run elsewhere, and so never sees this environment.

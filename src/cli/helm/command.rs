@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::{self, Effect, Flag, Given, Version, boolean};
+use crate::cli::pflag::{self, Spelling};
 use crate::derive::install::{Action, Options};
 use crate::model::Text;
 use crate::source::Overrides;
@@ -186,55 +187,28 @@ fn is_release_name(word: &str) -> bool {
 
 /// The flags with their values, and the other words.
 fn split(arguments: &[String]) -> Result<(Vec<Given>, Vec<&str>)> {
-    let (mut given, mut words) = (Vec::new(), Vec::new());
-    let mut rest = arguments.iter().map(String::as_str);
-    while let Some(argument) = rest.next() {
+    let line = pflag::split(arguments, |spelling, words| {
         let command = words.first().copied().unwrap_or("install");
-        if argument == "--" {
-            words.extend(rest.by_ref());
-        } else if let Some(long) = argument.strip_prefix("--") {
-            let (name, attached) = match long.split_once('=') {
-                Some((name, value)) => (name, Some(value)),
-                None => (long, None),
-            };
-            given.push(take(flags::named(name, command)?, attached, &mut rest)?);
-        } else if argument.starts_with('-') && argument != "-" {
-            for (at, letter) in argument.char_indices().skip(1) {
-                let flag = flags::lettered(letter, command)?;
-                let tail = &argument[at + letter.len_utf8()..];
-                let attached = match tail.strip_prefix('=') {
-                    Some(value) => Some(value),
-                    None if flag.takes_argument && !tail.is_empty() => Some(tail),
-                    None => None,
-                };
-                given.push(take(flag, attached, &mut rest)?);
-                if attached.is_some() {
-                    break;
-                }
-            }
-        } else {
-            words.push(argument);
+        match spelling {
+            Spelling::Long(name) => flags::named(name, command),
+            Spelling::Short(letter) => flags::lettered(letter, command),
         }
-    }
-    Ok((given, words))
-}
-
-fn take<'a>(
-    flag: &'static Flag,
-    attached: Option<&'a str>,
-    rest: &mut impl Iterator<Item = &'a str>,
-) -> Result<Given> {
-    let value = match attached {
-        Some(value) => value,
-        None if flag.takes_argument => rest
-            .next()
-            .with_context(|| format!("--{} needs a value", flag.name))?,
-        None => "true",
-    };
-    Ok(Given {
+    })?;
+    let given = line.flags.into_iter().map(|(flag, value)| Given {
         flag,
         value: value.into(),
-    })
+    });
+    Ok((given.collect(), line.operands))
+}
+
+impl pflag::Flag for Flag {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn takes_argument(&self) -> bool {
+        self.takes_argument
+    }
 }
 
 #[cfg(test)]

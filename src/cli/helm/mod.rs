@@ -13,7 +13,7 @@ mod planned;
 mod program;
 mod relay;
 mod render;
-mod streams;
+pub(super) mod streams;
 pub(super) mod switches;
 mod template;
 mod values;

@@ -3,14 +3,13 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use anyhow::{Result, anyhow};
 
 use super::flags::{VARIABLES, Version};
-use crate::cli::signals::{ProcessGroup, TempFolder};
-use crate::limits;
+use crate::cli::child;
+pub use crate::cli::child::{Complaint, Printed};
+use crate::cli::signals::TempFolder;
 
 pub struct Program {
     path: OsString,
@@ -18,12 +17,6 @@ pub struct Program {
     /// Some runs require none, so its absence is an error only once it is asked for.
     folder: io::Result<TempFolder>,
 }
-
-/// What Helm wrote to standard error before it failed. It may quote any value, so it cannot be displayed.
-pub struct Complaint(pub String);
-
-/// Helm's standard output, if it succeeded.
-pub type Printed = Result<Vec<u8>, Complaint>;
 
 impl Program {
     pub async fn find() -> Result<Self> {
@@ -86,10 +79,7 @@ impl Program {
             .env("KUBECONFIG", "/dev/null")
             .env("HELM_BURST_LIMIT", "10000")
             .env_remove("HELM_QPS")
-            .env_remove("HELM_DEBUG")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+            .env_remove("HELM_DEBUG");
         if let Ok(folder) = &self.folder {
             // What Helm or a post-renderer leaves when it is killed then goes with our folder.
             process
@@ -99,42 +89,7 @@ impl Program {
         process
     }
 
-    async fn finish(&self, mut process: tokio::process::Command, input: &[u8]) -> Result<Printed> {
-        let mut group = ProcessGroup::spawn(&mut process).with_context(|| {
-            format!(
-                "cannot run {}; put helm on PATH, or set HELM_BIN",
-                self.path.display()
-            )
-        })?;
-        let helm = &mut group.leader;
-        let (stdin, stdout, stderr) = (helm.stdin.take(), helm.stdout.take(), helm.stderr.take());
-        let feed = async {
-            if let Some(mut stdin) = stdin {
-                // A Helm that fails early reads nothing, and its exit code says so.
-                _ = stdin.write_all(input).await;
-            }
-            Ok(())
-        };
-        let ((), stdout, stderr) = tokio::try_join!(feed, read(stdout), read(stderr))?;
-        let status = helm.wait().await?;
-        ensure!(status.code().is_some(), "Helm was ended by {status}");
-        if status.success() {
-            Ok(Ok(stdout))
-        } else {
-            Ok(Err(Complaint(String::from_utf8_lossy(&stderr).into())))
-        }
+    async fn finish(&self, process: tokio::process::Command, input: &[u8]) -> Result<Printed> {
+        child::run(process, input, "Helm", "put helm on PATH, or set HELM_BIN").await
     }
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>> {
-    let limit = limits::MANIFEST_BYTES;
-    let mut bytes = Vec::new();
-    let pipe = pipe.context("Helm's output is not piped")?;
-    pipe.take(limit + 1).read_to_end(&mut bytes).await?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "Helm's output is larger than the limit of {} MB",
-        limit / 1_000_000
-    );
-    Ok(bytes)
 }

@@ -120,6 +120,19 @@ fn csv_pieces(list: &str) -> Vec<Piece> {
     pieces
 }
 
+/// The files in such a list, which kubectl's `-f` is too.
+pub fn csv_fields(list: &str) -> Vec<String> {
+    files(csv_pieces(list))
+}
+
+fn files(pieces: Vec<Piece>) -> Vec<String> {
+    let file = |piece| match piece {
+        Piece::File(path) => Some(path),
+        Piece::Syntax(_) => None,
+    };
+    pieces.into_iter().filter_map(file).collect()
+}
+
 fn quote_for_csv(path: &str) -> String {
     format!("\"{}\"", path.replace('"', "\"\""))
 }
@@ -183,14 +196,6 @@ fn escape_for_set(path: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn files(pieces: Vec<Piece>) -> Vec<String> {
-        let file = |piece| match piece {
-            Piece::File(path) => Some(path),
-            Piece::Syntax(_) => None,
-        };
-        pieces.into_iter().filter_map(file).collect()
-    }
 
     #[test]
     fn a_list_of_values_files_is_csv() {

@@ -7,6 +7,8 @@ mod container;
 mod kubectl;
 mod shell;
 
+pub use kubectl::targets;
+
 use serde_json::Value;
 
 use crate::model::{Catalog, Permission, Text};

@@ -1,8 +1,20 @@
 //! `kubectl apply -f` and `kubectl delete -f`. Both resolve every kind first, and then go in the order of the file.
 
+mod apply_set;
+mod delete;
+mod invocation;
+mod listing;
+mod prune;
+
 use std::collections::HashMap;
 
 use anyhow::Result;
+
+pub use apply_set::ApplySet;
+pub use delete::{Delete, Waiting};
+pub use invocation::{Invocation, Verb};
+pub use listing::Selection;
+pub use prune::Prune;
 
 use super::compare::{self, LAST_APPLIED, normal};
 use super::duplicates::{self, Survivor};
@@ -14,8 +26,8 @@ use super::run::Run;
 use super::write::{Difference, Method, Patch, Prior};
 use crate::derive::server::Demand;
 use crate::derive::world::Placed;
-use crate::model::Requirement::{self, Allowed, Either};
-use crate::model::{Awaited, Code, Finding, Key, Object, RBAC_GROUP, Read, Severity, Who};
+use crate::model::Requirement::Allowed;
+use crate::model::{Awaited, Code, Finding, Key, Object, RBAC_GROUP, Severity};
 
 /// The server's limit on all of an object's annotations.
 const ANNOTATION_BYTES: usize = 256 * 1024;
@@ -24,6 +36,33 @@ const ANNOTATION_BYTES: usize = 256 * 1024;
 pub enum Kubectl {
     ClientSide,
     ServerSide,
+}
+
+/// The value of `--validate`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FieldValidation {
+    Strict,
+    Warn,
+    Ignore,
+}
+
+#[derive(Clone, Copy)]
+struct ApplyFlags {
+    validation: FieldValidation,
+    forces: bool,
+    /// What is taken to be in an object's place.
+    prior: fn(&Run<'_>, &Placed) -> Prior,
+}
+
+impl ApplyFlags {
+    const NONE: Self = Self {
+        validation: FieldValidation::Strict,
+        forces: false,
+        prior: |run, target| match run.prior(target, run.action != Action::Install) {
+            Prior::Absent if is_existing_namespace(run, target) => Prior::Changed,
+            prior => prior,
+        },
+    };
 }
 
 impl Tool for Kubectl {
@@ -35,7 +74,9 @@ impl Tool for Kubectl {
         let targets = run.place_all(&run.install.objects);
         match run.action {
             // To roll back is to apply the earlier manifests.
-            Action::Install | Action::Upgrade | Action::Rollback => self.apply(run, &targets)?,
+            Action::Install | Action::Upgrade | Action::Rollback => {
+                self.apply(run, &targets, ApplyFlags::NONE)?
+            }
             Action::Uninstall => self.delete(run, &targets),
         }
         Ok(())
@@ -48,10 +89,10 @@ impl Tool for Kubectl {
 }
 
 impl Kubectl {
-    fn apply(self, run: &mut Run<'_>, targets: &[Placed]) -> Result<()> {
-        let (method, validation) = match self {
-            Self::ClientSide => (Method::Patch, Validation::RefusesValues),
-            Self::ServerSide => (Method::Apply, Validation::RefusesKeys),
+    fn apply(self, run: &mut Run<'_>, targets: &[Placed], flags: ApplyFlags) -> Result<()> {
+        let method = match self {
+            Self::ClientSide => Method::Patch,
+            Self::ServerSide => Method::Apply,
         };
         if run.install.options.create_namespace && run.action == Action::Install {
             create_namespace(run);
@@ -62,8 +103,7 @@ impl Kubectl {
             if target.key.name.is_empty() {
                 run.refuse_nameless(target);
             }
-            run.validate(target, validation);
-            run.look_up_list_kind(target);
+            self.validate(run, target, flags.validation);
             // The same object once more takes no request that the first did not.
             if applied
                 .insert(&target.key, &target.object)
@@ -75,10 +115,11 @@ impl Kubectl {
                 run.request(&["get"], target, "kubectl apply reads each object first");
                 refuse_oversized(run, target);
             }
-            let prior = match run.prior(target, run.action != Action::Install) {
-                Prior::Absent if is_existing_namespace(run, target) => Prior::Changed,
-                prior => prior,
-            };
+            let mut prior = (flags.prior)(run, target);
+            if flags.forces {
+                let reason = "--force deletes and creates an object whose immutable field changes";
+                prior = run.make_way(target, prior, Allowed(target.by_kind("create")), reason);
+            }
             run.put(
                 target,
                 &prior,
@@ -89,6 +130,20 @@ impl Kubectl {
             run.launch(&target.key, &target.object, None, Awaited::Nothing);
         }
         Ok(())
+    }
+
+    fn validate(self, run: &mut Run<'_>, target: &Placed, flag: FieldValidation) {
+        let validation = match (self, flag) {
+            (Self::ServerSide, _) => Validation::RefusesKeys,
+            (Self::ClientSide, FieldValidation::Strict) => Validation::RefusesValues,
+            (Self::ClientSide, FieldValidation::Warn | FieldValidation::Ignore) => {
+                Validation::Drops
+            }
+        };
+        run.validate(target, validation);
+        if flag != FieldValidation::Ignore {
+            run.look_up_list_kind(target);
+        }
     }
 
     fn compare(self, wanted: &Object, live: &Object) -> Difference {
@@ -121,28 +176,12 @@ impl Kubectl {
 
     fn delete(self, run: &mut Run<'_>, targets: &[Placed]) {
         for target in targets {
-            run.request(&["delete"], target, "kubectl deletes each object");
+            run.request(&["delete"], target, delete::DELETES);
             run.forget(target, true);
         }
-        // kubectl gives up waiting if it may not read the object, so being allowed `get` brings this need.
         let will_be_granted_get =
             self == Self::ClientSide && run.install.actions != [Action::Uninstall];
-        for target in targets.iter().filter(|target| lingers(target)) {
-            let list = Allowed(target.by_name("list"));
-            let requirement = if will_be_granted_get {
-                list
-            } else {
-                match run.world.facts.review(&Who::Own, &target.by_name("get")) {
-                    Read::Found(review) if review.allowed => list,
-                    Read::Found(_) | Read::Pending => continue,
-                    Read::Absent | Read::Forbidden | Read::Failed(_) => {
-                        Either(vec![list, Requirement::NOTHING])
-                    }
-                }
-            };
-            let reason = "kubectl delete waits for an object that has a finalizer";
-            run.need(Demand::new(requirement, reason), Some(&target.object));
-        }
+        Waiting::default().wait(run, targets, will_be_granted_get);
     }
 }
 
@@ -204,17 +243,6 @@ fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {
             target.object.chart_file.is_some(),
         ));
     }
-}
-
-fn lingers(target: &Placed) -> bool {
-    const KINDS: [&str; 5] = [
-        "CustomResourceDefinition",
-        "Namespace",
-        "PersistentVolume",
-        "PersistentVolumeClaim",
-        "Pod",
-    ];
-    KINDS.contains(&target.key.kind.as_str()) || !target.object.metadata.finalizers.is_empty()
 }
 
 #[cfg(test)]

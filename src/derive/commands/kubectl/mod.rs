@@ -1,7 +1,7 @@
 //! The requests that one kubectl command sends.
 
 mod arguments;
-mod targets;
+pub mod targets;
 mod verbs;
 
 use super::UNKNOWN;

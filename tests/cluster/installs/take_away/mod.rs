@@ -1,6 +1,7 @@
 //! From a grant that works, take away each permission in turn: the check and the real command must agree.
 
 mod failure;
+mod kubectl;
 mod races;
 mod real;
 mod tally;

@@ -1,0 +1,104 @@
+//! A kubectl command line to `Inputs`.
+
+mod apply;
+mod command;
+mod delete;
+mod files;
+mod flags;
+mod kuberc;
+mod selector;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::core::SelectorExt;
+
+pub use command::Command;
+pub use files::Files;
+
+use super::helm::flags::boolean;
+use crate::derive::Inputs;
+use crate::derive::install::Install;
+use crate::derive::install::kubectl::{self, FieldValidation, Invocation};
+use crate::model::{Catalog, Object, Text};
+use command::Verb;
+use flags::Flags;
+
+/// It needs no cluster, so it runs while the connection is made.
+pub async fn read_files(command: &Command) -> Result<Files> {
+    files::read(&command.flags).await
+}
+
+pub fn inputs(
+    command: &Command,
+    files: Files,
+    namespace: Text,
+    catalog: &Catalog,
+) -> Result<Inputs> {
+    let flags = &command.flags;
+    let has_files = files.objects.is_some();
+    let (objects, unselected) = select(files.objects.unwrap_or_default(), flags)?;
+    if command.verb != Verb::Delete {
+        ensure!(has_files, "kubectl requires -f or -k");
+        ensure!(
+            !objects.is_empty(),
+            "the command selects no objects, and kubectl fails without any"
+        );
+    }
+    let verb = match command.verb {
+        Verb::Apply => apply::verb(command, catalog)?,
+        Verb::Create => kubectl::Verb::Create {
+            saves_config: flags.is_on("save-config")?,
+        },
+        Verb::Delete => kubectl::Verb::Delete(delete::read(command, has_files, catalog)?),
+    };
+    let invocation = Invocation {
+        verb,
+        validation: validation(flags)?,
+        is_namespace_explicit: command.namespace.is_some(),
+        unselected,
+    };
+    let mut inputs = Inputs {
+        namespace,
+        notes: [command.notes.clone(), files.notes].concat(),
+        ..Inputs::default()
+    };
+    inputs.add_install(Install::by_kubectl(objects, invocation)?)?;
+    Ok(inputs)
+}
+
+type Objects = Vec<Arc<Object>>;
+
+/// The objects that `-l` keeps, and the others.
+fn select(objects: Objects, flags: &Flags) -> Result<(Objects, Objects)> {
+    let Some(text) = flags.text("selector") else {
+        return Ok((objects, Vec::new()));
+    };
+    let selector = selector::parse(text)?;
+    let is_selected = |object: &Arc<Object>| selector.matches(&object.metadata.labels);
+    Ok(objects.into_iter().partition(is_selected))
+}
+
+fn validation(flags: &Flags) -> Result<FieldValidation> {
+    Ok(match flags.last("validate") {
+        None | Some("strict") => FieldValidation::Strict,
+        Some("warn") => FieldValidation::Warn,
+        Some("ignore") => FieldValidation::Ignore,
+        Some(other) => {
+            let is_on = boolean(other).ok();
+            if is_on.context("--validate takes strict, warn, ignore, true or false")? {
+                FieldValidation::Strict
+            } else {
+                FieldValidation::Ignore
+            }
+        }
+    })
+}
+
+/// Refuses what kubectl refuses to combine. Each side is a flag, and whether it is in effect.
+fn exclude(one: (&str, bool), others: &[(&str, bool)]) -> Result<()> {
+    match others.iter().find(|(_, is_given)| *is_given) {
+        Some((other, _)) if one.1 => bail!("kubectl does not take {} with {other}", one.0),
+        Some(_) | None => Ok(()),
+    }
+}
