@@ -1,6 +1,5 @@
 //! The input flags to `Inputs`.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use super::args::InputArgs;
 use super::from::Declared;
 use crate::derive::Inputs;
 use crate::derive::install::{Action, Driver, Install, Installer, Options, release};
+pub use crate::derive::target_namespaces;
 use crate::derive::template::{Rendering, Template};
 use crate::input::set::{self, Flag};
 use crate::input::values::{Sources, Values};
@@ -130,13 +130,6 @@ pub fn inputs(
         );
     }
     Ok(inputs)
-}
-
-/// Sorted, each once. An empty name is none, as in OLM.
-pub fn target_namespaces(given: &[Text]) -> Vec<Text> {
-    let names = given.iter().map(|name| name.trim());
-    let names: BTreeSet<&str> = names.filter(|name| !name.is_empty()).collect();
-    names.into_iter().map(Text::from).collect()
 }
 
 /// The files' values, with `--set` and its kin over them.

@@ -1,6 +1,6 @@
 //! Everything that a run is about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -56,23 +56,28 @@ pub struct Switch {
     pub may_be_a_choice: bool,
 }
 
+/// The namespaces that an operator watches: sorted, each once. An empty name is none, as in OLM.
+pub fn target_namespaces(given: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Text> {
+    let names = given
+        .into_iter()
+        .map(|name| Text::from(name.as_ref().trim()));
+    let names: BTreeSet<Text> = names.filter(|name| !name.is_empty()).collect();
+    names.into_iter().collect()
+}
+
 impl Inputs {
     /// Adds objects that will exist, with what OLM makes of the CSVs among them. The namespaces must be set by now.
     pub fn add_pending(&mut self, objects: &[Arc<Object>]) -> Result<()> {
-        let given: Vec<Arc<Object>> = objects.iter().map(olm::moved_out_of_its_bundle).collect();
         let placement = Placement {
             namespace: &self.namespace,
             targets: &self.target_namespaces,
         };
-        for object in &given {
-            self.pending.push(object.clone());
-            if olm::is_csv(object) {
-                let expansion = olm::expand(object, Origin::Subscribed, &given, &placement)?;
-                self.pending.extend(expansion.objects);
-                self.implied_crds.extend(expansion.implied_crds);
-                self.findings.extend(expansion.findings);
-                self.notes.extend(expansion.notes);
-            }
+        for (object, expansion) in olm::expand_all(objects, |_| Origin::Subscribed, &placement)? {
+            self.pending.push(object);
+            self.pending.extend(expansion.objects);
+            self.implied_crds.extend(expansion.implied_crds);
+            self.findings.extend(expansion.findings);
+            self.notes.extend(expansion.notes);
         }
         Ok(())
     }

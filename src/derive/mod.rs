@@ -16,12 +16,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use inputs::{Inputs, Switch};
+pub use inputs::{Inputs, Switch, target_namespaces};
 pub use world::request;
 
 use crate::facts::Facts;
 use crate::lint::wiring;
-use crate::model::{Plan, RBAC_GROUP, Reader, Scenario};
+use crate::model::{Plan, Reader, Scenario};
 use crate::rbac::rules;
 
 pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
@@ -41,12 +41,6 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
     if let Some(rendering) = &inputs.template {
         plan.is_for_an_operator = rendering.template.header.operator;
         rendering.derive_in(world.clone(), &mut plan)?;
-    } else {
-        plan.other_checks += inputs
-            .pending
-            .iter()
-            .filter(|object| object.group() == RBAC_GROUP || object.pod_template().is_some())
-            .count();
     }
     if let Some(recording) = &inputs.recording {
         recording.derive(inputs.is_recording_for_the_caller, &world, &mut plan)?;
@@ -66,6 +60,10 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
     } else {
         Reader::Anyone
     };
-    wiring::check(facts, &afterwards.catalog, reader, &shipped, &mut plan);
+    let wiring_checked = wiring::check(facts, &afterwards.catalog, reader, &shipped, &mut plan);
+    // Sound wiring must not pass for a template or an expectation that states nothing.
+    if inputs.template.is_none() && inputs.expected.is_empty() {
+        plan.other_checks += wiring_checked;
+    }
     Ok(plan)
 }

@@ -1,7 +1,6 @@
 //! Reads the API server's audit log, one event at a time.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -11,7 +10,7 @@ use serde::Deserialize;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
-use super::file::display_name;
+use super::file::{self, display_name};
 use crate::limits;
 use crate::model::{Location, Text};
 
@@ -115,11 +114,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(Event<'_>, &Location) -> Result<(
 }
 
 fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    let mut source: Box<dyn Read> = if path == "-" {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path)?)
-    };
+    let mut source = file::open(path)?;
     let mut start = Vec::new();
     (&mut source).take(2).read_to_end(&mut start)?;
     let is_compressed = start == GZIP_MAGIC;

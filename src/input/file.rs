@@ -39,7 +39,8 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read_at_most(open(path)?, limit)
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+/// `-` is standard input.
+pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     if path == "-" {
         return Ok(Box::new(io::stdin()));
     }

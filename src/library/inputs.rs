@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::Error;
 use crate::derive::{self, template};
 use crate::input::values::Sources;
-use crate::model::Text;
 
 /// Says which permissions an operator needs for which values. It is Jinja that renders to YAML, as for `--template`.
 #[derive(Clone)]
@@ -77,13 +76,7 @@ impl Inputs {
     /// Sets the namespaces that the operator watches. None means all, and an empty name is none, as in OLM.
     #[must_use]
     pub fn watching(mut self, namespaces: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut names: Vec<Text> = namespaces
-            .into_iter()
-            .map(|name| name.as_ref().trim().into())
-            .collect();
-        names.retain(|name| !name.is_empty());
-        names.sort();
-        names.dedup();
+        let names = derive::target_namespaces(namespaces);
         if let Some(rendering) = &mut self.0.template {
             rendering.target_namespaces.clone_from(&names);
         }

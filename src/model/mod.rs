@@ -21,7 +21,7 @@ pub use need::{
     Scenario, Stakes, Step,
 };
 pub use object::{
-    Binding, Detail, Key, ListOrigin, Location, Object, RBAC_GROUP, Removal, Role, Subject,
+    Binding, Detail, Key, ListOrigin, Location, Object, Owner, RBAC_GROUP, Removal, Role, Subject,
     split_api_version,
 };
 pub use permission::{Access, Permission, Rule};

@@ -117,14 +117,17 @@ pub fn grantor(reason: &str) -> Option<(Key, Key)> {
     });
     let (_, [kind, name, namespace, role_kind, role_name]) = REASON.captures(reason)?.extract();
     let scope = Scope::from_field(namespace);
-    let role_scope = if role_kind == "Role" {
-        &scope
-    } else {
-        &Scope::Cluster
+    let binding = Binding {
+        role_ref: Subject {
+            kind: role_kind.into(),
+            name: role_name.into(),
+            ..Subject::default()
+        },
+        ..Binding::default()
     };
     Some((
         Key::new(RBAC_GROUP, kind, &scope, name),
-        Key::new(RBAC_GROUP, role_kind, role_scope, role_name),
+        binding.role(&scope),
     ))
 }
 

@@ -6,6 +6,9 @@ use std::sync::{Arc, LazyLock};
 use super::binding::{aggregated_rules, rbac_key, role_given};
 use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Objects, Query, Rule, Scope};
 
+/// The major and minor version that the tables are of.
+pub const VERSION: (u8, u8) = (1, 34);
+
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let api = |line: &str| Arc::new(serde_json::from_str::<Api>(line).expect("a valid table"));
     let mut catalog = Catalog::default();

@@ -1,5 +1,7 @@
 //! The renders that together give the objects of the real command, and the lookups that its chart makes.
 
+mod lookups;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -41,11 +43,16 @@ impl Outcome {
 
 impl DryRun<'_> {
     pub async fn run(&self) -> Result<Outcome> {
-        if self.facts.offline {
-            self.offline().await
-        } else {
-            self.against_cluster().await
+        if !self.facts.offline {
+            return self.against_cluster().await;
         }
+        // This comes first, so that a remote chart is downloaded once.
+        let may_look_up = self.may_look_up().await;
+        let mut outcome = self.offline().await?;
+        if may_look_up {
+            self.add_lookups(&mut outcome).await?;
+        }
+        Ok(outcome)
     }
 
     async fn offline(&self) -> Result<Outcome> {

@@ -1,6 +1,7 @@
 //! Validation: fields that roles and bindings do not have, and the look-up that a typed list causes.
 //!
-//! A misspelt `resourceNames` widens a role, so these kinds are checked. No other kind's schema is known here.
+//! A misspelt `resourceNames` widens a role, so these kinds are checked, and the rules of a ClusterServiceVersion.
+//! No other kind's schema is known here.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,9 +9,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::run::Run;
+use crate::derive::olm;
 use crate::derive::server::Demand;
 use crate::derive::world::Placed;
-use crate::model::{Access, Code, Finding, Object, RBAC_GROUP, Requirement, Rule, Scope, Severity};
+use crate::model::{
+    Access, Code, Finding, Key, Object, RBAC_GROUP, Requirement, Rule, Scope, Severity,
+};
 
 /// What a write does with a field that its kind does not have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,27 +48,40 @@ impl StrayFields {
     }
 }
 
+/// What a write of `object` under this validation runs into.
+pub fn faults(object: &Object, key: &Key, validation: Validation) -> Vec<Finding> {
+    let fields = stray_fields(object).into_iter();
+    fields
+        .filter_map(|field| field.fault(object, key, validation))
+        .collect()
+}
+
+impl StrayField {
+    fn fault(&self, object: &Object, key: &Key, validation: Validation) -> Option<Finding> {
+        let (severity, hint) = match validation {
+            Validation::Drops | Validation::RefusesValues if self.is_null => return None,
+            Validation::Drops => (
+                Severity::Warning,
+                "the server drops it; correct it or remove it",
+            ),
+            Validation::RefusesValues | Validation::RefusesKeys => (
+                Severity::Error,
+                "the write is refused; correct it or remove it",
+            ),
+        };
+        let message = format!("{key} has the unknown field {}", self.path);
+        let finding = Finding::new(severity, Code::InvalidObject, message);
+        Some(finding.with_hint(hint).about(object))
+    }
+}
+
 impl Run<'_> {
     pub fn validate(&mut self, target: &Placed, validation: Validation) {
         let fields = self.install.stray_fields.0.get(&address(&target.object));
         for field in fields.into_iter().flatten() {
-            let (severity, hint) = match validation {
-                Validation::Drops | Validation::RefusesValues if field.is_null => continue,
-                Validation::Drops => (
-                    Severity::Warning,
-                    "the server drops it; correct it or remove it",
-                ),
-                Validation::RefusesValues | Validation::RefusesKeys => (
-                    Severity::Error,
-                    "the write is refused; correct it or remove it",
-                ),
-            };
-            let message = format!("{} has the unknown field {}", target.key, field.path);
-            self.fault(
-                Finding::new(severity, Code::InvalidObject, message)
-                    .with_hint(hint)
-                    .about(&target.object),
-            );
+            if let Some(fault) = field.fault(&target.object, &target.key, validation) {
+                self.fault(fault);
+            }
         }
     }
 
@@ -141,10 +158,24 @@ fn stray_fields(object: &Object) -> Vec<StrayField> {
         (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => {
             &["apiVersion", "kind", "metadata", "roleRef", "subjects"]
         }
+        _ if olm::is_csv(object) => return stray_fields_in_csv(&object.body()),
         _ => return Vec::new(),
     };
     let mut found = Vec::new();
     collect(&object.body(), known, "", &mut found);
+    found
+}
+
+/// Only those in the rules that it grants.
+fn stray_fields_in_csv(csv: &Value) -> Vec<StrayField> {
+    let mut found = Vec::new();
+    for list in ["permissions", "clusterPermissions"] {
+        let grants = csv["spec"]["install"]["spec"][list].as_array();
+        for (index, grant) in grants.into_iter().flatten().enumerate() {
+            let path = format!("spec.install.spec.{list}[{index}].rules");
+            collect(&grant["rules"], &Rule::FIELDS, &path, &mut found);
+        }
+    }
     found
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::duplicates::{self, Survivor};
+use super::fields::{self, Validation};
 use super::installer::Action;
 use super::knowledge::Cluster;
 use super::run::Run;
@@ -33,23 +34,26 @@ impl Operators {
         placement: &Placement<'_>,
     ) -> Result<(Self, Expansion)> {
         let is_olms = |object: &Object| object.in_bundle || olm::is_csv(object) && !applies_csvs;
-        let all: Vec<Arc<Object>> = objects.iter().map(olm::moved_out_of_its_bundle).collect();
+        let origin_of = |object: &Object| {
+            if is_olms(object) {
+                Origin::Subscribed
+            } else {
+                Origin::Applied
+            }
+        };
+        let all = olm::expand_all(objects, origin_of, placement)?;
         objects.retain(|object| !is_olms(object));
         let mut operators = Self::default();
         let mut summary = Expansion::default();
-        for object in &all {
-            let (origin, list) = if is_olms(object) {
-                operators.bundled.push(object.clone());
-                (Origin::Subscribed, &mut operators.bundled)
+        for (object, expansion) in all {
+            if is_olms(&object) {
+                operators.bundled.push(object);
+                operators.bundled.extend(expansion.objects);
             } else {
-                (Origin::Applied, &mut operators.started)
-            };
-            if olm::is_csv(object) {
-                let expansion = olm::expand(object, origin, &all, placement)?;
-                list.extend(expansion.objects);
-                summary.findings.extend(expansion.findings);
-                summary.notes.extend(expansion.notes);
+                operators.started.extend(expansion.objects);
             }
+            summary.findings.extend(expansion.findings);
+            summary.notes.extend(expansion.notes);
         }
         // OLM creates CRDs first and bindings last, whatever the files are called.
         operators
@@ -135,6 +139,9 @@ fn place(run: &mut Run<'_>, object: &Arc<Object>) -> Option<Placed> {
 /// read first.
 fn write(run: &mut Run<'_>, target: &Placed) -> Result<()> {
     let object = &target.object;
+    for fault in fields::faults(object, &target.key, Validation::Drops) {
+        run.fault(fault);
+    }
     let prior = if olm::is_csv(object) {
         Prior::Absent
     } else {

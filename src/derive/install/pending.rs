@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::duplicates::{self, Survivor};
+use super::fields::{self, Validation};
 use super::helm::{Stage, account_of, outlives_its_account, spoilt_by_hooks};
+use crate::derive::olm;
 use crate::derive::world::World;
 use crate::model::{Finding, Key, Object, Plan, RBAC_GROUP, Read, Reader, Text, some_of};
 
@@ -26,6 +28,10 @@ pub fn check(
         } else if !counts(object) {
             gone.push(&**object);
         }
+    }
+    for object in objects {
+        let faults = fields::faults(object, &world.key_of(object), validation_of(object));
+        plan.findings.extend(faults);
     }
     // Helm 4 writes a chart's objects of one kind at once. Files are applied one after another.
     let is_a_chart = others.iter().all(|(_, object)| object.chart_file.is_some());
@@ -64,6 +70,18 @@ pub fn check(
         plan.notes.insert(format!(
             "these CRDs are neither pending nor served, so they are taken as namespaced: {names}"
         ));
+    }
+}
+
+/// With no installer named, the strictest counts, as it does for manifests.
+fn validation_of(object: &Object) -> Validation {
+    let is_olms = object.in_bundle || olm::is_csv(object);
+    // Only a hook's objects have no line. It must not stop Helm 3, which installs them; Helm 4 stops by itself.
+    let is_a_hooks = object.location.is_none();
+    if is_olms || is_a_hooks {
+        Validation::Drops
+    } else {
+        Validation::RefusesKeys
     }
 }
 

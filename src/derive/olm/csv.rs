@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::model::Object;
 use crate::model::lenient::{or_default, typed};
+use crate::model::{Object, Rule};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,8 +45,17 @@ pub struct Strategy {
 pub struct Grant {
     #[serde(default, deserialize_with = "or_default")]
     pub service_account_name: String,
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "without_stray_fields")]
     pub rules: Vec<Value>,
+}
+
+/// OLM decodes each rule into its Go type, which drops the fields that a rule does not have.
+fn without_stray_fields<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Value>, D::Error> {
+    let mut rules: Vec<Value> = or_default(from)?;
+    for fields in rules.iter_mut().filter_map(Value::as_object_mut) {
+        fields.retain(|key, _| Rule::FIELDS.contains(&key.as_str()));
+    }
+    Ok(rules)
 }
 
 #[derive(Deserialize)]

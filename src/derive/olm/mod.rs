@@ -48,7 +48,7 @@ pub fn is_csv(object: &Object) -> bool {
 }
 
 /// OLM puts each object of a bundle in the namespace that it installs in, whichever one the object names.
-pub fn moved_out_of_its_bundle(object: &Arc<Object>) -> Arc<Object> {
+fn moved_out_of_its_bundle(object: &Arc<Object>) -> Arc<Object> {
     let mut object = object.clone();
     let namespace = &object.metadata.namespace;
     if object.in_bundle && !namespace.is_empty() || is_csv(&object) && namespace == PLACEHOLDER {
@@ -57,8 +57,26 @@ pub fn moved_out_of_its_bundle(object: &Arc<Object>) -> Arc<Object> {
     object
 }
 
+/// Each object where OLM would put it, with what comes of it. Nothing comes of any but a CSV.
+pub fn expand_all(
+    objects: &[Arc<Object>],
+    origin_of: impl Fn(&Object) -> Origin,
+    placement: &Placement<'_>,
+) -> Result<Vec<(Arc<Object>, Expansion)>> {
+    let all: Vec<Arc<Object>> = objects.iter().map(moved_out_of_its_bundle).collect();
+    let with_expansion = |object: &Arc<Object>| {
+        let expansion = if is_csv(object) {
+            expand(object, origin_of(object), &all, placement)?
+        } else {
+            Expansion::default()
+        };
+        Ok((object.clone(), expansion))
+    };
+    all.iter().map(with_expansion).collect()
+}
+
 /// What comes of one CSV. `beside` is the whole input.
-pub fn expand(
+fn expand(
     csv: &Object,
     origin: Origin,
     beside: &[Arc<Object>],

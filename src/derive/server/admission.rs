@@ -5,8 +5,9 @@ use serde_json::Value;
 use super::{Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{Allowed, Any, Unverifiable};
-use crate::model::{Access, Key, Object, Read, Scope, split_api_version};
+use crate::model::{Access, Key, Object, Owner, Read, Scope, split_api_version};
 
+const OWNERS: &str = "a server that enforces owner references checks them";
 const PARAMETERS: &str = "an admission policy's author must be able to read its parameters";
 
 /// The OwnerReferencesPermissionEnforcement plugin. A client cannot see whether it is on, so its checks are required.
@@ -15,45 +16,62 @@ pub fn ownership(write: Write<'_>, world: &World<'_>) -> Vec<Demand> {
     let before = write
         .over
         .map_or(&[][..], |over| &over.metadata.owner_references);
-    let added: Vec<_> = object
-        .metadata
-        .owner_references
+    let owners = object.metadata.owner_references.iter();
+    let added: Vec<_> = owners.filter(|owner| !before.contains(owner)).collect();
+    let blocked = added
         .iter()
-        .filter(|owner| !before.contains(owner))
+        .filter(|owner| owner.block_owner_deletion == Some(true));
+    let mut demands: Vec<Demand> = blocked
+        .map(|owner| blocking_the_deletion_of(owner, &key.scope, world))
         .collect();
-    let mut permissions = Vec::new();
-    for owner in added
-        .iter()
-        .filter(|owner| owner.block_owner_deletion == Some(true))
-    {
-        let Some(api) = world
-            .catalog
-            .kind_at_any_version(split_api_version(&owner.api_version).0, &owner.kind)
-        else {
-            continue;
-        };
-        let access = Access::new(
-            "update",
-            &api.group,
-            &format!("{}/finalizers", api.resource),
-        )
-        .named(&owner.name);
-        permissions.push(access.within(if api.namespaced {
-            &key.scope
+    if write.over.is_some() && !added.is_empty() {
+        let delete = Allowed(write.target.by_name("delete"));
+        demands.push(Demand::new(delete, OWNERS));
+    }
+    demands
+}
+
+/// The stored object may lack the manifest's owners.
+pub fn ownership_over_the_unread(target: &Placed) -> Option<Demand> {
+    if target.object.metadata.owner_references.is_empty() {
+        return None;
+    }
+    let reason = "a server that enforces owner references checks a change to them";
+    Some(Demand::new(Allowed(target.by_name("delete")), reason))
+}
+
+fn blocking_the_deletion_of(owner: &Owner, scope: &Scope, world: &World<'_>) -> Demand {
+    let finalize = |group: &str, resource: &str, name: &str, scope: &Scope| {
+        let access = Access::new("update", group, &format!("{resource}/finalizers"));
+        Allowed(access.named(name).within(scope))
+    };
+    if let Some(api) = world.catalog.kind(&owner.api_version, &owner.kind) {
+        let scope = if api.namespaced {
+            scope
         } else {
             &Scope::Cluster
-        }));
+        };
+        return Demand::new(
+            finalize(&api.group, &api.resource, &owner.name, scope),
+            OWNERS,
+        );
     }
-    if write.over.is_some() && !added.is_empty() {
-        permissions.push(write.target.by_name("delete"));
+    // The server lets whoever may finalize anything through before it looks for the owner's kind.
+    let anything = finalize("*", "*", "*", &Scope::Cluster);
+    let kind = format!("{} in {}", owner.kind, owner.api_version);
+    if world
+        .catalog
+        .is_down(split_api_version(&owner.api_version).0)
+    {
+        let unknown = Unverifiable(format!("the API of {kind} does not answer").into());
+        let options = vec![unknown, anything];
+        return Demand::new(Any { options, grant: 1 }, OWNERS);
     }
-    let demand = |permission| {
-        Demand::new(
-            Allowed(permission),
-            "a server that enforces owner references checks them",
-        )
-    };
-    permissions.into_iter().map(demand).collect()
+    let reason = format!("{OWNERS}, and it does not serve the owner's kind, {kind}");
+    Demand {
+        hint: Some("correct the owner reference, or install the owner's CRD first".into()),
+        ..Demand::new(anything, reason)
+    }
 }
 
 /// The group and resource of a policy's parameters; `*` for what the server cannot resolve.

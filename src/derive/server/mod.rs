@@ -29,6 +29,14 @@ impl Demand {
     pub fn in_step(self, step: Step) -> Self {
         Self { step, ..self }
     }
+
+    /// For a write that may change too little to bring this demand. Lacking it is then unknown.
+    pub fn perhaps(self) -> Self {
+        Self {
+            requirement: Requirement::Either(vec![self.requirement, Requirement::NOTHING]),
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +68,10 @@ pub fn demands(write: Write<'_>, world: &World<'_>, plan: &mut Plan) -> Result<V
 }
 
 /// What an update demands besides, if the stored object, which could not be read, is not like the manifest.
-pub fn demands_over_the_unread(target: &Placed) -> Option<Demand> {
+pub fn demands_over_the_unread(target: &Placed) -> Vec<Demand> {
+    let mut demands = Vec::from_iter(admission::ownership_over_the_unread(target));
     if target.object.is(route::GROUP, "Route") {
-        route::demand_over_the_unread(target)
-    } else {
-        None
+        demands.extend(route::demand_over_the_unread(target));
     }
+    demands
 }

@@ -16,14 +16,13 @@ use crate::model::{
     Api, Code, Finding, Key, Object, Query, Read, Reader, Scope, split_api_version,
 };
 
-/// What a template gets for a read that has no answer.
-pub enum Unread {
-    /// `"?"`, as documented.
-    Mark,
-    /// An object that notes how it is used.
-    Watched(Uses),
-    /// For these reads, that nothing exists. For others, `"?"`.
-    Absent(BTreeSet<Lookup>),
+/// What a template gets for a read that has no answer. By default that is `"?"`, as documented.
+#[derive(Default)]
+pub struct Unread {
+    /// For these reads, that nothing exists.
+    pub absent: BTreeSet<Lookup>,
+    /// For the others, an object that notes here how it is used.
+    pub uses: Option<Uses>,
 }
 
 /// What came up while a template asked.
@@ -223,18 +222,18 @@ impl Cluster {
     }
 
     fn unread_objects(&self, lookup: &Lookup, absent: Value) -> Value {
-        match &self.unread {
-            Unread::Watched(uses) => uses.watch_objects(lookup),
-            Unread::Absent(reads) if reads.contains(lookup) => absent,
-            Unread::Absent(_) | Unread::Mark => MARK.into(),
+        match &self.unread.uses {
+            _ if self.unread.absent.contains(lookup) => absent,
+            Some(uses) => uses.watch_objects(lookup),
+            None => MARK.into(),
         }
     }
 
     fn unread_names(&self, lookup: &Lookup, mut certain: Vec<Value>) -> Value {
-        match &self.unread {
-            Unread::Watched(uses) => return uses.watch_names(lookup, certain),
-            Unread::Absent(reads) if reads.contains(lookup) => {}
-            Unread::Absent(_) | Unread::Mark => certain.push(MARK.into()),
+        match &self.unread.uses {
+            _ if self.unread.absent.contains(lookup) => {}
+            Some(uses) => return uses.watch_names(lookup, certain),
+            None => certain.push(MARK.into()),
         }
         certain.into()
     }

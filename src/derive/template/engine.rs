@@ -14,7 +14,7 @@ use super::error::{FileFault, Refusal, Slip, carrying, invalid};
 use super::schema::Mismatch;
 use super::source::{File, Template, misplaced_header};
 use super::stand_ins::{StandIns, to_json};
-use super::{filters, probe};
+use super::{filters, nulls, probe};
 use crate::input::yaml::{self, SyntaxError};
 use crate::limits;
 use crate::model::Location;
@@ -43,8 +43,8 @@ pub fn render(template: &Template, context: Value) -> Result<Rendered<'_>> {
     };
     let mut value = yaml::single_strict(&rendered.text, &template.name)
         .map_err(|error| rendered.locate(error))?;
-    stand_ins
-        .restore(&mut value)
+    nulls::refuse_spelt_out(&value, &rendered.text)
+        .and_then(|()| stand_ins.restore(&mut value))
         .map_err(|slip| rendered.locate(slip.into()))?;
     rendered.value = value;
     Ok(rendered)

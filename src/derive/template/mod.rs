@@ -3,6 +3,7 @@
 //! `source` opens a template, `engine` runs it against `cluster`, and `needs` reads what it printed.
 //! `rendering` drives these steps.
 
+mod branches;
 mod cluster;
 mod engine;
 mod error;

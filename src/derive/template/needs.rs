@@ -9,7 +9,7 @@ use super::error::Slip;
 use super::output::{self, Output};
 use super::unknown;
 use crate::derive::served;
-use crate::derive::server::{self, Write};
+use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::{Placed, World, request};
 use crate::input::values::Origins;
 use crate::model::{
@@ -250,7 +250,13 @@ impl Derivation<'_> {
                 over: None,
                 alters: true,
             };
-            for demand in server::demands(write, &self.world, self.plan)? {
+            let mut demands = server::demands(write, &self.world, self.plan)?;
+            if first != "create" {
+                // Someone else made the object, and nothing says what it holds.
+                let of_a_change = server::demands_over_the_unread(target);
+                demands.extend(of_a_change.into_iter().map(Demand::perhaps));
+            }
+            for demand in demands {
                 let reason = format!("{}; {}", cause.reason, demand.reason).into();
                 self.push(
                     demand.requirement,

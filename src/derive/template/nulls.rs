@@ -3,9 +3,12 @@
 //! A key under which a loop printed nothing is an empty list. A printed null looks the same once it is in place, but
 //! it comes from a value that nobody set, and reading it as empty would drop needs.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::error::Slip;
+use crate::input::yaml;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Null {
@@ -45,4 +48,21 @@ pub fn settle(path: &[String], null: Null) -> Result<Value, Slip> {
         _ if steps.is_empty() => Err(Slip::new(path, "a null is printed as the whole output")),
         _ => Ok(Value::Null),
     }
+}
+
+/// `namespaces: null` may be meant as the default namespace, and an empty list would drop the need.
+pub fn refuse_spelt_out(output: &Value, text: &str) -> Result<(), Slip> {
+    let keys = LazyCell::new(|| yaml::strict_keys(text));
+    for (index, need) in output["needs"].as_array().into_iter().flatten().enumerate() {
+        if need.get("namespaces") != Some(&Value::Null) {
+            continue;
+        }
+        let path = ["needs", &index.to_string(), "namespaces"];
+        if !keys.as_ref().is_some_and(|keys| keys.is_blank(&path)) {
+            let cause =
+                "it is null; leave the key out for the default namespace, or write [] for none";
+            return Err(Slip::new(&path, cause));
+        }
+    }
+    Ok(())
 }

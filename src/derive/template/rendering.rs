@@ -1,28 +1,24 @@
 //! One template with its values, rendered against what is known of the cluster.
 
-use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use minijinja::value::{Serde, Value};
 use serde_json::Value as Json;
 
+use super::branches::{Agreement, Branches};
 use super::cluster::{Cluster, Unread};
 use super::engine::{self, Rendered};
 use super::error::Refusal;
 use super::needs;
 use super::output::Output;
-use super::probe::{Lookup, Use, Uses};
+use super::probe::Lookup;
 use super::schema::Mismatch;
 use super::source::Template;
 use super::stand_ins::TargetNamespaces;
-use super::unknown::Name;
 use crate::derive::world::World;
 use crate::input::values::{Values, coalesce};
 use crate::model::{Code, Finding, Need, Plan, Text};
-
-/// Following one call of `cluster.namespaces` takes a rendering. More calls than this come from a loop, and count as one.
-const TRACED_CALLS: usize = 16;
 
 /// A template with all that it is rendered from.
 pub struct Rendering {
@@ -31,23 +27,10 @@ pub struct Rendering {
     pub target_namespaces: Vec<Text>,
 }
 
-/// Reads that had no answer, and whose `"?"` the template took for one.
-struct Unguarded {
-    reads: BTreeSet<Lookup>,
-    /// The template looks inside one of them, so there is no telling what else it might print.
-    content_matters: bool,
-}
-
-enum Branches {
-    Agree,
-    /// With the part of the output that is the same in all of them. The rest must not be called a refusal.
-    Differ(Json),
-}
-
 impl Rendering {
     pub(in crate::derive) fn derive_in(&self, world: World<'_>, plan: &mut Plan) -> Result<()> {
         self.check_values()?;
-        let cluster = Arc::new(Cluster::new(&world, Unread::Mark));
+        let cluster = Arc::new(Cluster::new(&world, Unread::default()));
         let result = self.run(&world, &cluster);
         let log = cluster.take_log();
         plan.findings.extend(log.findings);
@@ -58,30 +41,34 @@ impl Rendering {
             }
             return Ok(());
         }
-        let Some(unguarded) = self.find_unguarded(log.unread, result.as_ref().ok(), &world)? else {
+        let mut branches = Branches::new(self, &world);
+        let agreement = branches.explore(log.unread, result.as_ref().ok())?;
+        let Branches {
+            guessed, findings, ..
+        } = branches;
+        plan.findings.extend(findings);
+        let Agreement::Differ(common) = agreement else {
             return self.add_needs(&result?, world, plan);
         };
-        let unknown = unguarded.reads.iter().map(|read| self.unknown_branch(read));
-        let mut rendered = match result {
-            Ok(rendered) => rendered,
+        let unknown = guessed.iter().map(|read| self.unknown_branch(read));
+        plan.findings.extend(unknown);
+        match result {
+            Ok(mut rendered) => {
+                rendered.value = common;
+                self.add_needs(&rendered, world, plan)
+            }
             Err(error) => {
-                plan.findings.extend(unknown);
                 plan.notes.insert(format!(
                     "a read had no answer, and the template stopped: {error:#}"
                 ));
-                return Ok(());
+                Ok(())
             }
-        };
-        if let Branches::Differ(common) = self.compare_branches(&rendered, &unguarded, &world) {
-            plan.findings.extend(unknown);
-            rendered.value = common;
         }
-        self.add_needs(&rendered, world, plan)
     }
 
     /// The requests that the template lists under `tolerated`.
     pub(in crate::derive) fn tolerated(&self, world: World<'_>) -> Result<Vec<Need>> {
-        let cluster = Arc::new(Cluster::new(&world, Unread::Mark));
+        let cluster = Arc::new(Cluster::new(&world, Unread::default()));
         // `derive_in` tells whether a failure is the template's, or comes from a read with no answer.
         let Ok(Ok(output)) = self
             .run(&world, &cluster)
@@ -101,7 +88,7 @@ impl Rendering {
     /// What the template renders to, with its values in place.
     pub fn render_in(&self, world: &World<'_>) -> Result<Json> {
         self.check_values()?;
-        let cluster = Arc::new(Cluster::new(world, Unread::Mark));
+        let cluster = Arc::new(Cluster::new(world, Unread::default()));
         Ok(self.run(world, &cluster)?.value)
     }
 
@@ -127,12 +114,12 @@ impl Rendering {
             && !engine::reads_variable(&self.template, "target_namespaces")
     }
 
-    fn run(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Result<Rendered<'_>> {
+    pub(super) fn run(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Result<Rendered<'_>> {
         engine::render(&self.template, self.context(world, cluster))
             .map_err(|error| self.explain_refusal(error))
     }
 
-    fn context(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Value {
+    pub(super) fn context(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Value {
         let (defaults, given) = (&self.template.header.defaults, &self.values.given);
         let account = world.facts.identity.account();
         minijinja::context! {
@@ -168,75 +155,6 @@ impl Rendering {
             .map_err(|error| rendered.locate(error))
     }
 
-    fn find_unguarded(
-        &self,
-        mut reads: BTreeSet<Lookup>,
-        rendered: Option<&Rendered<'_>>,
-        world: &World<'_>,
-    ) -> Result<Option<Unguarded>> {
-        if rendered.is_some_and(has_unknown_name) {
-            self.remove_printed_namespaces(&mut reads, world);
-        }
-        if reads.is_empty() {
-            return Ok(None);
-        }
-        let uses = Uses::default();
-        let cluster = Arc::new(Cluster::new(world, Unread::Watched(uses.clone())));
-        let is_complete = engine::watch(&self.template, self.context(world, &cluster))?;
-        reads.retain(|read| uses.of(read) != Use::Guarded);
-        if reads.is_empty() {
-            return Ok(None);
-        }
-        let content_matters =
-            !is_complete || reads.iter().any(|read| uses.of(read) == Use::Content);
-        Ok(Some(Unguarded {
-            reads,
-            content_matters,
-        }))
-    }
-
-    /// A need in a namespace that is not known is judged as such, so the call that gave it is no guess.
-    fn remove_printed_namespaces(&self, reads: &mut BTreeSet<Lookup>, world: &World<'_>) {
-        let is_call = |read: &&Lookup| matches!(read, Lookup::Namespaces(_));
-        let calls: BTreeSet<Lookup> = reads.iter().filter(is_call).cloned().collect();
-        let is_printed = |call: &Lookup| {
-            let others = calls.iter().filter(|other| *other != call).cloned();
-            let cluster = Arc::new(Cluster::new(world, Unread::Absent(others.collect())));
-            self.run(world, &cluster)
-                .is_ok_and(|alone| has_unknown_name(&alone))
-        };
-        let is_traced = (2..=TRACED_CALLS).contains(&calls.len());
-        reads.retain(|read| !calls.contains(read) || is_traced && !is_printed(read));
-    }
-
-    /// `"?"` took the branch for objects that exist. This renders the one for objects that do not.
-    fn compare_branches(
-        &self,
-        present: &Rendered<'_>,
-        unguarded: &Unguarded,
-        world: &World<'_>,
-    ) -> Branches {
-        if unguarded.content_matters {
-            return Branches::Differ(Json::Null);
-        }
-        let cluster = Arc::new(Cluster::new(world, Unread::Absent(unguarded.reads.clone())));
-        let Ok(absent) = self.run(world, &cluster) else {
-            return Branches::Differ(Json::Null);
-        };
-        if absent.value == present.value {
-            return Branches::Agree;
-        }
-        let mut common = present.value.clone();
-        for (key, entries) in common.as_object_mut().into_iter().flatten() {
-            if let Json::Array(entries) = entries {
-                let others: HashSet<&Json> =
-                    absent.value[key].as_array().into_iter().flatten().collect();
-                entries.retain(|entry| others.contains(entry));
-            }
-        }
-        Branches::Differ(common)
-    }
-
     fn unknown_branch(&self, read: &Lookup) -> Finding {
         let name = &self.template.name;
         let message =
@@ -244,16 +162,4 @@ impl Rendering {
         Finding::unknown(Code::ReadFailed, message)
             .with_hint("run the check as a caller who may read it, or have the template compare the result with \"?\"")
     }
-}
-
-fn has_unknown_name(rendered: &Rendered<'_>) -> bool {
-    fn holds_one(node: &Json) -> bool {
-        match node {
-            Json::String(text) => Name::parse(text) == Name::Unknown,
-            Json::Array(items) => items.iter().any(holds_one),
-            Json::Object(fields) => fields.values().any(holds_one),
-            _ => false,
-        }
-    }
-    holds_one(&rendered.value["needs"])
 }

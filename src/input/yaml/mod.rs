@@ -74,6 +74,12 @@ impl Keys {
         node.is_literal_block.then(|| self.at(node.line + 1))
     }
 
+    /// Whether the key at `path` has nothing after it, not even `null`.
+    pub fn is_blank(&self, path: &[&str]) -> bool {
+        let found = self.tree.find(path);
+        found.is_some_and(|(_, value)| self.tree.node(value).is_blank)
+    }
+
     fn at(&self, line: u32) -> Location {
         Location {
             file: self.start.file.clone(),
@@ -156,19 +162,25 @@ pub fn single_strict(text: &str, file: &Text) -> Result<Value> {
     only_document(text, file, Dialect::Template)
 }
 
-/// The line of the deepest key of `path` that the text of a template has. A step into a list is its index.
-pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
+/// Where the keys are in the text of a template, unless it holds no document.
+pub fn strict_keys(text: &str) -> Option<Keys> {
     let start = Location {
         file: Text::default(),
         line: 1,
     };
     let mut documents = read(text, start, Dialect::Template).flatten();
     let document = documents.find(|document| !document.value.is_null())?;
-    let tree = parser::parse(document.text, Dialect::Template).ok()?;
-    let (key, _) = (0..=path.len())
-        .rev()
-        .find_map(|length| tree.find(&path[..length]))?;
-    Some(document.start.line + tree.node(key).line as usize)
+    Some(Keys {
+        tree: parser::parse(document.text, Dialect::Template).ok()?,
+        start: document.start,
+    })
+}
+
+/// The line of the deepest key of `path` that the text of a template has. A step into a list is its index.
+pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
+    let keys = strict_keys(text)?;
+    let mut lengths = (0..=path.len()).rev();
+    lengths.find_map(|length| Some(keys.location(&path[..length])?.line))
 }
 
 fn only_document(text: &str, file: &Text, dialect: Dialect) -> Result<Value> {

@@ -81,9 +81,11 @@ impl Builder<'_> {
                 style,
                 ..
             } => {
+                let is_blank = value.is_empty();
                 let scalar = self.scalar(value, tag.as_deref(), style).map_err(refuse)?;
                 let node = self.push(Content::Scalar(scalar), anchor, line)?;
                 node.is_literal_block = style == ScalarStyle::Literal;
+                node.is_blank = is_blank;
             }
             EventData::Alias { anchor } => {
                 let target = self.target(&anchor).map_err(refuse)?;
@@ -130,6 +132,7 @@ impl Builder<'_> {
             content,
             line,
             is_literal_block: false,
+            is_blank: false,
             end: index + 1,
         });
         Ok(&mut self.nodes[index])

@@ -6,6 +6,8 @@ pub struct Node {
     pub content: Content,
     pub line: u32,
     pub is_literal_block: bool,
+    /// A scalar of no characters.
+    pub is_blank: bool,
     /// The index of the node after its last descendant.
     pub end: usize,
 }

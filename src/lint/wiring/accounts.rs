@@ -4,11 +4,13 @@ use super::input::{Input, Workload};
 use crate::model::{Code, Finding, Key, Plan, Read};
 use crate::rbac::stock;
 
-pub fn check(input: &Input<'_>, plan: &mut Plan) {
+/// Returns how many workloads were seen to have their ServiceAccount.
+pub fn check(input: &Input<'_>, plan: &mut Plan) -> usize {
+    let mut confirmed = 0;
     for (account, workloads) in &input.workloads {
         // The operator behind a custom resource may create the account.
         for workload in workloads.iter().filter(|workload| !workload.pod.is_custom) {
-            require_account(input, account, workload, plan);
+            confirmed += usize::from(require_account(input, account, workload, plan));
         }
         plan.findings.extend(token_not_mounted(input, account));
     }
@@ -17,11 +19,18 @@ pub fn check(input: &Input<'_>, plan: &mut Plan) {
             .accounts()
             .filter_map(|account| unused(input, account)),
     );
+    confirmed
 }
 
-fn require_account(input: &Input<'_>, account: &Key, workload: &Workload<'_>, plan: &mut Plan) {
+/// Whether the account was found. Every namespace has `default`, so that one is not looked for.
+fn require_account(
+    input: &Input<'_>,
+    account: &Key,
+    workload: &Workload<'_>,
+    plan: &mut Plan,
+) -> bool {
     if account.name == "default" {
-        return;
+        return false;
     }
     match input.find(account) {
         Read::Absent => {
@@ -43,9 +52,11 @@ fn require_account(input: &Input<'_>, account: &Key, workload: &Workload<'_>, pl
             plan.findings.push(finding);
         }
         Read::Forbidden => _ = plan.skipped.insert(format!("{account} exists")),
+        Read::Found(_) => return true,
         // A failed read makes the whole run unknown.
-        Read::Found(_) | Read::Failed(_) | Read::Pending => {}
+        Read::Failed(_) | Read::Pending => {}
     }
+    false
 }
 
 /// A binding that gives the account something to ask the API server for. The rules that let a pod be admitted, such

@@ -10,17 +10,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::facts::Facts;
-use crate::model::{Catalog, Code, Finding, Key, Object, Plan, Reader};
+use crate::model::{Catalog, Code, Finding, Key, Object, Plan, RBAC_GROUP, Reader};
 use crate::rbac::{binding, rules};
 use input::Input;
 
+/// Returns how many roles, bindings and workloads it could check.
 pub fn check(
     facts: &Facts,
     catalog: &Catalog,
     reader: Reader,
     objects: &BTreeMap<Key, Arc<Object>>,
     plan: &mut Plan,
-) {
+) -> usize {
     let input = Input::new(facts, catalog, reader, objects);
     for (key, object) in objects {
         let mut findings = Vec::new();
@@ -43,7 +44,8 @@ pub fn check(
         plan.findings
             .extend(findings.into_iter().map(|finding| finding.about(object)));
     }
-    accounts::check(&input, plan);
+    let rbac = objects.keys().filter(|key| key.group == RBAC_GROUP);
+    rbac.count() + accounts::check(&input, plan)
 }
 
 fn rejected(key: &Key, fault: &str) -> Finding {

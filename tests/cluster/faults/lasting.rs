@@ -270,3 +270,13 @@ fn every_format_stays_valid() {
             .ends_with("</testsuites>")
     );
 }
+
+#[test]
+fn an_accepted_unreachable_cluster_exits_0_and_says_that_it_was_not_checked() {
+    let scene = Scene::shared();
+    let proxy = scene.proxy(|_| Action::status(401));
+    let check = || scene.check_allowed(&proxy.kubeconfig());
+    check().words("--ignore read-failed").exits(3);
+    let run = check().words("--ignore cluster-unreachable").succeeds();
+    run.says("could not be fully checked").says("401");
+}

@@ -7,6 +7,7 @@ mod josdk;
 mod kcp;
 mod kiali;
 mod kro;
+mod owners;
 mod reads;
 
 use serde_json::json;

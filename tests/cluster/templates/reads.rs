@@ -54,6 +54,31 @@ fn a_refused_read_is_unknown_unless_the_template_allows_for_it() {
 }
 
 #[test]
+fn every_combination_of_refused_reads_counts() {
+    let cluster = Cluster::shared();
+    let account = cluster.new_account("reads");
+    cluster.grant(&account, &account.namespace, GET_PODS);
+    let other = |name: &str| GET.replace("settings", name);
+    let many = ["a", "b", "c", "d"].map(other).join(", ");
+    for (condition, code) in [
+        (format!("found and not {}", other("a")), 3),
+        (format!("not found and not {}", other("a")), 3),
+        (
+            format!("not found and {} | dig('data.mode')", other("a")),
+            3,
+        ),
+        (format!("not found and {} is mapping", other("a")), 0),
+        (format!("found and not {} and false", other("a")), 0),
+        (format!("[{many}] | length == 0"), 3),
+    ] {
+        let report = check(&account, file(template(GET, &condition)).path(), "{}").report(code);
+        if code == 3 {
+            assert_eq!(report.codes(), ["read-failed"], "{condition}");
+        }
+    }
+}
+
+#[test]
 fn a_gap_that_every_branch_has_still_fails() {
     let account = Cluster::shared().new_account("reads");
     let report = check(&account, file(template(GET, "found")).path(), "{}").report(1);

@@ -92,3 +92,16 @@ fn a_file_that_cannot_be_taken_as_meant_is_named() {
         check_folder(&folder).exits(2).says("b.yaml").says(cause);
     }
 }
+
+#[test]
+fn a_file_with_no_object_is_passed_over_as_kubectl_does_unless_all_are_such() {
+    let folder = folder_of(&["a.yaml"]);
+    folder.write("empty.yaml", "");
+    folder.write("off.yaml", "---\n# switched off\n");
+    let kubectl = Cmd::new(tool("k8s/bin/kubectl")).words("annotate --local a=b -o name -f");
+    let applied = kubectl.arg(folder.path()).succeeds().stdout;
+    assert_eq!(applied, "configmap/c0\n");
+    assert_eq!(names(&folder), ["c0"]);
+    folder.write("a.yaml", "");
+    check_folder(&folder).exits(2).says("holds no objects");
+}

@@ -6,6 +6,8 @@ mod forms;
 mod helm_line;
 mod leaks;
 mod limits;
+mod lookups;
+mod pending;
 mod set_flags;
 mod values;
 mod yaml;

@@ -28,6 +28,12 @@ fn a_slip_in_a_need_names_its_line() {
             RULES,
             "a null is printed",
         ),
+        ("namespaces: null", RULES, "namespaces: it is null"),
+        (
+            "namespaces: {% if false %}[a]{% else %}~{% endif %} ",
+            RULES,
+            "namespaces: it is null",
+        ),
         ("namespaces: [a, {{ none }}]", RULES, "empty or null"),
         (
             "rules: {{ none }}",
@@ -257,4 +263,12 @@ fn printing_one_list_of_namespaces_does_not_excuse_a_branch_on_another() {
             .arg(file(template(&rest)).path())
             .exits(code);
     }
+}
+
+#[test]
+fn a_template_that_only_warns_passes_and_says_that_no_permission_was_needed() {
+    let template = file("findings: [{severity: warning, code: old, message: it is old}]");
+    let run = check(template.path(), "{}").succeeds();
+    run.says("the input needs no permission").says("1 warning");
+    check(template.path(), "{}").arg("--strict").exits(1);
 }

@@ -60,10 +60,6 @@ impl Release<'_> {
         let mentions = |word: &str| {
             text.is_none_or(|text| text.all("templates").any(|file| file.contains(word)))
         };
-        if facts.offline && mentions("lookup") {
-            let note = "the chart may call lookup, whose reads are not seen with --offline";
-            inputs.notes.push(note.into());
-        }
         if mentions("Release.Revision") {
             let note = "the chart uses .Release.Revision; names made from it are checked for revision 1 only";
             inputs.notes.push(note.into());

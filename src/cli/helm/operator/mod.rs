@@ -18,6 +18,7 @@ use crate::derive::Inputs;
 use crate::derive::install::{Controller, Install};
 use crate::facts::Facts;
 use crate::input::manifests;
+use crate::input::values::overlay;
 use crate::model::{Key, Object, Read, Reader, Scope};
 use crate::source::Source;
 use chart::Release;
@@ -58,7 +59,7 @@ pub async fn add(
     let mut values = values::spec(&resource, crd.as_deref(), &mut inputs.notes)?;
     let program = Program::find().await?;
     let overrides = values::overrides(watch, container, &program).await?;
-    values::merge(&mut values, overrides);
+    overlay(&mut values, overrides);
     let release = Release {
         watch,
         resource: &resource,

@@ -185,18 +185,6 @@ async fn run_template(text: &str, index: usize, program: &Program) -> Result<Str
         .context("its template is invalid, or calls env or expandenv; write $NAME for a variable")
 }
 
-/// Maps are merged, and anything else is replaced.
-pub fn merge(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over {
-                merge(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
-    }
-}
-
 /// A `--set` for each integer. The operator passes integers, where Helm reads a file's numbers as floats; a template
 /// compares and prints the two differently.
 pub fn integer_flags(value: &Value, path: &str, flags: &mut Vec<String>) {
@@ -266,12 +254,5 @@ mod tests {
             json!({"size": 1, "free": {"a": {"b": 1}}, "map": {"a": "b"}})
         );
         assert_eq!(pruned, ["spec.pdb"]);
-    }
-
-    #[test]
-    fn an_override_replaces_a_list_and_joins_a_map() {
-        let mut values = json!({"a": {"b": 1, "c": [1, 2]}});
-        merge(&mut values, json!({"a": {"c": ["3"]}}));
-        assert_eq!(values, json!({"a": {"b": 1, "c": ["3"]}}));
     }
 }
