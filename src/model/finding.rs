@@ -84,6 +84,7 @@ codes! {
     RuleMatchesNothing = "rule-matches-nothing",
     RulesOverwritten = "rules-overwritten",
     InstallMode = "install-mode",
+    ProjectForbids = "project-forbids",
     IdentityMismatch = "identity-mismatch",
     DuplicateObject = "duplicate-object",
     AuthorizerRace = "authorizer-race",

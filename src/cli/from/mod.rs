@@ -1,5 +1,7 @@
 //! `--from`: the resource that tells a GitOps controller what to install, where, and as whom.
 
+mod application;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -57,10 +59,15 @@ pub async fn read(cli: &Cli, args: &InputArgs) -> Result<(Option<Declared>, Comm
 
 fn declared(
     resource: &Object,
-    _objects: &[Arc<Object>],
+    objects: &[Arc<Object>],
     _given_namespace: Option<&Text>,
 ) -> Result<Declared> {
-    bail!("--from does not model a {}", resource.kind)
+    match resource.kind.as_str() {
+        "Application" if Installer::ALL.contains(&Installer::ArgoCd) => {
+            application::read(resource, objects)
+        }
+        other => bail!("--from does not model a {other}"),
+    }
 }
 
 fn only_resource(objects: &[Arc<Object>]) -> Result<&Object> {
@@ -131,7 +138,9 @@ fn choose_user(declared: &mut Declared, common: &mut Common, is_required: bool) 
 }
 
 fn note_on_the_rest(objects: &[Arc<Object>]) -> Option<String> {
-    let rest = objects.iter().filter(|object| !declares_an_install(object));
+    let rest = objects
+        .iter()
+        .filter(|object| !declares_an_install(object) && !application::is_a_project(object));
     let labels: Vec<Text> = rest.map(|object| object.label()).collect();
     if labels.is_empty() {
         return None;

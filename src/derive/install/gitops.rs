@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::knowledge::{Cluster, Knowledge};
 use super::run::Run;
-use super::{Action, Install};
+use super::{Action, Install, argocd};
 use crate::derive::server::Demand;
 use crate::derive::world::World;
 use crate::model::{Key, Object, Read, Reader, Requirement, Scope, some_of};
@@ -17,7 +17,9 @@ pub const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
 /// The options that only one controller has.
 #[derive(Clone, Debug)]
-pub enum GitOps {}
+pub enum GitOps {
+    ArgoCd(Arc<argocd::Application>),
+}
 
 /// An Application, a HelmRelease or a Kustomization.
 #[derive(Clone, Debug)]

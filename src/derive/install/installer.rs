@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Install;
+use super::argocd::ArgoCd;
 use super::helm::{Helm, Major};
 use super::knowledge::Knowledge;
 use super::kubectl::Kubectl;
 use super::options::Options;
 use super::run::Run;
 use crate::derive::world::World;
-use crate::model::{Finding, Object};
+use crate::model::{Finding, Object, Reader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Installer {
@@ -19,6 +20,7 @@ pub enum Installer {
     Helm4,
     Kubectl,
     KubectlSsa,
+    ArgoCd,
 }
 
 impl Installer {
@@ -34,6 +36,7 @@ impl Installer {
             Self::Helm4 => "helm4",
             Self::Kubectl => "kubectl",
             Self::KubectlSsa => "kubectl-ssa",
+            Self::ArgoCd => "argocd",
         }
     }
 
@@ -48,6 +51,7 @@ impl Installer {
             Self::Helm4 => Box::new(Helm::new(Major::V4, options)),
             Self::Kubectl => Box::new(Kubectl::ClientSide),
             Self::KubectlSsa => Box::new(Kubectl::ServerSide),
+            Self::ArgoCd => Box::new(ArgoCd::new(options)),
         }
     }
 }
@@ -93,6 +97,16 @@ pub(super) trait Tool: Send + Sync {
 
     /// Completes the finding that a kind is resolved before `crd`, which defines it, is written.
     fn kind_not_ready(&self, run: &Run<'_>, crd: Option<&Object>, finding: Finding) -> Finding;
+
+    /// Whose reads tell what is live. An installer that reads as the identity can see no more than the identity does.
+    fn reader(&self) -> Reader {
+        Reader::Identity
+    }
+
+    /// Whether its recovery from a failed install, if it has one, is an uninstall.
+    fn recovers_by_uninstalling(&self) -> bool {
+        true
+    }
 
     /// Whether the input could well be meant for it, when no installer is named.
     fn suits(&self, _install: &Install) -> bool {

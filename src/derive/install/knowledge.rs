@@ -22,6 +22,7 @@ pub struct Knowledge {
     pub cluster: Cluster,
     /// An earlier command of this check has installed these manifests, and each object has changed since.
     is_after_install: bool,
+    reader: Reader,
 }
 
 impl Knowledge {
@@ -36,7 +37,12 @@ impl Knowledge {
         Self {
             cluster,
             is_after_install: false,
+            reader: Reader::Identity,
         }
+    }
+
+    pub fn read_by(self, reader: Reader) -> Self {
+        Self { reader, ..self }
     }
 
     pub fn after_install(self) -> Self {
@@ -66,9 +72,7 @@ impl Knowledge {
             // A Namespace among the manifests is not one of those that are taken to exist.
             Cluster::Stock if target.key.kind == "Namespace" => Read::Absent,
             Cluster::Stock | Cluster::Live => {
-                world
-                    .facts
-                    .get_as(&target.api, &target.key, Reader::Identity)
+                world.facts.get_as(&target.api, &target.key, self.reader)
             }
         }
     }
@@ -76,7 +80,7 @@ impl Knowledge {
     /// An object that the command relies on, as it is at this step. What cannot be known is forbidden.
     pub fn find(self, world: &World<'_>, key: &Key) -> Read<Arc<Object>> {
         if self.cluster == Cluster::Live || world.written(key).is_some() {
-            world.find(key)
+            world.find_as(key, self.reader)
         } else {
             Read::Forbidden
         }

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 pub use apply_set::ApplySet;
-pub use delete::{Delete, Waiting};
+pub use delete::{Delete, Waiting, stand_in};
 pub use invocation::{Invocation, Verb};
 pub use listing::Selection;
 pub use prune::Prune;
@@ -146,7 +146,7 @@ impl Kubectl {
         }
     }
 
-    fn compare(self, wanted: &Object, live: &Object) -> Difference {
+    pub(super) fn compare(self, wanted: &Object, live: &Object) -> Difference {
         let alters_rbac = compare::alters_rbac(wanted, live, live);
         if self == Self::ServerSide {
             return Difference {
@@ -228,8 +228,12 @@ fn is_existing_namespace(run: &Run<'_>, target: &Placed) -> bool {
             .is_sure_of_namespace(&run.world, &target.key.name)
 }
 
+pub(super) fn is_too_large_to_record(object: &Object) -> bool {
+    object.json().len() > ANNOTATION_BYTES
+}
+
 fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {
-    if target.object.json().len() > ANNOTATION_BYTES {
+    if is_too_large_to_record(&target.object) {
         let message = format!(
             "{} is too large for the annotation in which kubectl apply keeps a copy of it",
             target.key

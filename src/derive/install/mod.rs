@@ -3,6 +3,7 @@
 //! Each installer is a module that implements [`Tool`]. It plays a command through on a [`Run`], which knows what is
 //! in the cluster at each step and what the server asks of a write, and nothing of any installer.
 
+pub mod argocd;
 mod compare;
 mod duplicates;
 mod fields;
@@ -191,7 +192,7 @@ impl Install {
     }
 
     fn attempt(&self, tool: &dyn Tool, world: &World<'_>, plan: &mut Plan) -> Result<Attempt> {
-        let now = Knowledge::of(&world.facts, self.is_for_any_cluster);
+        let now = Knowledge::of(&world.facts, self.is_for_any_cluster).read_by(tool.reader());
         let installs_first = self.actions.len() > 1
             && self.actions.contains(&Action::Install)
             && !tool.is_installed(now, world);

@@ -6,7 +6,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::installer::Action;
 use crate::model::{Cause, Code, Finding, Need, Scenario, Severity, Step};
 
 /// How far a run had come when its recovery began.
@@ -76,14 +75,14 @@ impl Recovery {
     }
 
     /// What no grant cures, and what stops only the recovery, does not stop the command.
-    pub fn soften(&self, faults: &mut Vec<Finding>, action: Action) {
+    pub fn soften(&self, faults: &mut Vec<Finding>, is_an_uninstall: bool) {
         for fault in faults.split_off(self.faults) {
             if faults.iter().any(|known| known.message == fault.message) {
                 continue;
             }
             faults.push(if fault.severity != Severity::Error {
                 fault
-            } else if action == Action::Install {
+            } else if is_an_uninstall {
                 blocks_uninstall(fault)
             } else {
                 as_warning(fault, Code::RollbackBlocked, "the recovery from a failure")

@@ -25,7 +25,13 @@ pub struct Run<'a> {
     scenario: Scenario,
     faults: Vec<Finding>,
     recovery: Option<Recovery>,
+    /// The Jobs among this many workloads have had to complete before the next step.
+    awaited_workloads: usize,
 }
+
+/// A place among a run's needs.
+#[derive(Clone, Copy)]
+pub struct Mark(usize);
 
 impl<'a> Run<'a> {
     pub(super) fn new(
@@ -47,6 +53,7 @@ impl<'a> Run<'a> {
             scenario: Scenario::default(),
             faults: Vec::new(),
             recovery: None,
+            awaited_workloads: 0,
         }
     }
 
@@ -70,12 +77,16 @@ impl<'a> Run<'a> {
     /// The command's scenario, then that of its recovery if it has one, and the faults of both.
     pub fn finish(mut self) -> (Vec<Scenario>, Vec<Finding>) {
         let recovery = self.recovery.map(|recovery| {
-            recovery.soften(&mut self.faults, self.action);
+            let is_an_uninstall =
+                self.action == Action::Install && self.tool.recovers_by_uninstalling();
+            recovery.soften(&mut self.faults, is_an_uninstall);
             recovery.split_from(&mut self.scenario)
         });
         // Any workload but a hook restarts until it works, so the rights that it has in the end count.
-        for launch in &mut self.scenario.workloads {
-            if launch.hook.is_none() {
+        for (index, launch) in self.scenario.workloads.iter_mut().enumerate() {
+            let has_completed =
+                index < self.awaited_workloads && launch.awaited == Awaited::Completed;
+            if launch.hook.is_none() && !has_completed {
                 launch.moment = self.scenario.changes.len();
             }
         }
@@ -119,6 +130,23 @@ impl<'a> Run<'a> {
             demand.step = Step::OnObject(target.key.scope.clone());
         }
         self.need(demand, Some(&target.object));
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.scenario.needs.len())
+    }
+
+    /// Whether the requests since the mark are sent rests on state that could not be read.
+    pub fn doubt_since(&mut self, mark: Mark) {
+        for need in &mut self.scenario.needs[mark.0..] {
+            let sent = std::mem::replace(&mut need.requirement, Requirement::NOTHING);
+            need.requirement = Requirement::Either(vec![sent, Requirement::NOTHING]);
+        }
+    }
+
+    /// The command goes on only when the Jobs that it waits for have completed, so later RBAC is of no use to them.
+    pub fn await_jobs(&mut self) {
+        self.awaited_workloads = self.scenario.workloads.len();
     }
 
     pub fn fault(&mut self, finding: Finding) {

@@ -83,8 +83,8 @@ impl Run<'_> {
         }
     }
 
-    /// Creates the object, or brings the one in its place up to date. `compare` is given that one, if it is known.
-    pub fn put(
+    /// As `put`, but nothing is stored. The server asks the same of it.
+    pub fn dry_run(
         &mut self,
         target: &Placed,
         prior: &Prior,
@@ -115,6 +115,19 @@ impl Run<'_> {
         for demand in demands {
             self.need(demand, Some(&target.object));
         }
+        Ok(())
+    }
+
+    /// Creates the object, or brings the one in its place up to date. `compare` is given that one, if it is known.
+    pub fn put(
+        &mut self,
+        target: &Placed,
+        prior: &Prior,
+        method: Method,
+        reason: &str,
+        compare: impl FnOnce(&Object) -> Difference,
+    ) -> Result<()> {
+        self.dry_run(target, prior, method, reason, compare)?;
         if target.object.is("", "Namespace") && matches!(prior, Prior::Absent) {
             self.plan
                 .absent_namespaces

@@ -23,6 +23,7 @@ pub use accounts::{account_of, outlives_its_account};
 pub use document::{Document, Stage};
 pub use hooks::spoilt_by_hooks;
 pub use operator::{Controller, Election, Operator};
+pub use order::kind_position;
 
 use super::Install;
 use super::installer::{Action, Tool};

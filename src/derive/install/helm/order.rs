@@ -45,13 +45,13 @@ const KINDS: [&str; 38] = [
     "ValidatingWebhookConfiguration",
 ];
 
-fn position(kind: &str) -> Option<usize> {
+pub fn kind_position(kind: &str) -> Option<usize> {
     KINDS.iter().position(|known| *known == kind)
 }
 
 pub fn install_rank(object: &Object) -> (usize, Text) {
     let kind = Document::of(object).kind().clone();
-    (position(&kind).unwrap_or(KINDS.len()), kind)
+    (kind_position(&kind).unwrap_or(KINDS.len()), kind)
 }
 
 /// The known kinds backwards, but Services before workloads; then all others by name.
@@ -59,9 +59,9 @@ pub fn uninstall_rank(object: &Object) -> (usize, Text) {
     let kind = Document::of(object).kind().clone();
     // Doubled, to leave room between CronJob and the kind after it.
     let place = if kind == "Service" {
-        position("CronJob").map(|index| 2 * index + 1)
+        kind_position("CronJob").map(|index| 2 * index + 1)
     } else {
-        position(&kind).map(|index| 2 * index)
+        kind_position(&kind).map(|index| 2 * index)
     };
     (
         place.map_or(usize::MAX, |place| 2 * KINDS.len() - place),

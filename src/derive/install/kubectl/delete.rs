@@ -133,7 +133,7 @@ impl Delete {
 }
 
 /// An object of which only the name is known.
-pub(super) fn stand_in(api: &Arc<Api>, namespace: &str, name: &str) -> Result<Placed> {
+pub fn stand_in(api: &Arc<Api>, namespace: &str, name: &str) -> Result<Placed> {
     let body =
         json!({"apiVersion": api.api_version(), "kind": api.kind, "metadata": {"name": name}});
     Ok(Placed::new(&Arc::new(Object::new(&body)?), api, namespace))
