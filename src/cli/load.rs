@@ -10,6 +10,7 @@ use clap::builder::PossibleValue;
 use super::args::InputArgs;
 use super::from::Declared;
 use crate::derive::Inputs;
+use crate::derive::install::gitops::GitOps;
 use crate::derive::install::{Action, Driver, Install, Installer, Options, release};
 pub use crate::derive::target_namespaces;
 use crate::derive::template::{Rendering, Template};
@@ -161,9 +162,16 @@ fn actions(args: &InputArgs) -> Vec<Action> {
 
 /// The commands of the controller that `--from` names.
 fn declared_install(args: &InputArgs, declared: Declared) -> Result<Install> {
-    let (objects, actions) = (objects(args, &args.manifests)?, actions(args));
+    let (mut objects, actions) = (objects(args, &args.manifests)?, actions(args));
+    if let Some(GitOps::FluxHelm(resource)) = &declared.options.gitops {
+        for object in &mut objects {
+            *object = resource.labelled(object)?;
+        }
+    }
+    let is_stored_release = declared.installer.keeps_releases()
+        && actions.iter().all(|action| action.works_from_the_record());
     ensure!(
-        !objects.is_empty() || actions == [Action::Uninstall],
+        !objects.is_empty() || actions == [Action::Uninstall] || is_stored_release,
         "--from fetches and renders nothing; give the rendered objects with --manifests"
     );
     Ok(Install::new(

@@ -1,6 +1,7 @@
 //! Tests that need no cluster.
 
 mod flags;
+mod flux_helm;
 mod helm_operator;
 mod init;
 mod inputs;

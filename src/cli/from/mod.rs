@@ -1,6 +1,7 @@
 //! `--from`: the resource that tells a GitOps controller what to install, where, and as whom.
 
 mod application;
+mod helm_release;
 
 use std::sync::Arc;
 
@@ -60,12 +61,13 @@ pub async fn read(cli: &Cli, args: &InputArgs) -> Result<(Option<Declared>, Comm
 fn declared(
     resource: &Object,
     objects: &[Arc<Object>],
-    _given_namespace: Option<&Text>,
+    given_namespace: Option<&Text>,
 ) -> Result<Declared> {
     match resource.kind.as_str() {
         "Application" if Installer::ALL.contains(&Installer::ArgoCd) => {
             application::read(resource, objects)
         }
+        "HelmRelease" => helm_release::read(resource, given_namespace),
         other => bail!("--from does not model a {other}"),
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::flux::helm::HelmRelease;
 use super::knowledge::{Cluster, Knowledge};
 use super::run::Run;
 use super::{Action, Install, argocd};
@@ -19,6 +20,7 @@ pub const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 #[derive(Clone, Debug)]
 pub enum GitOps {
     ArgoCd(Arc<argocd::Application>),
+    FluxHelm(Arc<HelmRelease>),
 }
 
 /// An Application, a HelmRelease or a Kustomization.

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Install;
 use super::argocd::ArgoCd;
+use super::flux::helm::FluxHelm;
 use super::helm::{Helm, Major};
 use super::knowledge::Knowledge;
 use super::kubectl::Kubectl;
@@ -21,11 +22,18 @@ pub enum Installer {
     Kubectl,
     KubectlSsa,
     ArgoCd,
+    FluxHelm,
 }
 
 impl Installer {
     /// What `--installer` takes.
-    pub const ALL: &[Self] = &[Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
+    pub const ALL: &[Self] = &[
+        Self::Helm3,
+        Self::Helm4,
+        Self::Kubectl,
+        Self::KubectlSsa,
+        Self::FluxHelm,
+    ];
 
     /// Those that are checked when none is named.
     pub const DEFAULT: [Self; 4] = [Self::Helm3, Self::Helm4, Self::Kubectl, Self::KubectlSsa];
@@ -37,12 +45,13 @@ impl Installer {
             Self::Kubectl => "kubectl",
             Self::KubectlSsa => "kubectl-ssa",
             Self::ArgoCd => "argocd",
+            Self::FluxHelm => "flux-helm",
         }
     }
 
     /// Whether it stores what it has installed, and so can uninstall without manifests.
     pub fn keeps_releases(self) -> bool {
-        matches!(self, Self::Helm3 | Self::Helm4)
+        matches!(self, Self::Helm3 | Self::Helm4 | Self::FluxHelm)
     }
 
     pub(super) fn tool(self, options: &Options) -> Box<dyn Tool> {
@@ -52,6 +61,7 @@ impl Installer {
             Self::Kubectl => Box::new(Kubectl::ClientSide),
             Self::KubectlSsa => Box::new(Kubectl::ServerSide),
             Self::ArgoCd => Box::new(ArgoCd::new(options)),
+            Self::FluxHelm => Box::new(FluxHelm::new(options)),
         }
     }
 }

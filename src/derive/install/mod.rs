@@ -7,6 +7,7 @@ pub mod argocd;
 mod compare;
 mod duplicates;
 mod fields;
+mod flux;
 pub mod gitops;
 mod helm;
 mod immutable;
@@ -16,6 +17,7 @@ pub mod kubectl;
 mod olm;
 mod options;
 pub(super) mod pending;
+mod poll;
 mod recovery;
 mod run;
 #[cfg(test)]
@@ -28,6 +30,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use flux::helm::HelmRelease;
 pub(super) use helm::left_by;
 pub use helm::{Controller, Document, Election, Stage, release};
 pub use installer::{Action, Installer};

@@ -55,6 +55,8 @@ pub struct Options {
     /// Empty if it is not known.
     pub release: Text,
     pub driver: Driver,
+    /// Where the records are, if not in the namespace of the release.
+    pub storage_namespace: Option<Text>,
     /// Major, minor and patch, if known.
     pub helm_version: Option<[u32; 3]>,
     pub create_namespace: bool,

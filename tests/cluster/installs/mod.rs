@@ -2,6 +2,7 @@
 
 mod cases;
 mod corpus;
+mod flux_helm;
 mod helm_front;
 mod obstacles;
 mod own_rights;

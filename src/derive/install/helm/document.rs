@@ -102,8 +102,8 @@ impl<'a> Document<'a> {
     /// Helm drops a hook altogether if it does not know one of its events.
     pub fn runs_at(&self, event: &str) -> bool {
         let events = self.words("helm.sh/hook");
-        events.iter().any(|own| own == event)
-            && events.iter().all(|own| EVENTS.contains(&own.as_str()))
+        let is_it = |own: &String| own == event || event == "test" && own == "test-success";
+        events.iter().any(is_it) && events.iter().all(|own| EVENTS.contains(&own.as_str()))
     }
 
     pub fn runs_during(&self, action: Action) -> bool {

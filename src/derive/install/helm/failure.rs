@@ -11,35 +11,53 @@ use crate::derive::server::Demand;
 use crate::derive::world::Placed;
 use crate::model::Requirement::{self, Allowed, Either};
 
+/// What an install or an upgrade has done.
+pub struct Released {
+    /// The revisions before its own; none if they are not known.
+    pub earlier: Option<Vec<Revision>>,
+    pub targets: Vec<Placed>,
+    pub created: Vec<Created>,
+}
+
+impl Released {
+    /// The number of its own revision.
+    pub fn number(&self) -> Option<u32> {
+        let last = self.earlier.as_ref()?.last();
+        Some(last.map_or(1, |last| last.number.saturating_add(1)))
+    }
+}
+
 impl Command<'_, '_> {
-    /// `revisions` are all that are stored by then.
-    pub fn uninstall_after_failure(&mut self, revisions: &[u32]) -> Result<()> {
+    pub fn uninstall_after_failure(&mut self, released: &Released) -> Result<()> {
         self.run.begin_recovery("to uninstall after a failure");
         self.on_all_records("list");
         // Helm 3 does not hand `--wait` on to this uninstall.
         let waiter = self.release_waiter().filter(|_| self.major == Major::V4);
         self.delete_release(&self.run.install.objects, waiter)?;
-        self.purge(revisions.iter().copied().map(Some));
+        if !self.options.keep_history {
+            let earlier = released.earlier.iter().flatten();
+            self.purge(earlier.map(|revision| Some(revision.number)));
+            self.purge([released.number()]);
+        }
         Ok(())
     }
 
-    /// It prunes no history, whatever `--history-max` says.
-    pub fn roll_back_after_failure(
-        &mut self,
-        history: Option<&[Revision]>,
-        upgraded: &[Placed],
-        created: &[Created],
-    ) -> Result<()> {
+    /// It prunes no history, whatever `--history-max` says. Returns what the rollback itself creates.
+    pub fn roll_back_after_failure(&mut self, released: &Released) -> Result<Vec<Created>> {
         self.run.begin_recovery("to roll back after a failure");
-        if let Some(history) = history {
-            return self.undo_upgrade(history, upgraded);
+        match released.earlier.as_deref() {
+            // With no release, the upgrade has stopped before it had anything to undo.
+            Some([]) => Ok(Vec::new()),
+            Some(earlier) => self.undo_upgrade(earlier, &released.targets),
+            None => {
+                self.delete_created(&released.created);
+                self.roll_back_to_the_manifests()
+            }
         }
-        self.delete_created(created);
-        self.roll_back_to_the_manifests()
     }
 
     pub fn clean_up(&mut self, created: &[Created]) {
-        self.run.begin_recovery("for --cleanup-on-fail");
+        self.run.begin_recovery("to clean up after a failure");
         self.delete_created(created);
     }
 

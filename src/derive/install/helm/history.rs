@@ -10,9 +10,8 @@ use crate::model::{Code, Finding, Read, Requirement};
 const DEFAULT_HISTORY_MAX: usize = 10;
 
 impl Command<'_, '_> {
-    /// The revisions that are stored once an install has written its own, which is the last. A refused list is no failure
-    /// here, except under `upgrade --install`.
-    pub fn installed_revisions(&mut self) -> Vec<u32> {
+    /// The revisions that an install follows. A refused list is no failure here, except under `upgrade --install`.
+    pub fn replaced_revisions(&mut self) -> Vec<Revision> {
         let (options, actions) = (self.options, &self.run.install.actions);
         if options.via_upgrade {
             self.on_all_records("list");
@@ -37,7 +36,7 @@ impl Command<'_, '_> {
                 Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => Vec::new(),
             };
         let Some(last) = history.last() else {
-            return vec![1];
+            return history;
         };
         if (options.replace || options.via_upgrade)
             && ["uninstalled", "failed"].contains(&last.status.as_str())
@@ -46,8 +45,7 @@ impl Command<'_, '_> {
             if last.status != "failed" {
                 self.on_record("update", Some(last.number));
             }
-            let numbers = history.iter().map(|revision| revision.number);
-            return numbers.chain([last.number.saturating_add(1)]).collect();
+            return history;
         }
         if !actions.contains(&Action::Upgrade) {
             let message = format!(
@@ -59,7 +57,7 @@ impl Command<'_, '_> {
                     .with_hint("upgrade it, or uninstall it first"),
             );
         }
-        vec![1]
+        Vec::new()
     }
 
     /// The revisions of the release that an upgrade, rollback or uninstall works on; none if they are not known.
@@ -78,7 +76,7 @@ impl Command<'_, '_> {
                 if !self.options.ignore_not_found {
                     let message = format!(
                         "there is no release {release} in namespace {}",
-                        self.run.world.namespace
+                        self.storage.namespace(&self.run.world.namespace)
                     );
                     self.run.fault(Finding::error(Code::ReleaseState, message));
                 }
@@ -117,11 +115,16 @@ impl Command<'_, '_> {
     /// The revision that an upgrade starts from.
     pub fn upgraded_revision<'h>(&mut self, history: &'h [Revision]) -> Option<&'h Revision> {
         let last = history.last()?;
+        let mut status = last.status.as_str();
+        if status.starts_with("pending") && self.caller.unlocks {
+            self.on_record("update", Some(last.number));
+            status = "failed";
+        }
         let mut current = deployed(history);
-        if current.is_none() && ["failed", "superseded"].contains(&last.status.as_str()) {
+        if current.is_none() && ["failed", "superseded"].contains(&status) {
             current = Some(last);
         }
-        if current.is_none() || last.status.starts_with("pending") {
+        if current.is_none() || status.starts_with("pending") {
             let message = format!(
                 "the release {} is {}, so Helm will not upgrade it",
                 self.options.release, last.status

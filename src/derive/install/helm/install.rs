@@ -1,25 +1,36 @@
 //! `helm install`, step by step.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::document::Stage;
 use super::objects::{Previous, WRITES};
-use super::{Command, Major};
+use super::{Command, Major, Released};
 use crate::derive::install::duplicates::Survivor;
+use crate::derive::install::installer::Action;
 use crate::derive::install::options::Wait;
 use crate::derive::install::write::Prior;
 use crate::derive::server::Demand;
 use crate::derive::world::Placed;
-use crate::model::{Code, Finding, Key, Requirement};
+use crate::model::{Code, Finding, Key, Object, Requirement};
 
 impl Command<'_, '_> {
     pub fn install(&mut self) -> Result<()> {
+        let released = self.install_release()?;
+        if self.options.rollback_on_failure {
+            self.uninstall_after_failure(&released)?;
+        }
+        Ok(())
+    }
+
+    /// The path on which it succeeds.
+    pub fn install_release(&mut self) -> Result<Released> {
         let objects = &self.run.install.objects;
-        let revisions = self.installed_revisions();
+        let earlier = Some(self.replaced_revisions());
         if !self.options.skip_crds {
-            self.install_crds()?;
+            self.write_crds(&Stage::Crds.pick(objects), false)?;
         }
         let targets = self.place_ordinary(objects);
         let existing = self.check_existing(&targets, |_| false);
@@ -27,8 +38,12 @@ impl Command<'_, '_> {
             self.create_namespace();
         }
         let home = self.run.world.namespace.clone();
-        self.run
-            .require_namespace(&home, None, "create it first, or add --create-namespace");
+        let hint = format!("create it first, or add {}", self.caller.create_namespace);
+        self.run.require_namespace(&home, None, &hint);
+        let store = self.storage.namespace(&home);
+        if store != home {
+            self.run.require_namespace(store, None, "create it first");
+        }
         self.on_all_records("create");
         self.run_hooks(objects, "pre-install")?;
         if existing.is_empty() {
@@ -39,11 +54,14 @@ impl Command<'_, '_> {
         self.await_release(&targets);
         self.run_hooks(objects, "post-install")?;
         self.require_lasting_accounts(&targets);
-        self.on_record("update", revisions.last().copied());
-        if self.options.rollback_on_failure {
-            self.uninstall_after_failure(&revisions)?;
-        }
-        Ok(())
+        // Its recovery deletes all of the release, and not only what it has added.
+        let released = Released {
+            earlier,
+            targets,
+            created: Vec::new(),
+        };
+        self.on_record("update", released.number());
+        Ok(released)
     }
 
     /// With nothing to adopt, Helm writes all objects of a kind at once, without another look.
@@ -86,14 +104,14 @@ impl Command<'_, '_> {
         Ok(())
     }
 
-    fn install_crds(&mut self) -> Result<()> {
+    /// Writes the objects of `crds/`. Helm itself never `replaces` one without server-side apply.
+    pub fn write_crds(&mut self, crds: &[Arc<Object>], replaces: bool) -> Result<()> {
         const REASON: &str = "Helm writes each CRD in crds/, even one that exists";
-        let targets = self
-            .run
-            .place_all(&Stage::Crds.pick(&self.run.install.objects));
+        let overwrites = self.is_server_side || replaces;
+        let targets = self.run.place_all(crds);
         self.refuse_losses(
             &targets,
-            if self.is_server_side {
+            if overwrites {
                 Survivor::Last
             } else {
                 Survivor::First
@@ -102,15 +120,19 @@ impl Command<'_, '_> {
         let mut written = Vec::new();
         for target in targets {
             self.validate(&target, false);
-            let prior = self.run.prior(&target, false);
+            if replaces {
+                self.run.request(
+                    &["get"],
+                    &target,
+                    "each CRD in crds/ is read before it is replaced",
+                );
+            }
+            let prior = self
+                .run
+                .prior(&target, replaces && self.run.action != Action::Install);
             // Without server-side apply, Helm posts each CRD and leaves one that exists alone.
-            let is_left_alone =
-                !self.is_server_side && matches!(prior, Prior::Present(_) | Prior::Changed);
-            let prior = if self.is_server_side {
-                prior
-            } else {
-                Prior::Absent
-            };
+            let is_left_alone = !overwrites && matches!(prior, Prior::Present(_) | Prior::Changed);
+            let prior = if overwrites { prior } else { Prior::Absent };
             self.put(&target, &prior, Previous::Unknown, REASON)?;
             if !is_left_alone {
                 written.push(target);
@@ -148,10 +170,11 @@ impl Command<'_, '_> {
         } else {
             vec![home.by_name("patch"), home.by_name("create")]
         };
-        let reason = "--create-namespace writes the namespace, even one that exists";
+        let flag = self.caller.create_namespace;
+        let reason = format!("{flag} writes the namespace, even one that exists");
         let mut demand = Demand::new(Requirement::all_allowed(requests), reason);
         if exists {
-            demand.hint = Some("the namespace exists, so leave out --create-namespace".into());
+            demand.hint = Some(format!("the namespace exists, so leave out {flag}").into());
         }
         self.run.need(demand, None);
         self.run.ensure_home();

@@ -1,6 +1,7 @@
 //! Helm 3 and Helm 4.
 
 mod accounts;
+mod caller;
 mod document;
 mod failure;
 mod history;
@@ -20,6 +21,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use accounts::{account_of, outlives_its_account};
+pub(super) use caller::{Caller, Poller};
+pub(super) use failure::Released;
+
 pub use document::{Document, Stage};
 pub use hooks::spoilt_by_hooks;
 pub use operator::{Controller, Election, Operator};
@@ -34,7 +38,7 @@ use super::write::Method;
 use crate::derive::world::World;
 use crate::model::{Finding, Object, Read};
 
-use release::{Contents, Storage};
+use release::{Revision, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Major {
@@ -45,13 +49,15 @@ pub enum Major {
 pub struct Helm {
     major: Major,
     storage: Storage,
+    caller: Caller,
 }
 
 /// One Helm command under way.
-struct Command<'r, 'a> {
-    run: &'r mut Run<'a>,
-    options: &'a Options,
+pub(super) struct Command<'r, 'a> {
+    pub run: &'r mut Run<'a>,
+    options: &'r Options,
     storage: &'r Storage,
+    caller: &'r Caller,
     major: Major,
     is_server_side: bool,
 }
@@ -61,18 +67,43 @@ impl Helm {
         Self {
             major,
             storage: Storage::new(options),
+            caller: Caller::COMMAND_LINE,
         }
+    }
+
+    pub(super) fn called_by(self, caller: Caller) -> Self {
+        Self { caller, ..self }
     }
 
     fn command<'r, 'a>(&'r self, run: &'r mut Run<'a>) -> Command<'r, 'a> {
         let options = &run.install.options;
+        self.command_with(run, options)
+    }
+
+    /// For a caller that has other options for each command.
+    pub(super) fn command_with<'r, 'a>(
+        &'r self,
+        run: &'r mut Run<'a>,
+        options: &'r Options,
+    ) -> Command<'r, 'a> {
         Command {
             run,
             options,
             storage: &self.storage,
+            caller: &self.caller,
             major: self.major,
             is_server_side: self.major == Major::V4 && options.server_side != Some(false),
         }
+    }
+
+    pub(super) fn is_server_side(&self, revision: &Revision) -> Result<bool> {
+        Ok(self.storage.contents(revision)?.server_side)
+    }
+
+    /// The last revision, whatever its status.
+    pub(super) fn last_revision(&self, run: &Run<'_>) -> Read<Revision> {
+        let history = self.storage.history(run.knowledge, &run.world, true);
+        history.and_then(|mut history| history.pop().into())
     }
 }
 
@@ -135,9 +166,10 @@ impl Tool for Helm {
 
 impl Command<'_, '_> {
     /// Unless a flag says otherwise, Helm 4 writes as the stored revision was written.
-    fn keep_method_of(&mut self, stored: &Contents) {
-        self.is_server_side =
-            self.major == Major::V4 && self.options.server_side.unwrap_or(stored.server_side);
+    fn keep_method_of(&mut self, revision: &Revision) -> Result<()> {
+        let stored = self.storage.contents(revision)?.server_side;
+        self.is_server_side = self.major == Major::V4 && self.options.server_side.unwrap_or(stored);
+        Ok(())
     }
 
     fn method(&self) -> Method {

@@ -89,7 +89,9 @@ impl Command<'_, '_> {
             found.insert(&target.key);
             if !is_in_release(&target.key) && !self.is_marked(&live) && !self.options.take_ownership
             {
-                self.run.fault(belongs_elsewhere(target, &live));
+                let hint = format!("delete or rename it, or {}", self.caller.take_ownership);
+                self.run
+                    .fault(belongs_elsewhere(target, &live).with_hint(hint));
             }
         }
         found
@@ -119,7 +121,7 @@ impl Command<'_, '_> {
     }
 
     pub fn refuse_replacing_server_side(&mut self) {
-        if self.is_server_side && self.options.force_replace {
+        if self.is_server_side && self.options.force_replace && !self.caller.drops_force {
             self.run.fault(Finding::error(
                 Code::ReleaseState,
                 "Helm 4 refuses --force-replace under server-side apply",
@@ -180,7 +182,6 @@ pub fn belongs_elsewhere(target: &Placed, live: &Object) -> Finding {
         Code::ObjectExists,
         format!("{} exists and belongs to {owner}", target.key),
     )
-    .with_hint("delete or rename it, or add --take-ownership")
     .about(&target.object)
 }
 

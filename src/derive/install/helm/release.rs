@@ -73,6 +73,7 @@ pub struct Revision {
 pub struct Storage {
     release: Text,
     driver: Driver,
+    namespace: Option<Text>,
     decoded: Mutex<HashMap<u32, Arc<Contents>>>,
 }
 
@@ -81,8 +82,14 @@ impl Storage {
         Self {
             release: options.release.clone(),
             driver: options.driver,
+            namespace: options.storage_namespace.clone(),
             decoded: Mutex::default(),
         }
+    }
+
+    /// Where the records of a release in namespace `home` are.
+    pub fn namespace<'a>(&'a self, home: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(home)
     }
 
     fn api(&self) -> Api {
@@ -104,7 +111,7 @@ impl Storage {
     }
 
     pub fn on_all(&self, verb: &str, namespace: &str) -> Permission {
-        Access::new(verb, "", &self.api().resource).within(&Scope::of(namespace))
+        Access::new(verb, "", &self.api().resource).within(&Scope::of(self.namespace(namespace)))
     }
 
     /// A request for one revision's record, whose number or release may not be known.
@@ -116,7 +123,7 @@ impl Storage {
                 Requirement::Allowed(
                     Access::clone(&any)
                         .named(&name)
-                        .within(&Scope::of(namespace)),
+                        .within(&Scope::of(self.namespace(namespace))),
                 )
             }
             None => Requirement::ForSomeName(Box::new(Requirement::Allowed(any))),
@@ -129,7 +136,7 @@ impl Storage {
             selector,
             metadata_only,
             reader: Reader::Anyone,
-            ..Query::new(&self.api(), &Scope::of(namespace), "")
+            ..Query::new(&self.api(), &Scope::of(self.namespace(namespace)), "")
         }
     }
 

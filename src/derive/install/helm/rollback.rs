@@ -26,6 +26,14 @@ pub enum Departure<'a> {
 
 impl Command<'_, '_> {
     pub fn rollback(&mut self) -> Result<()> {
+        let created = self.roll_back()?;
+        if self.options.cleanup_on_fail {
+            self.clean_up(&created);
+        }
+        Ok(())
+    }
+
+    fn roll_back(&mut self) -> Result<Vec<Created>> {
         let history = self.stored_history("the manifests stand in for the earlier revision");
         let Some(history) = history else {
             self.require_manifests();
@@ -34,7 +42,7 @@ impl Command<'_, '_> {
         };
         // A release that is absent has been reported.
         let Some(last) = history.last() else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         if self.run.install.actions.contains(&Action::Upgrade) {
             let upgraded = self.assume_upgraded(&history)?;
@@ -42,17 +50,14 @@ impl Command<'_, '_> {
             return self.undo_upgrade(&history, &upgraded);
         }
         let Some(wanted) = self.wanted_revision(&history, last) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let before = self.place_ordinary(&self.storage.contents(last)?.objects);
         self.prune_history(Some(&history));
         let created = self.roll_back_to(wanted, Departure::Stored(&before))?;
         self.supersede(&history);
         self.on_record("update", Some(last.number.saturating_add(1)));
-        if self.options.cleanup_on_fail {
-            self.clean_up(&created);
-        }
-        Ok(())
+        Ok(created)
     }
 
     fn wanted_revision<'h>(
@@ -99,7 +104,11 @@ impl Command<'_, '_> {
     }
 
     /// Goes back to the last revision that worked. `history` is as it was before the upgrade.
-    pub fn undo_upgrade(&mut self, history: &[Revision], upgraded: &[Placed]) -> Result<()> {
+    pub fn undo_upgrade(
+        &mut self,
+        history: &[Revision],
+        upgraded: &[Placed],
+    ) -> Result<Vec<Created>> {
         let has_worked =
             |revision: &&Revision| ["deployed", "superseded"].contains(&revision.status.as_str());
         let (Some(wanted), Some(last)) = (history.iter().rfind(has_worked), history.last()) else {
@@ -108,26 +117,26 @@ impl Command<'_, '_> {
                 self.options.release
             );
             self.run.fault(Finding::error(Code::ReleaseState, message));
-            return Ok(());
+            return Ok(Vec::new());
         };
-        self.roll_back_to(wanted, Departure::JustWritten(upgraded))?;
+        let created = self.roll_back_to(wanted, Departure::JustWritten(upgraded))?;
         self.supersede(history);
         self.on_record("update", Some(last.number.saturating_add(2)));
-        Ok(())
+        Ok(created)
     }
 
     /// The stored revisions are not known, so each object is taken to have differed in them.
-    pub fn roll_back_to_the_manifests(&mut self) -> Result<()> {
+    pub fn roll_back_to_the_manifests(&mut self) -> Result<Vec<Created>> {
         self.on_record("get", None);
-        self.restore(&self.run.install.objects, Departure::Unknown)?;
+        let created = self.restore(&self.run.install.objects, Departure::Unknown)?;
         self.on_record("update", None);
-        Ok(())
+        Ok(created)
     }
 
     fn roll_back_to(&mut self, wanted: &Revision, from: Departure<'_>) -> Result<Vec<Created>> {
         let contents = self.storage.contents(wanted)?;
         self.on_record("get", Some(wanted.number));
-        self.keep_method_of(&contents);
+        self.keep_method_of(wanted)?;
         self.run.world.expect(&contents.objects);
         self.restore(&contents.objects, from)
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::objects::{Created, Previous, WRITES};
 use super::rollback::without;
-use super::{Command, Major};
+use super::{Command, Major, Released};
 use crate::derive::install::duplicates::Survivor;
 use crate::derive::install::write::Prior;
 use crate::derive::world::Placed;
@@ -16,6 +16,18 @@ pub const DROPS: &str = "the upgrade removes objects that the chart no longer ha
 
 impl Command<'_, '_> {
     pub fn upgrade(&mut self) -> Result<()> {
+        let released = self.upgrade_release()?;
+        if self.options.cleanup_on_fail {
+            self.clean_up(&released.created);
+        }
+        if self.options.rollback_on_failure {
+            self.roll_back_after_failure(&released)?;
+        }
+        Ok(())
+    }
+
+    /// The path on which it succeeds.
+    pub fn upgrade_release(&mut self) -> Result<Released> {
         let objects = &self.run.install.objects;
         let history = self.stored_history("objects that the upgrade removes are not known");
         let last = history.as_deref().and_then(<[_]>::last);
@@ -25,7 +37,7 @@ impl Command<'_, '_> {
         let mut before = Vec::new();
         if let (Some(current), Some(last)) = (current, last) {
             before = self.place_ordinary(&self.storage.contents(current)?.objects);
-            self.keep_method_of(&*self.storage.contents(last)?);
+            self.keep_method_of(last)?;
         }
         self.refuse_replacing_server_side();
         let previous: HashMap<&Key, &Object> =
@@ -58,14 +70,11 @@ impl Command<'_, '_> {
         self.require_lasting_accounts(&targets);
         self.on_record("update", current.map(|current| current.number));
         self.on_record("update", last.map(|last| last.number.saturating_add(1)));
-        if self.options.cleanup_on_fail {
-            self.clean_up(&created);
-        }
-        // Without a revision to start from, Helm stops before it has anything to undo.
-        if self.options.rollback_on_failure && (current.is_some() || history.is_none()) {
-            self.roll_back_after_failure(history.as_deref(), &targets, &created)?;
-        }
-        Ok(())
+        Ok(Released {
+            earlier: history,
+            targets,
+            created,
+        })
     }
 
     /// Objects are written one after another. Helm 3 stops when it meets a new one that it has just created.

@@ -8,6 +8,8 @@ use crate::derive::server::Demand;
 use crate::derive::world::Placed;
 use crate::model::{Access, Awaited, Requirement, Scope};
 
+const POLLS: &str = "Flux reads each object that it waits for";
+
 impl Command<'_, '_> {
     /// The waiter that `--wait` picks.
     pub fn waiter(&self) -> Option<Wait> {
@@ -62,6 +64,12 @@ impl Command<'_, '_> {
 
     /// The watcher names no object. It lists only if the server cannot stream lists, which a client cannot see.
     pub fn watch(&mut self, targets: &[Placed], reason: &str) {
+        if self.caller.poller.is_some() {
+            for target in targets {
+                self.run.request(&["get"], target, POLLS);
+            }
+            return;
+        }
         let scopes: BTreeSet<&Scope> = targets.iter().map(|target| &target.key.scope).collect();
         // Before 4.0.5 it looks at the whole cluster as soon as the objects span more than one namespace.
         let is_cluster_wide = scopes.len() > 1
@@ -89,6 +97,17 @@ impl Command<'_, '_> {
             .filter(|target| !is_paused(target))
             .cloned()
             .collect();
+        if let (Wait::Watcher, Some(poller)) = (waiter, &self.caller.poller) {
+            for target in &targets {
+                let kind = (target.key.group.clone(), target.key.kind.clone());
+                if poller.self_contained_kinds.contains(&kind) {
+                    self.run.request(&["get"], target, POLLS);
+                } else {
+                    self.run.poll(target, POLLS);
+                }
+            }
+            return;
+        }
         if waiter == Wait::Watcher {
             self.watch(&targets, "--wait makes Helm 4 list and watch every kind");
         }

@@ -7,6 +7,9 @@ use crate::installs::operation::{Installer, PATIENT};
 use crate::installs::scenario::{OWN, Scenario};
 use crate::support::Cluster;
 
+/// Helm says this when its recovery fails, even if that leaves the same objects.
+const RECOVERY_FAILED: &str = "an error occurred while";
+
 pub struct Failure<'a> {
     cluster: &'a Cluster,
     scenario: Scenario,
@@ -22,7 +25,7 @@ impl<'a> Failure<'a> {
             let stage = scenario.stage(cluster, installer);
             let admin = cluster.in_namespace(&cluster.admin, &stage.name);
             let run = stage.operation().run(cluster, &admin, PATIENT);
-            run.exits(1).says("is invalid").never_says("error occurred");
+            run.exits(1).says("is invalid").never_says(RECOVERY_FAILED);
             stage.state()
         };
         Some(Self {
@@ -48,9 +51,8 @@ impl<'a> Failure<'a> {
             let is_slow =
                 |taken: &Permission| real.may_only_be_slow(&taken.renamed(OWN, &stage.name));
             if seconds == PATIENT || !taken.is_some_and(is_slow) {
-                // Helm says so when its recovery fails, even if that leaves the same objects.
                 return stage.state() == self.intended
-                    && !real.run.stderr.contains("error occurred");
+                    && !real.run.stderr.contains(RECOVERY_FAILED);
             }
             repeats.push(Repeat::MoreTime);
             seconds = PATIENT;

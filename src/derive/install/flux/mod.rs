@@ -1,0 +1,3 @@
+//! Flux's controllers.
+
+pub mod helm;

@@ -1,0 +1,298 @@
+//! `--from` a HelmRelease. No controller runs here, so its requests are replayed as the ServiceAccount: by the real
+//! Helm 4 where the controller calls the same action of Helm's library, and by kubectl where it sends its own.
+
+use serde_json::{Value, json};
+
+use super::grant::{self, Grant};
+use super::judge_all;
+use super::package::Package;
+use crate::support::objects::*;
+use crate::support::{Cluster, Cmd, Folder, Helm, Identity, text, yaml_stream};
+
+/// Stand for the two namespaces of a staging.
+const HOME: &str = "home-name";
+const TARGET: &str = "target-name";
+
+const INSTALL: &str = "helm install demo CHART --take-ownership --force-conflicts";
+const UPGRADE: &str = "helm upgrade demo CHART --take-ownership --force-conflicts --history-max 5";
+const RECONCILE: &str = "kubectl get secrets -l owner=helm,name=demo";
+
+struct Case {
+    name: &'static str,
+    spec: Value,
+    action: &'static str,
+    /// What an admin has installed, if anything.
+    before: Vec<Value>,
+    objects: Vec<Value>,
+    /// They run in the HelmRelease's namespace, so that Helm keeps its records there.
+    replay: Vec<&'static str>,
+}
+
+struct Stage<'a> {
+    case: &'a Case,
+    account: Identity,
+    target: String,
+    package: Package,
+    folder: Folder,
+}
+
+impl Case {
+    fn stage(&self) -> Stage<'_> {
+        let cluster = Cluster::shared();
+        let (account, target) = (cluster.new_account("flux"), cluster.namespace("target"));
+        let package = |objects: &[Value]| {
+            let mut objects = objects.to_vec();
+            for object in &mut objects {
+                object["metadata"]["namespace"] = target.as_str().into();
+            }
+            Package::of(&[], &objects)
+        };
+        if !self.before.is_empty() {
+            let admin = cluster.in_namespace(&cluster.admin, &account.namespace);
+            let before = package(&self.before);
+            admin
+                .helm(Helm::V4, "install demo")
+                .arg(before.chart())
+                .succeeds();
+        }
+        let mut spec = self.spec.clone();
+        spec["releaseName"] = "demo".into();
+        spec["serviceAccountName"] = "flux".into();
+        spec["targetNamespace"] = target.as_str().into();
+        let mut resource = object(
+            "helm.toolkit.fluxcd.io/v2",
+            "HelmRelease",
+            "web",
+            json!({"spec": spec}),
+        );
+        resource["metadata"]["namespace"] = account.namespace.as_str().into();
+        let folder = Folder::new();
+        folder.write("release.yaml", yaml_stream([&resource]));
+        Stage {
+            case: self,
+            package: package(&self.objects),
+            account,
+            target,
+            folder,
+        }
+    }
+}
+
+impl Stage<'_> {
+    /// By an admin, who asks as the account that the HelmRelease names.
+    fn check(&self) -> Cmd {
+        let check = Cluster::shared()
+            .admin
+            .preflight("check --from release.yaml --action");
+        check
+            .arg(self.case.action)
+            .arg("--manifests")
+            .arg(self.package.manifests())
+            .current_dir(self.folder.path())
+    }
+
+    /// None if a step fails. Otherwise what the steps leave, since Helm passes over some refusals in silence.
+    fn replay(&self, who: &Identity) -> Option<Vec<String>> {
+        for step in &self.case.replay {
+            let step = step
+                .replace("CHART", self.package.chart().to_str().unwrap())
+                .replace("FILE", self.package.manifests().to_str().unwrap())
+                .replace("TARGET", &self.target);
+            let command = match step.split_once(' ').unwrap() {
+                ("helm", words) => who.helm(Helm::V4, words),
+                (_, words) => who.kubectl(words),
+            };
+            if command.run().code != 0 {
+                return None;
+            }
+        }
+        let list = |namespace: &str, resource| {
+            Cluster::shared().list(&format!("/api/v1/namespaces/{namespace}/{resource}"))
+        };
+        let left = [
+            list(&self.account.namespace, "secrets"),
+            list(&self.target, "configmaps"),
+        ];
+        let describe = |object: &Value| {
+            let metadata = &object["metadata"];
+            format!(
+                "{} {}",
+                text(&metadata["name"]),
+                metadata["labels"]["status"]
+            )
+        };
+        let left = left.iter().flatten().map(describe);
+        Some(
+            left.filter(|line| !line.starts_with("kube-root-ca"))
+                .collect(),
+        )
+    }
+
+    fn give(&self, grant: &Grant) {
+        let own = grant.iter().map(|one| {
+            one.renamed(HOME, &self.account.namespace)
+                .renamed(TARGET, &self.target)
+        });
+        grant::give(Cluster::shared(), &self.account, own);
+    }
+}
+
+/// The fix carries the replay. Returns it, with what an admin's replay leaves.
+fn fix_that_works(case: &Case) -> (Grant, Vec<String>) {
+    let cluster = Cluster::shared();
+    let stage = case.stage();
+    let admin = cluster.in_namespace(&cluster.admin, &stage.account.namespace);
+    let intended = stage.replay(&admin).expect("an admin's replay works");
+
+    let stage = case.stage();
+    let fix = stage.check().words("-o fix").exits(1).stdout;
+    cluster.apply(&fix);
+    stage.check().report(0);
+    assert_eq!(
+        stage.replay(&stage.account).as_ref(),
+        Some(&intended),
+        "after\n{fix}"
+    );
+    let neutral = |one: &grant::Permission| {
+        one.renamed(&stage.account.namespace, HOME)
+            .renamed(&stage.target, TARGET)
+    };
+    (grant::in_fix(&fix).iter().map(neutral).collect(), intended)
+}
+
+fn cases() -> Vec<Case> {
+    let case = |name, spec, objects: &[Value], replay: &[&'static str]| Case {
+        name,
+        spec,
+        action: "install",
+        before: Vec::new(),
+        objects: objects.to_vec(),
+        replay: [&[RECONCILE], replay].concat(),
+    };
+    let settings = [config_map("a")];
+    let client_side = "helm install demo CHART --take-ownership --server-side=false";
+    let dry_run = "kubectl apply --server-side --force-conflicts --dry-run=server -f FILE";
+    let hook = [config_map("note").hook("pre-install")];
+    vec![
+        case(
+            "install and poll",
+            json!({}),
+            &[workload("Deployment", "web")],
+            &[
+                INSTALL,
+                "kubectl get -f FILE",
+                "kubectl get replicasets -n TARGET",
+            ],
+        ),
+        case(
+            "legacy hook",
+            json!({"waitStrategy": {"name": "legacy"}}),
+            &hook,
+            &["helm install demo CHART --take-ownership --wait=legacy"],
+        ),
+        case(
+            "polled test",
+            json!({"test": {"enable": true}}),
+            &[config_map("probe").hook("test")],
+            &[
+                INSTALL,
+                "kubectl delete -f FILE --wait=false --ignore-not-found",
+                "kubectl apply --server-side -f FILE",
+                "kubectl get -f FILE",
+            ],
+        ),
+        case(
+            "drift",
+            json!({"install": {"serverSideApply": false}, "driftDetection": {"mode": "warn"}}),
+            &settings,
+            &[client_side, dry_run],
+        ),
+        case(
+            "install remediation",
+            json!({"install": {"remediation": {"retries": 1}}}),
+            &settings,
+            &[
+                INSTALL,
+                "helm uninstall demo",
+                "kubectl get -f FILE --ignore-not-found",
+            ],
+        ),
+        // The stored release makes it an upgrade.
+        Case {
+            before: vec![config_map("old")],
+            ..case(
+                "upgrade",
+                json!({}),
+                &settings,
+                &[UPGRADE, "kubectl get -f FILE"],
+            )
+        },
+        Case {
+            action: "uninstall",
+            before: settings.to_vec(),
+            ..case(
+                "uninstall",
+                json!({}),
+                &settings,
+                &[
+                    "helm uninstall demo",
+                    "kubectl get -f FILE --ignore-not-found",
+                ],
+            )
+        },
+    ]
+}
+
+#[test]
+fn one_fix_carries_an_install_into_another_namespace() {
+    fix_that_works(&cases()[0]);
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn without_any_permission_of_the_fix_the_check_and_the_replay_both_fail() {
+    let counts = judge_all(
+        &cases(),
+        2,
+        |case| format!("flux {}", case.name),
+        |case| {
+            let (whole, intended) = fix_that_works(case);
+            for taken in &whole {
+                let stage = case.stage();
+                stage.give(&whole.iter().filter(|one| *one != taken).cloned().collect());
+                let check = stage.check().run();
+                let worked = stage.replay(&stage.account).as_ref() == Some(&intended);
+                assert_eq!(check.code, i32::from(!worked), "without {taken}: {check}");
+            }
+            whole.len()
+        },
+    );
+    println!(
+        "Flux: {} permissions were taken away",
+        counts.iter().sum::<usize>()
+    );
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn an_object_that_exists_is_taken_over_unless_that_is_disabled() {
+    let cluster = Cluster::shared();
+    for (is_disabled, replay, code) in [(false, INSTALL, 0), (true, "helm install demo CHART", 1)] {
+        let case = Case {
+            name: "ownership",
+            spec: json!({"install": {"disableTakeOwnership": is_disabled}}),
+            action: "install",
+            before: Vec::new(),
+            objects: vec![config_map("a")],
+            replay: vec![replay],
+        };
+        let stage = case.stage();
+        cluster.apply_in(&stage.target, &yaml_stream(&case.objects));
+        for namespace in [&stage.account.namespace, &stage.target] {
+            cluster.bind(&stage.account, "admin", Some(namespace));
+        }
+        let report = stage.check().report(code);
+        assert_eq!(report.codes().contains(&"object-exists"), is_disabled);
+        assert_eq!(stage.replay(&stage.account).is_none(), is_disabled);
+    }
+}
