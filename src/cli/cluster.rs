@@ -18,7 +18,7 @@ use crate::source::{
 #[derive(Clone, Copy)]
 pub struct Clock {
     /// Requests end here, a little before `--timeout`, so that the report is out by then.
-    deadline: Instant,
+    pub deadline: Instant,
     /// The last try of `--retry-for` begins by then, early enough to finish.
     retry_until: Instant,
 }

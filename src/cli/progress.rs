@@ -1,6 +1,6 @@
-//! The progress bar. It is drawn on a terminal only, and only once there is enough to wait for.
+//! The progress bars. They are drawn on a terminal only, and only once there is enough to wait for.
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::source::Progress;
 
@@ -10,10 +10,7 @@ pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("asking the API server {wide_bar} {pos}/{len}");
-        let bar = ProgressBar::hidden().with_style(style.expect("the template is well-formed"));
-        bar.set_length(0);
-        Self(bar)
+        Self(hidden("asking the API server"))
     }
 }
 
@@ -35,4 +32,31 @@ impl Progress for Bar {
         self.0.reset();
         self.0.set_length(0);
     }
+}
+
+/// Counts slow steps, whose number grows as they go. It is cleared when it is dropped.
+pub struct Tally(ProgressBar);
+
+impl Tally {
+    pub fn new(work: &'static str) -> Self {
+        Self(hidden(work).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn expect(&self, steps: usize) {
+        if steps > 0 && self.0.is_hidden() {
+            self.0.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.0.inc_length(steps as u64);
+    }
+
+    pub fn advance(&self) {
+        self.0.inc(1);
+    }
+}
+
+fn hidden(work: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
+    let bar = ProgressBar::hidden().with_style(style.expect("the template is well-formed"));
+    bar.set_length(0);
+    bar.with_message(work)
 }

@@ -51,11 +51,12 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     let destinations = output::destinations(common, is_listing)?;
     let mut policy = policy(common, is_listing);
 
-    let Outcome(mut report) = match gather(cli, subject).await {
+    let clock = Clock::start(common)?;
+    let Outcome(mut report) = match gather(cli, subject, clock).await {
         Ok(Gathered {
             inputs,
             accounts,
-            original: _original,
+            original,
             source,
             facts,
             is_identity_settled,
@@ -67,6 +68,27 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
             let mut outcome =
                 crate::check_with_accounts(&inputs, &accounts, &mut source, &policy).await?;
             outcome.0.results.notes.extend(notes);
+            if let Some(original) = &original
+                && wants_alternatives(&outcome.0, &destinations)
+            {
+                // Each further try of --retry-for has had facts of its own.
+                let facts = if common.retry_for.is_zero() {
+                    Ok(facts.clone())
+                } else {
+                    source.open(&inputs.0.namespace).await
+                };
+                if let Ok(facts) = &facts {
+                    let failed = helm::alternatives::Failed {
+                        original,
+                        inputs: &inputs.0,
+                        accounts: &accounts,
+                        source: &source,
+                        facts,
+                        policy: &policy,
+                    };
+                    helm::alternatives::add_to(&mut outcome.0, &failed, clock.deadline).await;
+                }
+            }
             // Freeing hundreds of thousands of facts one by one would only delay the exit.
             std::mem::forget((inputs, facts));
             outcome
@@ -85,9 +107,19 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     })
 }
 
+fn wants_alternatives(report: &Report, destinations: &[Destination]) -> bool {
+    let shows_them = |destination: &Destination| {
+        matches!(
+            destination.format,
+            Format::Text | Format::Sentences | Format::Json
+        )
+    };
+    report.verdict == crate::Verdict::Fail && destinations.iter().any(shows_them)
+}
+
 pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {
     args.template.as_ref().context("render needs --template")?;
-    let problem = match gather(cli, Subject::Files(args)).await {
+    let problem = match gather(cli, Subject::Files(args), Clock::start(&cli.common)?).await {
         Ok(gathered) => match solve::identity_mismatch(&gathered.facts) {
             None => return print_rendered(gathered).await,
             Some(mismatch) => mismatch,
@@ -163,8 +195,7 @@ fn list(
     Ok(exit_code(report.verdict))
 }
 
-async fn gather(cli: &Cli, subject: Subject<'_>) -> Result<Gathered, Stop> {
-    let clock = Clock::start(&cli.common)?;
+async fn gather(cli: &Cli, subject: Subject<'_>, clock: Clock) -> Result<Gathered, Stop> {
     let gathering = async {
         match subject {
             Subject::Files(args) => gather_files(cli, args, clock).await,

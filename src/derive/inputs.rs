@@ -47,6 +47,7 @@ pub struct Inputs {
 }
 
 /// A value, or several together, that turns some of a chart's RBAC off.
+#[derive(Clone)]
 pub struct Switch {
     /// Such as `rbac.create is false`.
     pub reason: Text,

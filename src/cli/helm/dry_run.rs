@@ -55,28 +55,34 @@ impl DryRun<'_> {
         Ok(outcome)
     }
 
-    async fn offline(&self) -> Result<Outcome> {
-        let renderer = self.renderer;
-        let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
+    /// One render with no cluster and no post-renderer, which sees `catalog` as served.
+    pub async fn draft(&self, catalog: &Catalog) -> Result<Outcome> {
+        let draft = self.without_cluster(Wanted::Draft, catalog);
         let mut objects = self.or_refuse(draft.await?).await?.objects;
         let crds = Stage::Crds.pick(&objects);
         objects.retain(|object| Stage::of(object) != Stage::Crds);
-        let catalog = self.catalog_with(&crds);
-        if renderer.has_post_renderer() || self.may_ask_about(&crds).await {
-            let rendered = self.without_cluster(Wanted::Templates, &catalog).await?;
-            objects = self.or_refuse(rendered).await?.objects;
-        }
         Ok(Outcome {
+            catalog: self.catalog_with(&crds),
             crds,
             templates: Some(Rendered {
                 objects,
                 release: None,
             }),
-            catalog,
             failure: None,
             reads: HashSet::new(),
             lookups: Vec::new(),
         })
+    }
+
+    async fn offline(&self) -> Result<Outcome> {
+        let mut outcome = self.draft(&self.facts.catalog).await?;
+        if self.renderer.has_post_renderer() || self.may_ask_about(&outcome.crds).await {
+            let rendered = self
+                .without_cluster(Wanted::Templates, &outcome.catalog)
+                .await?;
+            outcome.templates = Some(self.or_refuse(rendered).await?);
+        }
+        Ok(outcome)
     }
 
     /// Whether a template may test for the APIs of these CRDs.

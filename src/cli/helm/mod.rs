@@ -1,5 +1,6 @@
 //! A Helm command line to `Inputs`, rendered by the user's own `helm`.
 
+pub mod alternatives;
 pub(super) mod chart;
 mod command;
 pub(super) mod complaint;

@@ -1,6 +1,6 @@
 //! One run of Helm that renders the chart.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -214,6 +214,28 @@ impl Renderer<'_> {
             }
         }
     }
+}
+
+/// How many renders may run at once. Each Helm may take hundreds of megabytes.
+pub fn parallel_renders() -> usize {
+    const MOST: usize = 8;
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MOST)
+}
+
+/// Most of a trial's objects are the real render's, and a hundred copies of a chart's CRDs would fill the memory.
+pub fn sharing(real: &[Arc<Object>], trial: &[Arc<Object>]) -> Vec<Arc<Object>> {
+    let real: HashMap<_, _> = real
+        .iter()
+        .map(|own| ((own.json(), &own.chart_file), own))
+        .collect();
+    let shared = trial.iter().map(|object| {
+        real.get(&(object.json(), &object.chart_file))
+            .copied()
+            .unwrap_or(object)
+    });
+    shared.cloned().collect()
 }
 
 fn read_release(printed: &[u8]) -> Result<Rendered, Unreadable> {

@@ -68,8 +68,13 @@ fn usual_chart() -> Folder {
     chart_with(".Values.rbac.create", ".Values.rbac.create")
 }
 
+/// The log ends where the search for other values begins.
 fn logged(check: Cmd) -> Run {
-    check.env("RBAC_PREFLIGHT_DEBUG", "true").exits(1)
+    let mut run = check.env("RBAC_PREFLIGHT_DEBUG", "true").exits(1);
+    if let Some(end) = run.stderr.find("searching for other values") {
+        run.stderr.truncate(end);
+    }
+    run
 }
 
 fn switches(run: &Run) -> Vec<&str> {

@@ -81,6 +81,19 @@ impl Noise {
         places
     }
 
+    /// Each object of `before`, with what it has become in `after`.
+    pub fn matched<'a>(
+        &self,
+        before: &'a [Arc<Object>],
+        after: &'a [Arc<Object>],
+    ) -> Vec<(&'a Object, Option<&'a Object>)> {
+        let after = self.by_place(after);
+        let before = self.by_place(before).into_iter();
+        before
+            .map(|(place, old)| (old, after.get(&place).copied()))
+            .collect()
+    }
+
     /// The object without its noise.
     fn steady(&self, place: &Place, object: &Object) -> Value {
         let mut body = object.body();
