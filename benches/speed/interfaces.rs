@@ -1,7 +1,7 @@
 //! Every template, command and output format, as an account with no rights, so that each report has work to do.
 
 use crate::Bench;
-use crate::support::{Folder, corpus, oversized, repository};
+use crate::support::{CHECK_FORMATS, Folder, corpus, oversized, repository};
 use crate::table::Table;
 
 const TINY: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: tiny}}";
@@ -179,20 +179,10 @@ pub fn commands(bench: &Bench) {
 }
 
 pub fn formats(bench: &Bench) {
-    let formats = [
-        "text",
-        "sentences",
-        "json",
-        "fix",
-        "junit",
-        "sarif",
-        "conditions",
-        "features",
-    ];
     table(
         bench,
         "Formats, for kiali",
-        formats.map(|format| (format, format!("check -o {format} {}", kiali()), 1)),
+        CHECK_FORMATS.map(|format| (format, format!("check -o {format} {}", kiali()), 1)),
     );
 }
 

@@ -213,7 +213,8 @@ fn a_failed_render_shows_no_value() {
     let operator = operator();
     operator.resource(json!({}), json!({"password": SECRET}));
     name_by(&operator, "{{ fail .Values.password }}");
-    check(&operator, "").exits(2).never_says(SECRET);
+    let run = check(&operator, "").exits(2);
+    run.says("refuses these values").never_says(SECRET);
 }
 
 #[test]

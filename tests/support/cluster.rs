@@ -117,6 +117,17 @@ impl Cluster {
         &SHARED
     }
 
+    /// The shared cluster, or one of the current Kubernetes while the suite is on the old one.
+    pub fn current() -> &'static Self {
+        static CURRENT: LazyLock<Cluster> =
+            LazyLock::new(|| Cluster::private().controllers().current().start());
+        if on_old_server() {
+            &CURRENT
+        } else {
+            Self::shared()
+        }
+    }
+
     /// A cluster for one test. It takes seconds to start, so prefer [`Self::shared`].
     pub fn private() -> ClusterOptions {
         ClusterOptions::default()

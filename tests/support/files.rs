@@ -46,6 +46,14 @@ impl Folder {
     }
 }
 
+/// The chart `demo`, whose one template is `templates/all.yaml`.
+pub fn chart(template: &str) -> Folder {
+    let chart = Folder::new();
+    chart.write("Chart.yaml", "apiVersion: v2\nname: demo\nversion: 1.0.0\n");
+    chart.write("templates/all.yaml", template);
+    chart
+}
+
 /// The documents of a YAML stream, without the empty ones.
 #[track_caller]
 pub fn documents(yaml: &str) -> Vec<Value> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Cluster, Cmd, Helm, documents, preflight, text, tool, unique};
 
@@ -21,6 +21,14 @@ impl Identity {
     /// The program under test, as this identity. `words` is split at white space.
     pub fn preflight(&self, words: &str) -> Cmd {
         preflight(words).env("KUBECONFIG", &self.kubeconfig)
+    }
+
+    /// The spec of a SubjectAccessReview of this ServiceAccount. `key` is `resourceAttributes` or `nonResourceAttributes`.
+    pub fn review(&self, key: &str, attributes: &Value) -> Value {
+        let home = self.username.split(':').nth(2).unwrap();
+        let own_group = format!("system:serviceaccounts:{home}");
+        let groups = ["system:authenticated", "system:serviceaccounts", &own_group];
+        json!({"user": self.username, "groups": groups, key: attributes})
     }
 
     pub fn kubectl(&self, words: &str) -> Cmd {

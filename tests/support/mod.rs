@@ -18,6 +18,7 @@ mod command;
 mod files;
 pub mod helm_operator;
 mod identity;
+mod leaks;
 pub mod objects;
 pub mod oversized;
 pub mod proxy;
@@ -29,9 +30,10 @@ use std::time::{Duration, Instant};
 pub use audit::{AuditMark, Request};
 pub use cluster::{Cluster, ClusterOptions, on_old_server};
 pub use command::{Cmd, Helm, Run, preflight, tool};
-pub use files::{Folder, corpus, documents, file, repository, yaml_stream};
+pub use files::{Folder, chart, corpus, documents, file, repository, yaml_stream};
 pub use identity::Identity;
-pub use report::{Report, spell};
+pub use leaks::assert_hides;
+pub use report::{CHECK_FORMATS, Report, spell};
 
 /// A name that no other test in this process has.
 pub fn unique(prefix: &str) -> String {
@@ -50,6 +52,11 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(250));
     }
+}
+
+/// One of `choices`, at random.
+pub fn pick<T: Clone>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
+    rng.choice(choices).unwrap().clone()
 }
 
 /// The items of a JSON array; none for anything else, since Kubernetes writes an empty list as null.

@@ -172,19 +172,33 @@ pub fn cluster_role_binding(name: &str, role: &Value, subject: &Value) -> Value 
     binding("ClusterRoleBinding", name, role, subject)
 }
 
-/// The CRD of [`kettle`].
-pub fn kettle_definition(group: &str) -> Value {
+/// A CRD of version `v1`. `scope` is `Namespaced` or `Cluster`.
+pub fn crd(group: &str, kind: &str, plural: &str, scope: &str) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
     let spec = json!({
-        "group": group, "scope": "Namespaced", "names": {"kind": "Kettle", "plural": "kettles"},
+        "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
     object(
         "apiextensions.k8s.io/v1",
         "CustomResourceDefinition",
-        &format!("kettles.{group}"),
+        &format!("{plural}.{group}"),
         json!({"spec": spec}),
     )
+}
+
+/// As [`crd`], but it accepts any content and has a status.
+pub fn open_crd(group: &str, kind: &str, plural: &str, scope: &str) -> Value {
+    let mut crd = crd(group, kind, plural, scope);
+    let version = &mut crd["spec"]["versions"][0];
+    version["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] = true.into();
+    version["subresources"] = json!({"status": {}});
+    crd
+}
+
+/// The CRD of [`kettle`].
+pub fn kettle_definition(group: &str) -> Value {
+    crd(group, "Kettle", "kettles", "Namespaced")
 }
 
 pub fn kettle(group: &str, name: &str) -> Value {

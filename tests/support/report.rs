@@ -6,6 +6,18 @@ use serde_json::Value;
 
 use super::text;
 
+/// What `-o` takes for a check, but for `rbac`.
+pub const CHECK_FORMATS: [&str; 8] = [
+    "text",
+    "sentences",
+    "json",
+    "fix",
+    "junit",
+    "sarif",
+    "conditions",
+    "features",
+];
+
 /// The JSON report. It indexes as JSON: `report["verdict"]`.
 pub struct Report(pub Value);
 

@@ -103,6 +103,7 @@ fn a_group_whose_legacy_discovery_fails_is_unknown_and_not_absent() {
         }
     });
     let report = check_list(&proxy.kubeconfig(), "", "pods").report(3);
+    assert!(proxy.count("v1") > 0);
     assert!(
         matches!(
             report.codes()[..],
@@ -115,9 +116,12 @@ fn a_group_whose_legacy_discovery_fails_is_unknown_and_not_absent() {
 /// An aggregated API's document is passed on as its own server wrote it.
 #[test]
 fn null_for_an_empty_list_in_discovery_is_read() {
-    let scene = Scene::shared();
+    let scene = Scene::current();
     let group = json!({"metadata": {"name": "odd.example.com"}, "versions": [
-        {"version": "v1", "resources": [{"resource": "odds", "scope": "Cluster", "responseKind": null, "verbs": null}]},
+        {"version": "v1", "resources": [
+            {"resource": "odds", "scope": "Cluster", "responseKind": null, "verbs": null},
+            {"resource": "evens", "scope": "Cluster", "responseKind": {"kind": "Even"}, "verbs": null},
+        ]},
         {"version": "v2", "resources": null},
     ]});
     let proxy = scene.proxy(only("apis", move || {
@@ -128,7 +132,8 @@ fn null_for_an_empty_list_in_discovery_is_read() {
             }
         })
     }));
-    scene.check_allowed(&proxy.kubeconfig()).succeeds();
+    let report = check_list(&proxy.kubeconfig(), "odd.example.com", "evens").report(1);
+    assert_eq!(report.codes(), ["missing-permission"], "{report}");
 }
 
 #[test]
@@ -136,6 +141,7 @@ fn a_server_without_self_subject_review_is_judged_the_same() {
     let scene = Scene::shared();
     let proxy = scene.proxy(only("selfsubjectreviews", || Action::status(404)));
     scene.is_judged_rightly_through(&proxy.kubeconfig());
+    assert!(proxy.count("selfsubjectreviews") > 0);
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The answer is for the identity that was named, or it is unknown.
+//!
+//! These require SelfSubjectReview. The old server, which lacks it, has its own test in `discovery`.
 
 use serde_json::json;
 
-use super::kubeconfig::scene_config;
 use super::{ACCESS_REVIEWS, Scene};
 use crate::support::proxy::{Action, Call, Proxy};
-use crate::support::{Cluster, Cmd, Helm, documents, file, on_old_server, preflight, text};
+use crate::support::{Cluster, Cmd, Helm, documents, file, preflight, text};
 
 const SELF_REVIEWS: &str = "selfsubjectreviews";
 
@@ -16,41 +17,30 @@ pub fn drop_impersonation(call: &mut Call) -> Action {
 }
 
 fn gateway(hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static) -> Proxy {
-    Proxy::start(&Cluster::shared().admin.kubeconfig, hook)
+    Proxy::start(&Cluster::current().admin.kubeconfig, hook)
 }
 
 /// The install that the scene's account may not do.
 fn check_through(gateway: &Proxy) -> Cmd {
-    let scene = Scene::shared();
+    let scene = Scene::current();
     scene
         .check(&scene.refused)
         .env("KUBECONFIG", gateway.kubeconfig())
 }
 
 fn as_the_account() -> [&'static str; 2] {
-    ["--as", &Scene::shared().account.username]
-}
-
-/// An old server cannot say who an admin is, and its own test covers that.
-fn can_name_an_admin() -> bool {
-    if on_old_server() {
-        eprintln!("left out: this server has no SelfSubjectReview");
-    }
-    !on_old_server()
+    ["--as", &Scene::current().account.username]
 }
 
 #[test]
 fn a_gateway_that_drops_impersonation_gives_no_pass_for_the_admin() {
-    if !can_name_an_admin() {
-        return;
-    }
     let gateway = gateway(drop_impersonation);
     let report = check_through(&gateway).args(as_the_account()).report(3);
     assert_eq!(report.codes(), ["identity-mismatch"]);
     assert_eq!(report["identity"]["username"], as_the_account()[1]);
 
     // The caller's own name, without the caller's groups.
-    let admin = &Cluster::shared().admin.username;
+    let admin = &Cluster::current().admin.username;
     check_through(&gateway)
         .args(["--as", admin])
         .report(3)
@@ -67,9 +57,6 @@ fn a_gateway_that_drops_impersonation_gives_no_pass_for_the_admin() {
 
 #[test]
 fn a_gateway_that_drops_a_group_is_found() {
-    if !can_name_an_admin() {
-        return;
-    }
     let gateway = gateway(|call| {
         call.headers.remove("impersonate-group");
         Action::Forward
@@ -84,7 +71,7 @@ fn a_gateway_that_drops_a_group_is_found() {
 
 #[test]
 fn an_accepted_mismatch_is_judged_for_whoever_answered() {
-    let scene = Scene::shared();
+    let scene = Scene::current();
     let gateway = scene.proxy(drop_impersonation);
     let report = check_through(&gateway)
         .words("--as bob --ignore identity-mismatch")
@@ -98,10 +85,11 @@ fn an_accepted_mismatch_is_judged_for_whoever_answered() {
 
 #[test]
 fn the_flag_takes_the_place_of_the_kubeconfigs_own_impersonation() {
-    let mut config = scene_config();
-    config["users"][0]["user"] = json!({"token": Cluster::shared().admin.token, "as": "root", "as-groups": ["system:masters"]});
+    let kubeconfig = std::fs::read_to_string(&Scene::current().account.kubeconfig);
+    let mut config = documents(&kubeconfig.unwrap()).remove(0);
+    config["users"][0]["user"] = json!({"token": Cluster::current().admin.token, "as": "root", "as-groups": ["system:masters"]});
     let config = file(config.to_string());
-    let scene = Scene::shared();
+    let scene = Scene::current();
     let check = || scene.check(&scene.refused).env("KUBECONFIG", config.path());
     check().succeeds();
     assert_eq!(check().args(as_the_account()).report(1).missing().len(), 2);
@@ -115,7 +103,7 @@ fn without_self_subject_review_a_refusal_tells_or_a_note_says_that_nothing_did()
         }
         drop_impersonation(call)
     };
-    let of_the_account = Scene::shared().proxy(old_gateway);
+    let of_the_account = Scene::current().proxy(old_gateway);
     check_through(&of_the_account)
         .words("--as bob")
         .report(3)
@@ -136,9 +124,6 @@ fn check_need_of_another_user(proxy: &Proxy) -> Cmd {
 
 #[test]
 fn another_users_answers_are_confirmed_too() {
-    if !can_name_an_admin() {
-        return;
-    }
     let faithful = gateway(|_| Action::Forward);
     assert_eq!(
         check_need_of_another_user(&faithful).report(1).missing(),
@@ -175,14 +160,14 @@ fn another_user_is_confirmed_in_the_flight_of_the_first_questions() {
 
 #[test]
 fn a_user_whom_the_caller_may_not_impersonate_is_neither_passed_nor_refused() {
-    let report = check_need_of_another_user(&Scene::shared().proxy(|_| Action::Forward)).report(3);
+    let report = check_need_of_another_user(&Scene::current().proxy(|_| Action::Forward)).report(3);
     assert!(report.missing().is_empty(), "{report}");
     report.mentions("impersonate");
 }
 
 #[test]
 fn helm_with_an_empty_user_says_that_it_checked_the_caller() {
-    let account = Cluster::shared().new_account("caller");
+    let account = Cluster::current().new_account("caller");
     let uninstall = || {
         account
             .preflight("helm uninstall web")

@@ -1,34 +1,13 @@
 //! Secret values and credentials reach no report, log or termination message.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::Scene;
 use super::kubeconfig::scene_config;
 use crate::support::proxy::Action;
-use crate::support::{Cluster, Cmd, Folder, Helm, file};
+use crate::support::{CHECK_FORMATS, Cluster, Cmd, Folder, Helm, assert_hides, file};
 
 const MARKER: &str = "hunter2-MARKER";
-const CHECK_FORMATS: [&str; 8] = [
-    "text",
-    "sentences",
-    "json",
-    "fix",
-    "junit",
-    "sarif",
-    "conditions",
-    "features",
-];
-
-/// The secret, and its base64 at each of the three offsets that it may have in a longer value.
-fn forms(secret: &str) -> Vec<String> {
-    let mut forms = vec![secret.to_owned()];
-    for offset in 0..3 {
-        let rest = &secret.as_bytes()[offset..];
-        forms.push(BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
-    }
-    forms
-}
 
 /// Runs `check` in every format and at its most talkative, and looks for `secret` in all that it writes.
 #[track_caller]
@@ -47,13 +26,10 @@ fn keeps(secret: &str, code: i32, check: impl Fn() -> Cmd) {
             !termination_message.is_empty(),
             "no termination message from {run}"
         );
-        let written = [run.stdout.as_str(), &run.stderr, &termination_message].concat();
-        for form in &forms(secret) {
-            assert!(
-                !written.contains(form),
-                "{form} is in {termination_message:?} or in {run}"
-            );
-        }
+        assert_hides(
+            secret,
+            &[run.stdout, run.stderr, termination_message].concat(),
+        );
     }
 }
 

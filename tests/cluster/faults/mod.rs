@@ -68,6 +68,12 @@ impl Scene {
         &SHARED
     }
 
+    /// For what an old server lacks. It is on [`Cluster::current`].
+    fn current() -> &'static Self {
+        static CURRENT: LazyLock<Scene> = LazyLock::new(|| Scene::on(Cluster::current()));
+        &CURRENT
+    }
+
     fn proxy(&self, hook: impl Fn(&mut Call) -> Action + Send + Sync + 'static) -> Proxy {
         Proxy::start(&self.account.kubeconfig, hook)
     }

@@ -2,10 +2,11 @@
 
 use super::trial::{Trial, chart, offline, post_rendered, service_if, under_both_helms};
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Folder, Helm, Run, tool, yaml_stream};
+use crate::support::{
+    CHECK_FORMATS, Cluster, Cmd, Folder, Helm, Run, assert_hides, tool, yaml_stream,
+};
 
-const SECRET: &str = "hunter2";
-const FORMATS: &str = "sentences json fix junit sarif conditions features";
+const SECRET: &str = "hunter2-MARKER";
 const SCHEMA: &str = r#"{"properties": {"password": {"type": "string", "pattern": "^x$"}}}"#;
 
 /// Runs the check once, for every format and the termination log, and looks for the secret in them all.
@@ -14,18 +15,20 @@ fn keeps_the_secret(code: i32, check: impl FnOnce(&str) -> Cmd) -> Run {
     let reports = Folder::new();
     let log = reports.write("log", "");
     let mut flags = format!("--debug --verbose --termination-log {}", log.display());
-    for format in FORMATS.split(' ') {
+    // The first goes to standard output.
+    for format in &CHECK_FORMATS[1..] {
         flags += &format!(" -o {format}={}", reports.path().join(format).display());
     }
-    let run = check(&flags).exits(code).never_says(SECRET);
+    let run = check(&flags).exits(code);
+    assert_hides(SECRET, &format!("{}{}", run.stdout, run.stderr));
     assert!(std::fs::metadata(&log).unwrap().len() > 0, "{run}");
     let mut files = 0;
     for file in reports.path().read_dir().unwrap() {
         let written = std::fs::read_to_string(file.unwrap().path()).unwrap();
-        assert!(!written.contains(SECRET), "{written}");
+        assert_hides(SECRET, &written);
         files += 1;
     }
-    assert!(code == 2 || files == FORMATS.split(' ').count() + 1);
+    assert!(code == 2 || files == CHECK_FORMATS.len());
     run
 }
 
@@ -68,6 +71,10 @@ fn a_given_value_in_each_kind_of_error() {
     let object = |rest: &str| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {rest}}}");
     let templates = [
         ("{{ fail .Values.password }}".into(), "refuses these values"),
+        (
+            "{{ fail (b64enc .Values.password) }}".into(),
+            "refuses these values",
+        ),
         ("{{ range .Values.password }}{{ end }}".into(), "wrong type"),
         (
             "{{ .Values.a.b }}".into(),

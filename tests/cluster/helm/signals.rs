@@ -84,10 +84,19 @@ fn sigterm_leaves_nothing_as_process_1() {
 fn a_timeout_leaves_no_file() {
     let trial = Trial::new(Helm::V3, &service_if("false"));
     let (plugins, temporary) = (Folder::new(), Folder::new());
-    let check = trial
-        .check("install demo .")
-        .env("RBAC_PREFLIGHT_TIMEOUT", "3s")
-        .env("TMPDIR", temporary.path());
-    post_rendered(check, trial.helm, &plugins, "mktemp; sleep 600").exits(3);
-    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+    let started = plugins.path().join("started");
+    let script = format!("mktemp && : > {}; sleep 600", started.display());
+    // On a loaded machine, the first deadline may come before the post-renderer has made its file.
+    for timeout in ["3s", "30s"] {
+        let check = trial
+            .check("install demo .")
+            .env("RBAC_PREFLIGHT_TIMEOUT", timeout)
+            .env("TMPDIR", temporary.path());
+        post_rendered(check, trial.helm, &plugins, &script).exits(3);
+        assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+        if started.exists() {
+            return;
+        }
+    }
+    panic!("the post-renderer never ran");
 }

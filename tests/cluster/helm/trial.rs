@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+pub use crate::support::chart;
 use crate::support::objects::*;
 use crate::support::{Cluster, Cmd, Folder, Helm, Identity, preflight, yaml_stream};
 
@@ -19,13 +20,6 @@ pub fn under_both_helms(template: &str, test: impl Fn(Trial)) {
     for helm in Helm::BOTH {
         test(Trial::new(helm, template));
     }
-}
-
-pub fn chart(template: &str) -> Folder {
-    let chart = Folder::new();
-    chart.write("Chart.yaml", "apiVersion: v2\nname: demo\nversion: 1.0.0\n");
-    chart.write("templates/all.yaml", template);
-    chart
 }
 
 /// A check with no cluster, of an identity with no rights. `flags` are the program's own.

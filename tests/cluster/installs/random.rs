@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::operation::{Action, Installer};
 use super::scenario::{OWN, Scenario};
 use crate::support::objects::*;
+use crate::support::pick;
 
 pub fn scenario(seed: u64) -> Scenario {
     let rng = &mut Rng::with_seed(seed);
@@ -43,10 +44,6 @@ pub fn scenario(seed: u64) -> Scenario {
         scenario = scenario.holding("", &[rule("get", RBAC, "*")]);
     }
     scenario.by(installers)
-}
-
-fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
-    rng.choice(choices).unwrap().clone()
 }
 
 /// The first part stays; each other one stays, changes, comes or goes.

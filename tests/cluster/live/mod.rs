@@ -5,26 +5,11 @@ use std::process::Child;
 
 use serde_json::{Value, json};
 
+use crate::support::objects::open_crd;
 use crate::support::{
     Cluster, Cmd, Folder, Identity, documents, eventually, preflight, repository, tool, unique,
     yaml_stream,
 };
-
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: widgets, kind: Widget}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-";
 
 struct Operator(Child);
 
@@ -83,7 +68,12 @@ fn values(name: &str, watch: &[&str], has_service: bool) -> String {
 #[ignore = "make test-full runs it"]
 fn a_template_learnt_from_a_live_operator_grants_enough_and_finds_a_gap() {
     let (cluster, folder) = (Cluster::private().start(), Folder::new());
-    cluster.apply(CRD);
+    cluster.apply(&yaml_stream([&open_crd(
+        "example.com",
+        "Widget",
+        "widgets",
+        "Namespaced",
+    )]));
     let (shop, depot) = (cluster.namespace("shop"), cluster.namespace("depot"));
 
     let runs = [

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{need, with_inputs};
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Folder, Identity, preflight, unique, yaml_stream};
+use crate::support::{Cluster, Cmd, Folder, Identity, pick, preflight, unique, yaml_stream};
 
 const VERBS: [&str; 3] = ["get", "update", "delete"];
 const RESOURCES: [(&str, &str); 5] = [
@@ -80,7 +80,10 @@ fn agree(seeds: Range<u64>) {
         // Deleted first, since a binding's roleRef cannot change in place.
         cluster.delete(&yaml_stream(&replaced));
         cluster.apply(&yaml_stream(&pending));
-        let is_refused = |question: &&Question| !cluster.allows(&question.review(&account));
+        let is_refused = |question: &&Question| {
+            let (key, attributes) = &question.attributes;
+            !cluster.allows(&account.review(key, attributes))
+        };
         let truth: BTreeSet<_> = questions
             .iter()
             .filter(is_refused)
@@ -112,14 +115,6 @@ struct Question {
     attributes: (&'static str, Value),
     /// As in `Report::missing`.
     spelled: String,
-}
-
-impl Question {
-    fn review(&self, account: &Identity) -> Value {
-        let own_group = format!("system:serviceaccounts:{}", account.namespace);
-        let groups = ["system:authenticated", "system:serviceaccounts", &own_group];
-        json!({"user": account.username, "groups": groups, self.attributes.0: self.attributes.1})
-    }
 }
 
 fn questions(namespaces: &[String; 2]) -> Vec<Question> {
@@ -172,10 +167,6 @@ struct World<'a> {
 }
 
 impl World<'_> {
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        self.rng.choice(choices).unwrap().clone()
-    }
-
     fn objects(&mut self) -> (Vec<Value>, Vec<Value>, Vec<Value>, Vec<Value>) {
         let (mut staying, mut replaced, mut replacements, mut new) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -200,7 +191,7 @@ impl World<'_> {
         let namespace = &self.namespaces[slot % 2];
         match slot {
             0..=2 => {
-                let label = self.pick(&[&inner, &outer, "unrelated"]).to_owned();
+                let label = pick(&mut self.rng, &[&inner, &outer, "unrelated"]).to_owned();
                 let role = cluster_role(&name, &self.rules(true)).labelled(&label, "yes");
                 let joins_view = self.rng.u8(..4) == 0;
                 if joins_view {
@@ -230,7 +221,10 @@ impl World<'_> {
         match self.rng.usize(..8) {
             slot @ 0..=4 => cluster_role(&format!("{}-{slot}", self.label), &[]),
             _ => cluster_role(
-                self.pick(&["view", "edit", "system:monitoring", "absent"]),
+                pick(
+                    &mut self.rng,
+                    &["view", "edit", "system:monitoring", "absent"],
+                ),
                 &[],
             ),
         }
@@ -259,7 +253,7 @@ impl World<'_> {
         if in_namespace {
             choices.push(json!({"kind": "ServiceAccount", "name": name}));
         }
-        self.pick(&choices)
+        pick(&mut self.rng, &choices)
     }
 
     fn rules(&mut self, with_urls: bool) -> Vec<Value> {
@@ -270,18 +264,25 @@ impl World<'_> {
 
     fn rule(&mut self, with_urls: bool) -> Value {
         if with_urls && self.rng.u8(..5) == 0 {
-            return json!({"nonResourceURLs": [self.pick(&["/metrics", "/metrics/*", "/metr*", "*"])], "verbs": ["get"]});
+            return json!({"nonResourceURLs": [pick(&mut self.rng, &["/metrics", "/metrics/*", "/metr*", "*"])], "verbs": ["get"]});
         }
-        let (group, resource) = self.pick(&RESOURCES);
-        let verbs = [self.pick(&VERBS), self.pick(&["get", "update", "*"])].join(" ");
-        let group = self.pick(&[group, group, "*"]);
+        let (group, resource) = pick(&mut self.rng, &RESOURCES);
+        let verbs = [
+            pick(&mut self.rng, &VERBS),
+            pick(&mut self.rng, &["get", "update", "*"]),
+        ]
+        .join(" ");
+        let group = pick(&mut self.rng, &[group, group, "*"]);
         let rule = rule(
             &verbs,
             group,
-            self.pick(&[resource, resource, "*", "*/status", "pods/*"]),
+            pick(
+                &mut self.rng,
+                &[resource, resource, "*", "*/status", "pods/*"],
+            ),
         );
         if self.rng.u8(..4) == 0 {
-            named(rule, self.pick(&["one", "two", "*"]))
+            named(rule, pick(&mut self.rng, &["one", "two", "*"]))
         } else {
             rule
         }

@@ -10,9 +10,8 @@ mod kro;
 mod owners;
 mod reads;
 
-use serde_json::json;
-
-use crate::support::{Cluster, Cmd, Identity, Report};
+use crate::support::objects::open_crd;
+use crate::support::{Cluster, Cmd, Identity, Report, yaml_stream};
 
 /// `check --template TEMPLATE`, with `values` on standard input.
 fn check(who: &Identity, template: impl AsRef<std::ffi::OsStr>, values: &str) -> Cmd {
@@ -39,19 +38,7 @@ fn missing_with(report: &Report, words: &str) -> Vec<String> {
         .collect()
 }
 
-/// A CRD that accepts any content.
+/// As a YAML document.
 fn definition(group: &str, kind: &str, plural: &str, scope: &str) -> String {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
-        },
-    });
-    format!("---\n{definition}\n")
+    yaml_stream([&open_crd(group, kind, plural, scope)])
 }

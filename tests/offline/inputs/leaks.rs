@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{check, check_manifests, check_template};
-use crate::support::{Cmd, Folder, file, preflight};
+use crate::support::{CHECK_FORMATS, Cmd, Folder, file, preflight};
 
 const MARKER: &str = "hunter2-MARKER";
 
@@ -107,16 +107,7 @@ fn control_characters_never_reach_the_terminal() {
             .arg(&template)
     };
 
-    let formats = [
-        "text",
-        "sentences",
-        "json",
-        "fix",
-        "junit",
-        "sarif",
-        "conditions",
-    ];
-    let checks = formats.map(|format| inputs(check("--verbose -o").arg(format)).exits(1));
+    let checks = CHECK_FORMATS.map(|format| inputs(check("--verbose -o").arg(format)).exits(1));
     let needs = ["text", "json", "rbac"]
         .map(|format| inputs(preflight("needs --offline --as x -o").arg(format)).exits(1));
     assert!(needs.iter().all(|run| !run.stdout.is_empty()));

@@ -15,7 +15,7 @@ mod yaml;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::support::{Cmd, Folder, Helm, Run, file, preflight, text};
+use crate::support::{Cmd, Helm, Run, chart, file, preflight, text};
 
 /// A check as someone who holds nothing, so that every need becomes a finding.
 fn check(words: &str) -> Cmd {
@@ -56,16 +56,10 @@ fn draw<'a>(random: &mut fastrand::Rng, parts: &[&'a str], at_most: usize) -> Ve
 
 /// What Helm's `fromYaml` makes of each text, or none if it refuses it. One run reads them all.
 fn read_by_helm(helm: Helm, texts: &[String]) -> Vec<Option<Value>> {
-    let chart = Folder::new();
-    chart.write(
-        "Chart.yaml",
-        "{apiVersion: v2, name: probe, version: 1.0.0}",
-    );
-    chart.write("texts.json", json!(texts).to_string());
-    chart.write(
-        "templates/probe.yaml",
+    let chart = chart(
         "read:{{ range .Files.Get \"texts.json\" | fromJsonArray }}\n- {{ fromYaml . | toJson | b64enc }}{{ end }}",
     );
+    chart.write("texts.json", json!(texts).to_string());
     let printed = helm.command("template").arg(chart.path()).succeeds().stdout;
     let decode = |line: &str| {
         let json = base64::prelude::BASE64_STANDARD.decode(line).unwrap();

@@ -91,9 +91,12 @@ fn olm_drops_a_stray_field_and_kubectl_refuses_it() {
         }
     }
 
-    let mut crd = kettle_definition("operators.coreos.com");
-    crd["spec"]["names"] =
-        json!({"kind": "ClusterServiceVersion", "plural": "clusterserviceversions"});
+    let mut crd = crd(
+        "operators.coreos.com",
+        "ClusterServiceVersion",
+        "clusterserviceversions",
+        "Namespaced",
+    );
     crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
     let olm = file(yaml_stream([&crd]));
     let applied = as_admin("--installer kubectl --manifests - --pending").arg(olm.path());

@@ -6,16 +6,11 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{check, draw, values_seen};
-use crate::support::{Folder, Helm, documents, file};
+use crate::support::{Folder, Helm, chart, documents, file};
 
 /// What `.Values` holds in a chart with no defaults, if Helm accepts the flags.
 fn helm_values(helm: Helm, flags: &[String]) -> Option<Value> {
-    let chart = Folder::new();
-    chart.write(
-        "Chart.yaml",
-        "{apiVersion: v2, name: probe, version: 1.0.0}",
-    );
-    chart.write("templates/probe.yaml", "seen: {{ toJson .Values | quote }}");
+    let chart = chart("seen: {{ toJson .Values | quote }}");
     let run = helm.command("template").arg(chart.path()).args(flags).run();
     (run.code == 0)
         .then(|| serde_json::from_str(documents(&run.stdout)[0]["seen"].as_str().unwrap()).unwrap())

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{check_manifests, numbers_as_floats, read_by_helm, values_seen};
-use crate::support::{Cmd, Folder, Helm, tool};
+use crate::support::{Cmd, Helm, chart, tool};
 
 /// One form a line, with `⏎` for a line break, `→` for a tab and `␍` for a carriage return.
 fn forms(table: &str) -> Vec<String> {
@@ -139,16 +139,8 @@ fn an_object_that_kubectl_would_silently_drop_is_refused() {
 
 #[test]
 fn what_helm_template_prints_gives_every_object() {
-    let chart = Folder::new();
-    chart.write(
-        "Chart.yaml",
-        "{apiVersion: v2, name: probe, version: 1.0.0}",
-    );
+    let chart = chart(&stream("---\n---\nJ\n--- K\n---\n# only a comment\n"));
     chart.write("crds/a.yaml", stream("# c\n---\nA\n---\nB\n"));
-    chart.write(
-        "templates/a.yaml",
-        stream("---\n---\nJ\n--- K\n---\n# only a comment\n"),
-    );
     for helm in Helm::BOTH {
         let rendered = helm
             .command("template --include-crds")

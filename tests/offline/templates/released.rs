@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::check;
-use crate::support::{Report, file, preflight, repository};
+use crate::support::{Report, file, items, objects, preflight, repository};
 
 /// Values, flags, and the objects that the cluster is to have.
 type Case = (String, &'static str, String);
@@ -20,7 +20,15 @@ fn report(template: impl AsRef<OsStr>, (values, flags, pending): &Case) -> Value
     }
     let run = command.run();
     assert!([0, 1, 3].contains(&run.code), "{run}");
-    run.json()
+    let report = run.json();
+    let has_features = report["features"]
+        .as_object()
+        .is_some_and(|all| !all.is_empty());
+    assert!(
+        has_features || !items(&report["findings"]).is_empty(),
+        "it asks nothing: {run}"
+    );
+    report
 }
 
 fn asks_the_same(name: &str, cases: impl IntoIterator<Item = Case>) {
@@ -54,18 +62,11 @@ fn digest(text: &str) -> String {
     start.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// With no schema, since this text is part of the pinned digests.
 fn crd(group: &str, kind: &str, plural: &str, scope: &str) -> String {
-    let crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true}],
-        },
-    });
+    let mut crd = objects::crd(group, kind, plural, scope);
+    let version = crd["spec"]["versions"][0].as_object_mut().unwrap();
+    version.remove("schema");
     format!("---\n{crd}\n")
 }
 

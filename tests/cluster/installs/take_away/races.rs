@@ -70,19 +70,11 @@ fn reason_now(cluster: &Cluster, account: &Identity, request: &Request) -> Optio
     // The log names what a POST made, which the authorizer does not know.
     let is_post = request.verb == "create" && request.subresource.is_empty();
     let name = if is_post { "" } else { &request.name };
-    let home = account.username.split(':').nth(2).unwrap();
-    let groups = [
-        "system:authenticated",
-        "system:serviceaccounts",
-        &format!("system:serviceaccounts:{home}"),
-    ];
     let attributes = json!({
         "verb": verb, "group": request.group, "resource": request.resource, "subresource": request.subresource,
         "namespace": request.namespace, "name": name,
     });
-    cluster.allowed_by(
-        &json!({"user": account.username, "groups": groups, "resourceAttributes": attributes}),
-    )
+    cluster.allowed_by(&account.review("resourceAttributes", &attributes))
 }
 
 /// A race cannot be had on demand, so these take real requests and change only their order.
