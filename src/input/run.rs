@@ -54,7 +54,7 @@ pub fn of_template(template: &Path) -> Result<Vec<PathBuf>> {
     if folder.is_dir() {
         runs = entries(&folder)?;
     }
-    if let Some(stray) = runs.iter().find(|path| is_log(path)) {
+    if let Some(stray) = runs.iter().find(|path| !path.is_dir() && !is_a_note(path)) {
         bail!("{} is in no run's folder", stray.display());
     }
     runs.retain(|path| path.is_dir());
@@ -71,14 +71,11 @@ pub fn read(folder: &Path) -> Result<RunFiles> {
         entries(folder)?.into_iter().partition(|path| is_log(path));
     // A log or a setting under another name would be left out unseen.
     let is_misnamed = |path: &&PathBuf| {
-        let ending = path.extension().unwrap_or_default();
-        ["log", "json", "ndjson", "gz", "yml"]
-            .iter()
-            .any(|known| ending == *known)
+        !path.ends_with(VALUES_FILE) && !path.ends_with(SETTING_FILE) && !is_a_note(path)
     };
     if let Some(stray) = others.iter().find(is_misnamed) {
         bail!(
-            "{} would not be read; a run has {VALUES_FILE}, {SETTING_FILE}, *.jsonl and *.jsonl.gz",
+            "{} would not be read; a run has {VALUES_FILE}, {SETTING_FILE}, *.jsonl and *.jsonl.gz, and notes in *.md",
             stray.display()
         );
     }
@@ -146,6 +143,12 @@ fn api(text: &str) -> Result<Arc<Api>> {
 fn is_log(path: &Path) -> bool {
     let name = path.to_string_lossy();
     LOG_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// What a person or their tools keep beside the runs, such as `README.md` or `.gitignore`.
+fn is_a_note(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".md") || name.starts_with('.') && !name.contains(".jsonl")
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -18,6 +18,7 @@ use crate::model::{
     Who,
 };
 use crate::rbac::rules::{self, Test};
+use crate::rbac::stock;
 
 #[derive(Default)]
 pub struct Coverage {
@@ -171,16 +172,21 @@ pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
         values: run.values.clone(),
         target_namespaces: run.setting.target_namespaces.clone(),
     };
-    let manifests = manifests(&rendering, run);
-    let (plan, tolerated, logged) = run.in_its_cluster(&manifests, |world| -> Result<_> {
-        let mut plan = Plan::default();
-        rendering.derive_in(world.clone(), &mut plan)?;
-        let tolerated = rendering.tolerated(world.clone())?;
-        // Only the notes on the log are for `test` to print.
-        plan.notes.clear();
-        let logged = run.recording.needs(&Who::Own, &world, &mut plan)?;
-        Ok((plan, tolerated, logged))
-    })?;
+    let derive = |manifests: &[Value]| {
+        run.in_its_cluster(manifests, |world| -> Result<_> {
+            let mut plan = Plan::default();
+            let output = rendering.derive_in(world.clone(), &mut plan)?;
+            let tolerated = rendering.tolerated(&output, world.clone())?;
+            // Only the notes on the log are for `test` to print.
+            plan.notes.clear();
+            let logged = run.recording.needs(&Who::Own, &world, &mut plan)?;
+            Ok((plan, tolerated, logged, manifests_in(&output)))
+        })
+    };
+    let (mut plan, mut tolerated, mut logged, mut manifests) = derive(&[])?;
+    if run.learns_kinds_from(&manifests) {
+        (plan, tolerated, logged, manifests) = derive(&manifests)?;
+    }
 
     let username = &run.recording.identity.username;
     let is_the_identitys = |need: &&Need| {
@@ -194,7 +200,7 @@ pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
     let logged = Leaves::of(&logged);
 
     let mut coverage = Coverage::default();
-    coverage.compare(&logged, &stated, &tolerated);
+    coverage.compare(&logged, &stated, &tolerated, &manifests);
     let survives_losing = |permission: &Permission| {
         let optional = stated
             .found
@@ -211,17 +217,30 @@ pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
     Ok(coverage)
 }
 
-/// The objects that the template writes. If it cannot be rendered, deriving its needs will say why.
-fn manifests(rendering: &Rendering, run: &Run) -> Vec<Value> {
-    let rendered = run.in_its_cluster(&[], |world| rendering.render_in(&world));
-    let rendered = rendered.unwrap_or_default();
-    let needs = rendered["needs"].as_array().into_iter().flatten();
+/// The objects that the template writes.
+fn manifests_in(output: &Value) -> Vec<Value> {
+    let needs = output["needs"].as_array().into_iter().flatten();
     let objects = needs.filter_map(|need| need["objects"].as_array());
     objects.flatten().cloned().collect()
 }
 
+/// Whether the role that this `bind` names is among the manifests.
+fn writes_role(manifests: &[Value], bind: &Permission) -> bool {
+    let api = stock::CATALOG.resource(&bind.group, &bind.resource);
+    manifests.iter().any(|manifest| {
+        manifest["metadata"]["name"] == bind.name.as_str()
+            && api.is_some_and(|api| manifest["kind"] == api.kind.as_str())
+    })
+}
+
 impl Coverage {
-    fn compare(&mut self, logged: &Leaves<'_>, stated: &Leaves<'_>, tolerated: &Leaves<'_>) {
+    fn compare(
+        &mut self,
+        logged: &Leaves<'_>,
+        stated: &Leaves<'_>,
+        tolerated: &Leaves<'_>,
+        manifests: &[Value],
+    ) {
         let permissions: BTreeSet<&Permission> =
             logged.found.iter().map(|leaf| &leaf.permission).collect();
         self.needed = permissions.len();
@@ -239,7 +258,7 @@ impl Coverage {
             }
         }
         for (why, alternatives, cause) in &logged.unverifiable {
-            // A template that binds the same role asks for whatever its rules are.
+            // A template that binds the same role asks for whatever its rules are, unless it gives it rules itself.
             let asks_the_same = stated
                 .found
                 .iter()
@@ -248,6 +267,7 @@ impl Coverage {
                     alternatives
                         .iter()
                         .any(|theirs| ours.permission == theirs.permission)
+                        && !writes_role(manifests, &ours.permission)
                 });
             if !asks_the_same
                 && !stated.imply_any(alternatives)

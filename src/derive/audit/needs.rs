@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::effect::Prior;
 use super::recorder::Recording;
 use super::writes::{LoggedWrite, RoleState};
 use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::World;
 use crate::model::Requirement::{Allowed, Any, ForSomeName, Unverifiable};
 use crate::model::{
-    Cause, Code, Finding, Location, Need, Permission, Plan, Read, Scenario, Severity, Who, some_of,
+    Cause, Code, Finding, Key, Location, Need, Permission, Plan, RBAC_GROUP, Read, Scenario,
+    Severity, Who, some_of,
 };
 
 const REQUESTED: &str = "the audit log has these requests";
 const LOG_READS: &str = "record again, with an audit policy that has no rule of level None for this identity, and ends \
                          in {level: Metadata}";
-const LOG_BODIES: &str = "record again, with this rule first in the audit policy: {level: RequestResponse, resources: \
-                          [{group: rbac.authorization.k8s.io}]}";
 const FULL_RIGHTS: &str = "record again, with the identity bound to cluster-admin; if it already was, admission refused \
                            the request, and the event's responseStatus says why";
 
@@ -85,15 +85,6 @@ impl Recording {
                 "the requests of rbac-preflight itself in the audit log were left out".into(),
             );
         }
-        if !self.writes.bound_before_seen.is_empty() {
-            plan.notes.insert(format!("these roles were bound before the audit log shows their rules, and are taken as their next write left them: {}", some_of(&self.writes.bound_before_seen, 5)));
-        }
-        for (resource, location) in &self.writes.unexplained {
-            plan.notes.insert(format!(
-                "the server may ask for more than the verb when {resource} are written, and the audit log does not \
-                 show what was ({location})"
-            ));
-        }
         Ok(needs)
     }
 
@@ -118,15 +109,21 @@ impl Recording {
             };
             findings.push(incomplete(message, LOG_READS).because(Arc::new(cause)));
         }
-        for (key, location) in &self.writes.hidden {
-            let message = format!(
-                "the audit log does not show what was written to {key}, and writing it takes holding every rule that it grants"
-            );
+        for (key, (resource, location)) in &self.writes.hidden {
+            let why = if key.group == RBAC_GROUP {
+                "writing it takes holding every rule that it grants"
+            } else {
+                "the server asks for more than the verb when some of its fields are set"
+            };
+            let message =
+                format!("the audit log does not show what was written to {key}, and {why}");
             let cause = Cause {
                 object: Some(format!("{}/{}", key.kind, key.name).into()),
                 ..cause("", location, who)
             };
-            findings.push(incomplete(message, LOG_BODIES).because(Arc::new(cause)));
+            findings.push(
+                incomplete(message, &log_bodies(&key.group, resource)).because(Arc::new(cause)),
+            );
         }
         for ((permission, _), refusal) in &self.refusals {
             if survives_losing(permission) {
@@ -160,29 +157,90 @@ fn cause(reason: &str, location: &Location, who: &Who) -> Cause {
     }
 }
 
+/// The cure for a log that does not show the objects of this resource.
+fn log_bodies(group: &str, resource: &str) -> String {
+    // Roles and bindings explain each other.
+    let resources = if group == RBAC_GROUP {
+        format!("{{group: {group}}}")
+    } else {
+        format!("{{group: {group}, resources: [{resource}]}}")
+    };
+    format!(
+        "record again, with this rule first in the audit policy: {{level: RequestResponse, resources: [{resources}]}}"
+    )
+}
+
 fn demands(logged: &LoggedWrite, world: &World<'_>, plan: &mut Plan) -> Result<Vec<Demand>> {
     let target = &logged.target;
+    let (over, is_certain) = match &logged.prior {
+        Prior::Absent | Prior::Unseen => (None, true),
+        Prior::Shown(before) => (Some(&**before), true),
+        Prior::Partly(before) => (Some(&**before), false),
+        Prior::MaybeAlike => (None, false),
+    };
     let write = Write {
         target,
         by_name: logged.verb != "create",
-        over: None,
+        over,
         alters: true,
     };
-    let Some(binding) = target.object.binding() else {
-        return server::demands(write, world, plan);
+    let demands = match target.object.binding() {
+        Some(binding) => {
+            let role = binding.role(&target.key.scope);
+            demands_of_binding(write, &role, &logged.role, world, plan)?
+        }
+        None => server::demands(write, world, plan)?,
     };
-    let role = binding.role(&target.key.scope);
-    let mut then = world.clone();
-    match &logged.role {
-        RoleState::Known(object) => then.write(&role, Some(object)),
-        RoleState::Absent => then.write(&role, None),
-        RoleState::NotInLog => {}
+    if is_certain {
+        return Ok(demands);
     }
+    let cure = log_bodies(&target.key.group, &target.api.resource);
+    let doubted = |mut demand: Demand| {
+        let reason = &demand.reason;
+        demand.reason =
+            format!("{reason}, and the audit log does not show what this write changed ({cure})")
+                .into();
+        demand.perhaps()
+    };
+    Ok(demands.into_iter().map(doubted).collect())
+}
+
+fn demands_of_binding(
+    write: Write<'_>,
+    role: &Key,
+    state: &RoleState,
+    world: &World<'_>,
+    plan: &mut Plan,
+) -> Result<Vec<Demand>> {
+    const GIVE_THE_ROLE: &str =
+        "give the role to --pending, or list it under objects in a run.yaml";
+    let mut then = world.clone();
+    let doubt = match state {
+        RoleState::Known(object) => {
+            then.write(role, Some(object));
+            None
+        }
+        RoleState::Absent => {
+            then.write(role, None);
+            None
+        }
+        // The cluster may hold the role as the run left it, so only a given one counts.
+        RoleState::Unseen if world.written(role).is_none() => {
+            then.write(role, None);
+            let cure = log_bodies(RBAC_GROUP, "");
+            Some(format!(
+                "the run changes {role}, and the audit log does not show its rules when it was bound; {cure}; or, as \
+                 it was then, {GIVE_THE_ROLE}"
+            ))
+        }
+        // That the role is not there now does not show that it was not there then.
+        RoleState::NotInLog if matches!(world.find(role), Read::Absent) => Some(format!(
+            "the rules of {role} are neither in the audit log nor in the cluster; {GIVE_THE_ROLE}"
+        )),
+        RoleState::Unseen | RoleState::NotInLog => None,
+    };
     let mut demands = server::demands(write, &then, plan)?;
-    // That the role is not there now does not show that it was not there then.
-    if let (RoleState::NotInLog, Read::Absent) = (&logged.role, then.find(&role)) {
-        let unknown =
-            format!("the rules of {role} are neither in the audit log nor in the cluster");
+    if let Some(unknown) = doubt {
         for demand in &mut demands {
             let options = vec![
                 Unverifiable(unknown.as_str().into()),
@@ -191,8 +249,7 @@ fn demands(logged: &LoggedWrite, world: &World<'_>, plan: &mut Plan) -> Result<V
             demand.requirement = Any { options, grant: 1 };
             demand.reason =
                 format!("binding to {role} takes holding its rules, or bind on its name").into();
-            demand.hint =
-                Some("give the role to --pending, or list it under objects in a run.yaml".into());
+            demand.hint = None;
         }
     }
     Ok(demands)

@@ -1,14 +1,17 @@
-//! What a logged patch does to a role or a binding.
+//! What a logged patch does to its object.
 
 use serde_json::{Value, json};
 
 /// The fields that the escalation test looks at. A patch of any type replaces each of them whole.
 pub const TESTED_FIELDS: [&str; 3] = ["rules", "aggregationRule", "roleRef"];
 
+/// The server skips the escalation test for a write that changes only these.
+pub const GARBAGE_COLLECTION_FIELDS: [&str; 2] = ["finalizers", "ownerReferences"];
+
 pub fn only_serves_garbage_collection(patch: &Value) -> bool {
     let is_exempt = |field: &str| {
         let field = field.rsplit('/').next().unwrap_or(field);
-        ["finalizers", "ownerReferences", "resourceVersion", "uid"].contains(&field)
+        GARBAGE_COLLECTION_FIELDS.contains(&field) || ["resourceVersion", "uid"].contains(&field)
     };
     match patch {
         Value::Array(operations) => operations.iter().all(|operation| {
@@ -50,6 +53,59 @@ pub fn patched(before: Option<Value>, patch: &Value) -> Option<Value> {
     let has_role_ref = after["roleRef"]["kind"].is_string() && after["roleRef"]["name"].is_string();
     let is_known = is_known_before || has_role_ref || after.get("rules").is_some();
     is_known.then_some(after)
+}
+
+/// The patched object, with null for each part that the patch names. What is left was the same before.
+pub fn untouched(mut after: Value, patch: &Value) -> Value {
+    let Value::Array(operations) = patch else {
+        clear_merged(&mut after, patch);
+        return after;
+    };
+    for operation in operations
+        .iter()
+        .filter(|operation| operation["op"] != "test")
+    {
+        for path in ["path", "from"]
+            .iter()
+            .filter_map(|end| operation[end].as_str())
+        {
+            // An index shifts, so a list counts as touched whole.
+            let is_key = |step: &&str| *step != "-" && step.parse::<usize>().is_err();
+            let keys: Vec<&str> = path.split('/').take_while(is_key).collect();
+            if let Some(part) = after.pointer_mut(&keys.join("/")) {
+                *part = Value::Null;
+            }
+        }
+    }
+    after
+}
+
+fn clear_merged(part: &mut Value, patch: &Value) {
+    match (part, patch) {
+        (Value::Object(fields), Value::Object(patch)) if !patch.contains_key("$patch") => {
+            for (name, inner) in patch {
+                if let Some(field) = fields.get_mut(name) {
+                    clear_merged(field, inner);
+                }
+            }
+        }
+        (part, _) => *part = Value::Null,
+    }
+}
+
+/// Whether a patch leaves the fields of the escalation test as they were.
+pub fn spares_tested_fields(patch: &Value) -> bool {
+    let is_spared = |field: &str| field == "metadata" || field == "subjects";
+    match patch {
+        Value::Object(fields) => fields.keys().all(|field| is_spared(field)),
+        Value::Array(operations) => operations.iter().all(|operation| {
+            let field = operation["path"]
+                .as_str()
+                .and_then(|path| path.split('/').nth(1));
+            operation["op"] == "test" || operation["op"] != "move" && field.is_some_and(is_spared)
+        }),
+        _ => false,
+    }
 }
 
 /// One operation of a JSON patch. Gives none for one that cannot be followed.

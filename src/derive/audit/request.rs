@@ -70,6 +70,10 @@ impl Request {
         self.code.is_some_and(|code| code < 300)
     }
 
+    pub fn has_taken_effect(&self) -> bool {
+        self.has_succeeded() && !self.is_dry_run
+    }
+
     pub fn has_created(&self) -> bool {
         self.code == Some(201)
     }

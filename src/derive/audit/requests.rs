@@ -59,9 +59,12 @@ impl Requests {
         let names = self.targets.entry(permission.unnamed()).or_default();
         let before = names.len();
         if is_generated || names.fixed.len() >= limits::AUDIT_NAMES && !permission.name.is_empty() {
-            if !is_generated {
-                names.fixed.retain(|name, _| name.is_empty());
-            }
+            let prefix = split_generated(&permission.name).map(|(prefix, _)| prefix);
+            // Of a generated name only the siblings go, and of too many names all.
+            names.fixed.retain(|name, _| {
+                let is_sibling = split_generated(name).is_some_and(|(own, _)| Some(own) == prefix);
+                name.is_empty() || is_generated && !is_sibling
+            });
             names.varying.get_or_insert_with(|| location.clone());
         } else if names.varying.is_none() || permission.name.is_empty() {
             let first = names.fixed.entry(permission.name.clone());
@@ -88,20 +91,31 @@ impl Requests {
     }
 
     fn is_generated(&self, permission: &Permission) -> bool {
-        let name = permission.name.as_bytes();
-        let Some((prefix, suffix)) = name.split_last_chunk::<5>() else {
+        let Some((prefix, suffix)) = split_generated(&permission.name) else {
             return false;
         };
-        if !suffix
-            .iter()
-            .all(|letter| GENERATED_ALPHABET.as_bytes().contains(letter))
-        {
-            return false;
-        }
-        let is_controllers_pod =
-            permission.group.is_empty() && permission.resource == "pods" && prefix.ends_with(b"-");
         let resource = (permission.group.clone(), permission.resource.clone());
-        is_controllers_pod || self.generating.contains(&resource)
+        if self.generating.contains(&resource) {
+            return true;
+        }
+        let is_pod = permission.group.is_empty() && permission.resource == "pods";
+        let Some(owner) = prefix.strip_suffix('-').filter(|_| is_pod) else {
+            return false;
+        };
+        // A controller's pod. Letters alone may be a word, as in `db-pgsql`, so they take a second sign.
+        suffix.contains(|letter: char| letter.is_ascii_digit())
+            || ends_in_template_hash(owner)
+            || self.has_sibling(permission, prefix)
+    }
+
+    /// Whether the same was asked of another name that may have been generated from `prefix`.
+    fn has_sibling(&self, permission: &Permission, prefix: &str) -> bool {
+        let Some(names) = self.targets.get(&permission.unnamed()) else {
+            return false;
+        };
+        names.fixed.keys().any(|name| {
+            *name != permission.name && split_generated(name).is_some_and(|(own, _)| own == prefix)
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Asked<'_>> {
@@ -136,6 +150,23 @@ impl Requests {
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty()
     }
+}
+
+fn is_generated_text(text: &str) -> bool {
+    text.chars()
+        .all(|letter| GENERATED_ALPHABET.contains(letter))
+}
+
+/// The `generateName` and the random end, if the name could have been made so.
+fn split_generated(name: &str) -> Option<(&str, &str)> {
+    let (prefix, suffix) = name.split_at_checked(name.len().checked_sub(5)?)?;
+    is_generated_text(suffix).then_some((prefix, suffix))
+}
+
+/// As the name of a Deployment's ReplicaSet does.
+fn ends_in_template_hash(name: &str) -> bool {
+    name.rsplit_once('-')
+        .is_some_and(|(_, hash)| (6..=10).contains(&hash.len()) && is_generated_text(hash))
 }
 
 impl Names {

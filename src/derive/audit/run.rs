@@ -59,6 +59,16 @@ impl Run {
             .expect("a run answers without waiting")
     }
 
+    /// Whether one of `manifests` is of an API that the log shows only by its resource.
+    pub(super) fn learns_kinds_from(&self, manifests: &[Value]) -> bool {
+        let is_named = |api| {
+            manifests
+                .iter()
+                .any(|manifest| kind_served_by(api, manifest).is_some())
+        };
+        self.recording.apis.values().any(is_named)
+    }
+
     fn catalog(&self, manifests: &[Value]) -> Catalog {
         let mut catalog = stock::CATALOG.clone();
         for api in self.recording.apis.values() {

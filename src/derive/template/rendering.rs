@@ -28,7 +28,8 @@ pub struct Rendering {
 }
 
 impl Rendering {
-    pub(in crate::derive) fn derive_in(&self, world: World<'_>, plan: &mut Plan) -> Result<()> {
+    /// Returns the part of the output that the needs come from.
+    pub(in crate::derive) fn derive_in(&self, world: World<'_>, plan: &mut Plan) -> Result<Json> {
         self.check_values()?;
         let cluster = Arc::new(Cluster::new(&world, Unread::default()));
         let result = self.run(&world, &cluster);
@@ -36,10 +37,8 @@ impl Rendering {
         plan.findings.extend(log.findings);
         if log.is_waiting {
             // A guess is still worth its reviews, which then travel with the reads. A failed guess is no fault.
-            if let Ok(rendered) = result {
-                _ = self.add_needs(&rendered, world, plan);
-            }
-            return Ok(());
+            let guess = result.and_then(|rendered| self.add_needs(rendered, world, plan));
+            return Ok(guess.unwrap_or_default());
         }
         let mut branches = Branches::new(self, &world);
         let agreement = branches.explore(log.unread, result.as_ref().ok())?;
@@ -48,36 +47,32 @@ impl Rendering {
         } = branches;
         plan.findings.extend(findings);
         let Agreement::Differ(common) = agreement else {
-            return self.add_needs(&result?, world, plan);
+            return self.add_needs(result?, world, plan);
         };
         let unknown = guessed.iter().map(|read| self.unknown_branch(read));
         plan.findings.extend(unknown);
         match result {
             Ok(mut rendered) => {
                 rendered.value = common;
-                self.add_needs(&rendered, world, plan)
+                self.add_needs(rendered, world, plan)
             }
             Err(error) => {
                 plan.notes.insert(format!(
                     "a read had no answer, and the template stopped: {error:#}"
                 ));
-                Ok(())
+                Ok(Json::Null)
             }
         }
     }
 
-    /// The requests that the template lists under `tolerated`.
-    pub(in crate::derive) fn tolerated(&self, world: World<'_>) -> Result<Vec<Need>> {
-        let cluster = Arc::new(Cluster::new(&world, Unread::default()));
-        // `derive_in` tells whether a failure is the template's, or comes from a read with no answer.
-        let Ok(Ok(output)) = self
-            .run(&world, &cluster)
-            .map(|rendered| Output::read(&rendered.value))
-        else {
-            return Ok(Vec::new());
-        };
+    /// The requests under `tolerated` in an output of `derive_in`.
+    pub(in crate::derive) fn tolerated(
+        &self,
+        output: &Json,
+        world: World<'_>,
+    ) -> Result<Vec<Need>> {
         let tolerated = Output {
-            needs: output.tolerated,
+            needs: Output::read(output)?.tolerated,
             ..Output::default()
         };
         let mut plan = Plan::default();
@@ -149,10 +144,11 @@ impl Rendering {
         )
     }
 
-    fn add_needs(&self, rendered: &Rendered<'_>, world: World<'_>, plan: &mut Plan) -> Result<()> {
+    fn add_needs(&self, rendered: Rendered<'_>, world: World<'_>, plan: &mut Plan) -> Result<Json> {
         let output = Output::read(&rendered.value).map_err(|slip| rendered.locate(slip.into()))?;
         needs::derive(output, &self.values.origins(), world, plan)
-            .map_err(|error| rendered.locate(error))
+            .map_err(|error| rendered.locate(error))?;
+        Ok(rendered.value)
     }
 
     fn unknown_branch(&self, read: &Lookup) -> Finding {

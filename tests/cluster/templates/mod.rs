@@ -9,6 +9,7 @@ mod kiali;
 mod kro;
 mod owners;
 mod reads;
+mod recorded;
 
 use crate::support::objects::open_crd;
 use crate::support::{Cluster, Cmd, Identity, Report, yaml_stream};

@@ -124,9 +124,40 @@ fn a_folder_tests_each_run_in_the_cluster_that_it_describes() {
         .exits(2)
         .says("run.yaml")
         .says("namespaces");
-    folder.write("runs/far/audit.log", "");
+    folder.write("runs/far/run.yaml", "{}");
+    for (name, words) in [
+        ("far/audit.log", "would not be read"),
+        ("far/audit.jsonl.1", "would not be read"),
+        ("far/audit.jsonl.zst", "would not be read"),
+        ("far/runs.yaml", "would not be read"),
+        ("audit.jsonl.1", "is in no run's folder"),
+    ] {
+        let stray = folder.write(&format!("runs/{name}"), "");
+        let run = preflight("test").arg(folder.path()).exits(2);
+        run.says(&format!("{name} {words}"));
+        std::fs::remove_file(stray).unwrap();
+    }
+    folder.write("runs/README.md", "");
+    folder.write("runs/far/.gitignore", "");
     preflight("test")
         .arg(folder.path())
-        .exits(2)
-        .says("audit.log would not be read");
+        .run()
+        .says("PASS  near");
+}
+
+#[test]
+fn a_templates_own_role_does_not_stand_for_what_the_role_held_when_it_was_bound() {
+    let reader = role("r", &[rule("get", "", "pods")]);
+    let binding = role_binding("b", &reader, &account_subject("a", "x"));
+    let need = json!({"because": "x", "namespaces": ["a"], "verbs": ["create", "update"], "objects": [reader, binding]});
+    let mut events = [
+        write(&format!("create {BINDINGS} 201"), binding),
+        write(&format!("update {ROLES}/r 200"), reader),
+    ];
+    let need = format!("- {need:#}");
+    test(&need, &events)
+        .exits(3)
+        .says("does not show its rules when it was bound");
+    events.reverse();
+    test(&need, &events).exits(0);
 }

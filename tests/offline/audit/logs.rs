@@ -88,6 +88,19 @@ fn a_generated_name_is_needed_for_any_name() {
 }
 
 #[test]
+fn a_pods_name_is_generated_only_on_more_than_its_last_letters() {
+    for (names, expected) in [
+        ("db-pgsql", "get pods db-pgsql in a"),
+        ("job-x7k2p", "get pods in a"),
+        ("web-5d8f7c9b4-pgsql", "get pods in a"),
+        ("agent-bcdfg agent-xwvts", "get pods in a"),
+    ] {
+        let get = |name| event(&format!("get /api/v1/namespaces/a/pods/{name} 200"));
+        assert_needs(&names.split(' ').map(get).collect::<Vec<_>>(), &[expected]);
+    }
+}
+
+#[test]
 fn very_many_names_become_one_need() {
     let get = |number| event(&format!("get /api/v1/namespaces/a/pods/p{number} 200"));
     assert_needs(&(0..2000).map(get).collect::<Vec<_>>(), &["get pods in a"]);

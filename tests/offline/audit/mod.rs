@@ -1,5 +1,6 @@
 //! Audit logs as an input, `test` and `learn`, on logs that the tests write.
 
+mod changes;
 mod coverage;
 mod learn;
 mod logs;

@@ -17,20 +17,13 @@ use anyhow::{Context, Result, bail};
 
 use super::{Run, coverage};
 use crate::derive::template::Template;
-use crate::model::{Severity, Who};
+use crate::model::{Finding, Severity, Who};
 use sightings::{Sighting, Sightings};
 
 /// A template that covers every one of the runs.
 pub fn draft(runs: &[Run]) -> Result<String> {
     for run in runs {
-        let blind_spots = run.recording.blind_spots(&Who::Own, |_| false);
-        if let Some(finding) = blind_spots
-            .iter()
-            .find(|finding| finding.severity == Severity::Unknown)
-        {
-            let cure = finding.best_hint().cloned().unwrap_or_default();
-            bail!("the run {}: {}; {cure}", run.name, finding.message);
-        }
+        refuse_unknown(run, &run.recording.blind_spots(&Who::Own, |_| false))?;
     }
     let mut sightings: Vec<Sightings> = runs.iter().map(sightings::of).collect();
     // A template's objects do not say all that a write needs, such as the order of a role and its binding. What a
@@ -42,6 +35,9 @@ pub fn draft(runs: &[Run]) -> Result<String> {
         for (run, seen) in runs.iter().zip(&mut sightings) {
             let coverage = coverage::measure(&template, run)
                 .with_context(|| format!("the run {}", run.name))?;
+            if coverage.gaps.is_empty() {
+                refuse_unknown(run, &coverage.blind_spots)?;
+            }
             for permission in coverage.gaps.keys() {
                 is_covered = false;
                 has_grown |= seen.insert(Sighting::request(permission), None).is_none();
@@ -56,4 +52,18 @@ pub fn draft(runs: &[Run]) -> Result<String> {
             );
         }
     }
+}
+
+fn refuse_unknown(run: &Run, blind_spots: &[Finding]) -> Result<()> {
+    let is_unknown = |finding: &&Finding| finding.severity == Severity::Unknown;
+    if let Some(finding) = blind_spots.iter().find(is_unknown) {
+        let cure = finding.best_hint().map(|hint| format!("; {hint}"));
+        bail!(
+            "the run {}: {}{}",
+            run.name,
+            finding.message,
+            cure.unwrap_or_default()
+        );
+    }
+    Ok(())
 }
