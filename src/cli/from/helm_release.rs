@@ -14,6 +14,7 @@ pub fn read(object: &Object, given_namespace: Option<&Text>) -> Result<Declared>
         "only {API_VERSION} is modelled, and not {}",
         object.api_version
     );
+    ensure!(!object.metadata.name.is_empty(), "it has no metadata.name");
     let home = Some(&object.metadata.namespace).filter(|own| !own.is_empty());
     let home = home.or(given_namespace).context(
         "it has no metadata.namespace, which decides its account and where its release is stored",

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::grant::{self, Grant};
 use super::judge_all;
+use super::operation::path_of_crd;
 use super::package::Package;
 use crate::support::objects::*;
 use crate::support::{Cluster, Cmd, Folder, Helm, Identity, text, yaml_stream};
@@ -17,6 +18,16 @@ const INSTALL: &str = "helm install demo CHART --take-ownership --force-conflict
 const UPGRADE: &str = "helm upgrade demo CHART --take-ownership --force-conflicts --history-max 5";
 const RECONCILE: &str = "kubectl get secrets -l owner=helm,name=demo";
 
+/// Fails unless a revision is deployed, for a replay whose later steps would hide that.
+const IS_DEPLOYED: &str = "kubectl get secrets -l status=deployed -o jsonpath={.items[0].type}";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Crd {
+    None,
+    New,
+    Live,
+}
+
 struct Case {
     name: &'static str,
     spec: Value,
@@ -24,7 +35,9 @@ struct Case {
     /// What an admin has installed, if anything.
     before: Vec<Value>,
     objects: Vec<Value>,
-    /// They run in the HelmRelease's namespace, so that Helm keeps its records there.
+    /// In `crds/`.
+    crd: Crd,
+    /// They run in the HelmRelease's namespace, so that Helm keeps its records there. `admin` is an admin's kubectl.
     replay: Vec<&'static str>,
 }
 
@@ -40,12 +53,21 @@ impl Case {
     fn stage(&self) -> Stage<'_> {
         let cluster = Cluster::shared();
         let (account, target) = (cluster.new_account("flux"), cluster.namespace("target"));
+        let folder = Folder::new();
+        let mut crds = Vec::new();
+        if self.crd != Crd::None {
+            crds.push(crd_of(&target));
+            folder.write("crd.yaml", yaml_stream(&crds));
+        }
+        if self.crd == Crd::Live {
+            cluster.apply(&yaml_stream(&crds));
+        }
         let package = |objects: &[Value]| {
             let mut objects = objects.to_vec();
             for object in &mut objects {
                 object["metadata"]["namespace"] = target.as_str().into();
             }
-            Package::of(&[], &objects)
+            Package::of(&crds, &objects)
         };
         if !self.before.is_empty() {
             let admin = cluster.in_namespace(&cluster.admin, &account.namespace);
@@ -66,7 +88,6 @@ impl Case {
             json!({"spec": spec}),
         );
         resource["metadata"]["namespace"] = account.namespace.as_str().into();
-        let folder = Folder::new();
         folder.write("release.yaml", yaml_stream([&resource]));
         Stage {
             case: self,
@@ -100,9 +121,11 @@ impl Stage<'_> {
                 .replace("TARGET", &self.target);
             let command = match step.split_once(' ').unwrap() {
                 ("helm", words) => who.helm(Helm::V4, words),
-                (_, words) => who.kubectl(words),
+                ("kubectl", words) => who.kubectl(words),
+                ("admin", words) => Cluster::shared().admin.kubectl(words),
+                (program, _) => panic!("no step runs {program}"),
             };
-            if command.run().code != 0 {
+            if command.current_dir(self.folder.path()).run().code != 0 {
                 return None;
             }
         }
@@ -137,6 +160,19 @@ impl Stage<'_> {
     }
 }
 
+fn crd_of(target: &str) -> Value {
+    kettle_definition(&format!("{target}.example.com"))
+}
+
+/// Every CRD makes discovery slower for all later commands.
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        if self.case.crd != Crd::None {
+            Cluster::shared().remove(&path_of_crd(&crd_of(&self.target)));
+        }
+    }
+}
+
 /// The fix carries the replay. Returns it, with what an admin's replay leaves.
 fn fix_that_works(case: &Case) -> (Grant, Vec<String>) {
     let cluster = Cluster::shared();
@@ -166,6 +202,7 @@ fn cases() -> Vec<Case> {
         spec,
         action: "install",
         before: Vec::new(),
+        crd: Crd::None,
         objects: objects.to_vec(),
         replay: [&[RECONCILE], replay].concat(),
     };
@@ -208,15 +245,68 @@ fn cases() -> Vec<Case> {
             &[client_side, dry_run],
         ),
         case(
+            "drift repaired",
+            json!({"driftDetection": {"mode": "enabled"}}),
+            &settings,
+            &[
+                INSTALL,
+                "admin delete -f FILE",
+                "kubectl get -f FILE --ignore-not-found",
+                dry_run,
+                "kubectl create -f FILE",
+            ],
+        ),
+        case(
             "install remediation",
             json!({"install": {"remediation": {"retries": 1}}}),
             &settings,
             &[
                 INSTALL,
+                IS_DEPLOYED,
                 "helm uninstall demo",
                 "kubectl get -f FILE --ignore-not-found",
             ],
         ),
+        Case {
+            crd: Crd::New,
+            ..case(
+                "new CRD",
+                json!({}),
+                &[],
+                &[
+                    "kubectl apply --server-side -f crd.yaml",
+                    "kubectl get -f crd.yaml",
+                    "helm install demo CHART --skip-crds",
+                ],
+            )
+        },
+        Case {
+            crd: Crd::Live,
+            ..case(
+                "replaced CRD",
+                json!({"install": {"crds": "CreateReplace", "serverSideApply": false}}),
+                &[],
+                &[
+                    "kubectl get -f crd.yaml",
+                    "kubectl replace -f crd.yaml",
+                    "helm install demo CHART --skip-crds",
+                ],
+            )
+        },
+        Case {
+            before: vec![config_map("old")],
+            ..case(
+                "upgrade remediation",
+                json!({"maxHistory": 0, "upgrade": {"remediation": {"retries": 1}}}),
+                &settings,
+                &[
+                    UPGRADE,
+                    "kubectl get -f FILE",
+                    "helm rollback demo 1",
+                    "kubectl get configmap old -n TARGET",
+                ],
+            )
+        },
         // The stored release makes it an upgrade.
         Case {
             before: vec![config_map("old")],
@@ -283,6 +373,7 @@ fn an_object_that_exists_is_taken_over_unless_that_is_disabled() {
             spec: json!({"install": {"disableTakeOwnership": is_disabled}}),
             action: "install",
             before: Vec::new(),
+            crd: Crd::None,
             objects: vec![config_map("a")],
             replay: vec![replay],
         };

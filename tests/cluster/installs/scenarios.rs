@@ -14,7 +14,6 @@ pub fn all() -> Vec<Scenario> {
         hooks(),
         waits(),
         upgrades(),
-        super::rollbacks::scenarios(),
         uninstalls(),
         escalation(),
         rights_midway(),

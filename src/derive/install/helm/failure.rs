@@ -1,6 +1,7 @@
 //! What a flag promises that Helm does when its command fails.
 //!
-//! The failure is taken to come at the very end. Then there is the most to undo, so an earlier one needs no more.
+//! The failure is taken to come at the very end. Then there is the most to undo, and a step that an earlier failure
+//! changes allows for that itself.
 
 use anyhow::Result;
 

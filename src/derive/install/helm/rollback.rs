@@ -177,7 +177,10 @@ impl Command<'_, '_> {
                     self.refuse_stranger(target);
                     self.put(target, &prior, Previous::Known(live), WRITES)?;
                 }
-                (_, None, _) => self.put(target, &prior, Previous::Adopted, WRITES)?,
+                (Departure::JustWritten(_), None, _) => self.bring_back(target, &prior)?,
+                (Departure::Stored(_), None, _) => {
+                    self.put(target, &prior, Previous::Adopted, WRITES)?
+                }
             }
             created.extend(Created::of(target, &prior));
         }
@@ -200,12 +203,24 @@ impl Command<'_, '_> {
             })
     }
 
+    /// An upgrade that fails early has not removed the object yet, and then it is written over.
+    fn bring_back(&mut self, target: &Placed, prior: &Prior) -> Result<()> {
+        let was_removed = matches!(self.run.world.written(&target.key), Some(None));
+        if was_removed && self.writes_over_strangers() && !self.is_server_side {
+            self.run.may_change(target, self.method(), WRITES)?;
+        }
+        self.put(target, prior, Previous::Adopted, WRITES)
+    }
+
+    fn writes_over_strangers(&self) -> bool {
+        let version = self.options.helm_version;
+        self.major == Major::V4
+            && version.is_none_or(|version| version == [4, 0, 5] || version >= [4, 2, 0])
+    }
+
     /// An object that exists, and that the last revision lacks, as when an upgrade dropped one with the policy `keep`.
     fn refuse_stranger(&mut self, target: &Placed) {
-        let version = self.options.helm_version;
-        let takes_it_over = self.major == Major::V4
-            && version.is_none_or(|version| version == [4, 0, 5] || version >= [4, 2, 0]);
-        if takes_it_over {
+        if self.writes_over_strangers() {
             return;
         }
         let message = format!(

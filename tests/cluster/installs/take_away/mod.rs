@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use self::trials::Trials;
 use super::operation::Installer;
 use super::scenario::Scenario;
-use super::{judge_all, random, scenarios};
+use super::{judge_all, random, rollbacks, scenarios};
 use crate::support::Cluster;
 
 /// Thousands of namespaces and bindings, and CRDs that come and go, would disturb the tests on the shared cluster.
@@ -21,7 +21,7 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::private().controll
 /// Every installer and every action, a hook, the escalation test and both races with the authorizer.
 #[test]
 fn on_a_few_small_charts() {
-    let all = scenarios::all();
+    let all = [scenarios::all(), rollbacks::scenarios()].concat();
     let few = [
         ("plain objects", Installer::Helm4),
         ("Job hook", Installer::Helm3),
@@ -43,6 +43,12 @@ fn on_a_few_small_charts() {
 #[ignore = "make test-full runs it"]
 fn on_small_charts() {
     agree(&CLUSTER, "Small charts", &commands(&scenarios::all()));
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn on_rollbacks() {
+    agree(&CLUSTER, "Rollbacks", &commands(&rollbacks::scenarios()));
 }
 
 #[test]
