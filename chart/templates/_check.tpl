@@ -14,6 +14,11 @@ with an account of its own impersonates the accounts and reads the live RBAC.
   {{- if .arguments.verifyServiceAccount }}
     {{- include "rbac-preflight.lookUp (if you may not read ServiceAccounts, set verifyServiceAccount=false)" . }}
   {{- end }}
+  {{- /* A Job with an account of its own can do without the record: it reads the marks on the live RBAC. */}}
+  {{- $wantsTheRecord := or .arguments.verifyServiceAccount (eq .arguments.hookRole "none") (not .hasPending) }}
+  {{- if and $run.release.IsUpgrade $wantsTheRecord (or .hasPending $run.parent (not $run.chart.Chart.IsRoot)) }}
+    {{- include "rbac-preflight.findRecord (if you may not list Secrets, give files and set verifyServiceAccount=false)" . }}
+  {{- end }}
   {{- include "rbac-preflight.survey" . }}
 
   {{- $direct := list }}
@@ -25,14 +30,18 @@ with an account of its own impersonates the accounts and reads the live RBAC.
       {{- include "rbac-preflight.problem" (list $run (printf "ServiceAccount %q in namespace %q belongs to this release and is not pending, so the upgrade deletes it" (last $parts) (first $parts))) }}
     {{- else if and (has $account $check.absent) (not $isPending) }}
       {{- include "rbac-preflight.problem" (list $run (printf "ServiceAccount %q does not exist in namespace %q, and is not pending: create it first, or correct its name" (last $parts) (first $parts))) }}
-    {{- else if include "rbac-preflight.canRunAs" (dict "check" $check "account" $account) }}
-      {{- $direct = append $direct $account }}
-    {{- else }}
+    {{- else if not (include "rbac-preflight.canRunAs" (dict "check" $check "account" $account)) }}
       {{- $impersonated = append $impersonated $account }}
+    {{- else if and (has $account $check.unseen) (ne (first $parts) $run.release.Namespace)
+      (not (include "rbac-preflight.findNamespace (if you may not read Namespaces, set verifyServiceAccount=false)" (first $parts))) }}
+      {{- include "rbac-preflight.problem" (list $run (printf "namespace %q does not exist, so no Job can run as its ServiceAccount %q: create it first, or correct its name" (first $parts) (last $parts))) }}
+    {{- else }}
+      {{- $direct = append $direct $account }}
     {{- end }}
   {{- end }}
 
   {{- range $direct }}{{ include "rbac-preflight.asTheAccount" (dict "check" $check "account" .) }}{{ end }}
+  {{- if and .runsAwayFromTheRecord (eq (len $run.problems) $problemsBefore) }}{{ include "rbac-preflight.recordJob" . }}{{ end }}
   {{- with $impersonated }}{{ include "rbac-preflight.asOwnAccount" (dict "check" $check "accounts" .) }}{{ end }}
   {{- if and .isLive .hasPending }}{{ include "rbac-preflight.inventory" . }}{{ end }}
 {{- end }}
@@ -87,9 +96,16 @@ with an account of its own impersonates the accounts and reads the live RBAC.
 {{- else if and $check.record (eq $namespace $release.Namespace) }}
   {{- /* The Job reads from the record what the release owns. */}}
   {{- true }}
-{{- else if not $check.isDeployed }}
-  {{- /* Nothing was written if the account is not there, or if this very Job stopped the last attempt. */}}
-  {{- if or $isAbsent (lookup "batch/v1" "Job" $namespace (include "rbac-preflight.jobName" .)) }}true{{ end }}
+{{- else }}
+  {{- include "rbac-preflight.hasWrittenNothing" . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes `check` and `account`. Not empty if no revision was deployed, and the account is not there or its Job stopped the last. */}}
+{{- define "rbac-preflight.hasWrittenNothing" }}
+{{- if not .check.isDeployed }}
+  {{- $namespace := first (splitList ":" .account) }}
+  {{- if or (has .account .check.absent) (lookup "batch/v1" "Job" $namespace (include "rbac-preflight.jobName" .)) }}true{{ end }}
 {{- end }}
 {{- end }}
 

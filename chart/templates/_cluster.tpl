@@ -2,10 +2,8 @@
 What the cluster tells while the chart renders. Takes the check, and sets:
   isLive     there is a cluster to ask; under `helm template` and Argo CD every lookup is empty
   absent     the accounts that do not exist now
+  unseen     those, and a `default` that does not exist now
   owned      the accounts that an upgrade deletes unless it renders them
-  record     on an upgrade, the Secret with the revision that Helm starts from
-  isDeployed whether that revision was deployed
-  earlier    on an upgrade, the scopes where the release has RBAC, if its inventory says
 
 A refused lookup cannot be caught, but Helm's error quotes the name of this template, which therefore holds the way out.
 */}}
@@ -13,6 +11,7 @@ A refused lookup cannot be caught, but Helm's error quotes the name of this temp
 {{- $check := . }}
 {{- $release := .run.release }}
 {{- $absent := list }}
+{{- $unseen := list }}
 {{- $owned := list }}
 {{- range $account, $_ := .accounts }}
   {{- $parts := splitList ":" $account }}
@@ -27,30 +26,49 @@ A refused lookup cannot be caught, but Helm's error quotes the name of this temp
   {{- else if lookup "v1" "ServiceAccount" (first $parts) "" }}
     {{- /* A cluster answers a list with a List even when it has no items. Every namespace gets a `default`. */}}
     {{- $_ := set $check "isLive" true }}
+    {{- $unseen = append $unseen $account }}
     {{- if ne (last $parts) "default" }}{{ $absent = append $absent $account }}{{ end }}
   {{- end }}
 {{- end }}
 {{- $_ := set . "absent" $absent }}
+{{- $_ := set . "unseen" $unseen }}
 {{- $_ := set . "owned" $owned }}
+{{- end }}
 
-{{- if and $release.IsUpgrade (or .hasPending .run.parent) }}
-  {{- $best := -1 }}
-  {{- range (lookup "v1" "Secret" $release.Namespace "").items }}
-    {{- $labels := .metadata.labels | default dict }}
-    {{- if eq .metadata.name $check.inventory }}
-      {{- $_ := set $check "earlier" (dig "annotations" "rbac-preflight/scopes" "" .metadata | splitList "," | compact) }}
-    {{- else if and (eq (get $labels "owner") "helm") (eq (get $labels "name") $release.Name) }}
-      {{- /* Helm starts from the last deployed revision, or else from the last of all. */}}
-      {{- $isDeployed := eq (get $labels "status") "deployed" }}
-      {{- $rank := add (atoi (get $labels "version")) ($isDeployed | ternary $release.Revision 0) }}
-      {{- if gt $rank $best }}
-        {{- $best = $rank }}
-        {{- $_ := set $check "record" .metadata.name }}
-        {{- $_ := set $check "isDeployed" $isDeployed }}
+{{/*
+What an upgrade starts from. Takes the check, and sets:
+  record     the `kind` and `name` of the object with that revision
+  isDeployed whether that revision was deployed
+  earlier    the scopes where the release has RBAC, if its inventory says
+  isLost     there is such a revision, and Helm keeps it outside the cluster
+*/}}
+{{- define "rbac-preflight.findRecord (if you may not list Secrets, give files and set verifyServiceAccount=false)" }}
+{{- $check := . }}
+{{- $release := .run.release }}
+{{- $best := -1 }}
+{{- $isLive := false }}
+{{- range $kind := list "Secret" "ConfigMap" }}
+  {{- if or (eq $kind "Secret") (and $isLive (not $check.record) (gt $release.Revision 1)) }}
+    {{- $listing := lookup "v1" $kind $release.Namespace "" }}
+    {{- if $listing }}{{ $isLive = true }}{{ end }}
+    {{- range $listing.items }}
+      {{- $labels := .metadata.labels | default dict }}
+      {{- if eq .metadata.name $check.inventory }}
+        {{- $_ := set $check "earlier" (dig "annotations" "rbac-preflight/scopes" "" .metadata | splitList "," | compact) }}
+      {{- else if and (eq (get $labels "owner") "helm") (eq (get $labels "name") $release.Name) }}
+        {{- /* Helm starts from the last deployed revision, or else from the last of all. */}}
+        {{- $isDeployed := eq (get $labels "status") "deployed" }}
+        {{- $rank := add (atoi (get $labels "version")) ($isDeployed | ternary $release.Revision 0) }}
+        {{- if gt $rank $best }}
+          {{- $best = $rank }}
+          {{- $_ := set $check "record" (dict "kind" $kind "name" .metadata.name) }}
+          {{- $_ := set $check "isDeployed" $isDeployed }}
+        {{- end }}
       {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}
+{{- $_ := set . "isLost" (and $isLive (not .record) (gt $release.Revision 1)) }}
 {{- end }}
 
 {{/* Not empty if the namespace exists. */}}

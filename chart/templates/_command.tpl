@@ -23,25 +23,30 @@
   {{- end }}
 {{- end }}
 
-{{- if $check.hasPending }}
+{{- /* An upgrade deletes the roles and bindings that are not pending. Where nothing says what is, that may be all. */}}
+{{- $mountsTheRecord := and $check.record (eq .namespace $release.Namespace) }}
+{{- if or $check.hasPending $mountsTheRecord }}
   {{- $_ := set $files "pending.yaml" (include "rbac-preflight.pendingOf" .) }}
   {{- $args = append $args "--pending=/input/pending.yaml" }}
-  {{- /* An upgrade deletes the roles and bindings that the chart no longer renders. */}}
-  {{- if and $check.record (eq .namespace $release.Namespace) }}
-    {{- $_ := set . "record" $check.record }}
-    {{- $args = append $args "--release-record=/record/release" }}
-  {{- else if and .impersonates (or $release.IsUpgrade (not $check.isLive)) }}
+{{- end }}
+{{- if $mountsTheRecord }}
+  {{- $_ := set . "record" $check.record }}
+  {{- $args = append $args "--release-record=/record/release" }}
+{{- else if .impersonates }}
+  {{- if or $release.IsUpgrade (not $check.isLive) }}
     {{- $args = concat $args (list (print "--release=" $release.Name) (print "--release-namespace=" $release.Namespace)) }}
     {{- if and (not $check.isLive) $arguments.verifyServiceAccount }}
       {{- $args = append $args (print "--argocd-application=" ($arguments.argocdApplication | default $release.Name)) }}
     {{- end }}
-  {{- else }}
-    {{- range $check.earlier }}
-      {{- if not (has . $check.scopes) }}
-        {{- include "rbac-preflight.problem" (list $.run "this upgrade deletes RBAC, which a Job with hookRole=none in another namespace than the release's would take as staying; set hookRole=auto") }}
-      {{- end }}
-    {{- end }}
   {{- end }}
+{{- else if and (hasKey $check "earlier") (not $check.earlier) }}
+  {{- /* The release has no RBAC. */}}
+{{- else if $check.record }}
+  {{- if not (include "rbac-preflight.hasWrittenNothing" (dict "check" $check "account" (first .accounts))) }}
+    {{- $_ := set $check "runsAwayFromTheRecord" true }}
+  {{- end }}
+{{- else if $check.isLost }}
+  {{- include "rbac-preflight.problem" (list .run "Helm keeps this release outside the cluster, so a Job cannot tell which RBAC the upgrade deletes; give the include its files, and set hookRole=auto") }}
 {{- end }}
 
 {{- if not .impersonates }}
@@ -80,14 +85,33 @@
 {{- include "rbac-preflight.print" $objects }}
 {{- end }}
 
+{{/* Takes the check. A Job in the release's namespace, which stops an upgrade whose record has RBAC that is not pending. */}}
+{{- define "rbac-preflight.recordJob" }}
+{{- $run := .run }}
+{{- /* The program refuses to check nothing, and an empty Role changes no verdict. */}}
+{{- $name := include "rbac-preflight.name" (list $run .index "record") }}
+{{- $emptyRole := dict "apiVersion" "rbac.authorization.k8s.io/v1" "kind" "Role" "metadata" (dict "name" $name) }}
+{{- $args := list "--pending=/input/pending.yaml" "--release-record=/record/release" }}
+{{- $files := dict "pending.yaml" (include "rbac-preflight.print" (append .pending $emptyRole)) }}
+{{- include "rbac-preflight.offlineJob" (dict "run" $run "name" $name "ignore" .arguments.ignore "args" $args "files" $files "record" .record) }}
+{{- end }}
+
 {{/* A Job that reports what was found while the chart rendered, since a template cannot print. Takes the run. */}}
 {{- define "rbac-preflight.findingsJob" }}
-{{- $args := list "--offline" "--as=rbac-preflight" (print "--namespace=" .release.Namespace)
-  "--template=/input/template.yaml.j2" "--values=/input/values.yaml" }}
-{{- range .settings.ignore }}{{ $args = append $args (print "--ignore=" .) }}{{ end }}
+{{- $args := list "--template=/input/template.yaml.j2" "--values=/input/values.yaml" }}
+{{- if .settings.strict }}{{ $args = append $args "--strict" }}{{ end }}
 {{- $findings := list }}
-{{- range uniq .findings }}{{ $findings = append $findings (merge (dict "severity" "error") .) }}{{ end }}
+{{- range uniq .findings }}{{ $findings = append $findings (merge dict . (dict "severity" "error")) }}{{ end }}
 {{- $files := dict "template.yaml.j2" "findings: {{ values.findings }}" "values.yaml" (toYaml (dict "findings" $findings)) }}
-{{- include "rbac-preflight.job" (dict "run" . "name" (include "rbac-preflight.name" (list . "findings"))
-  "namespace" .release.Namespace "args" $args "files" $files) }}
+{{- $name := include "rbac-preflight.name" (list . "findings") }}
+{{- include "rbac-preflight.offlineJob" (dict "run" . "name" $name "ignore" .settings.ignore "args" $args "files" $files) }}
+{{- end }}
+
+{{/* A Job with no token. Takes `ignore`, and what any Job takes but its namespace. */}}
+{{- define "rbac-preflight.offlineJob" }}
+{{- $namespace := .run.release.Namespace }}
+{{- $args := concat (list "--offline" "--as=rbac-preflight" (print "--namespace=" $namespace)) .args }}
+{{- range .ignore }}{{ $args = append $args (print "--ignore=" .) }}{{ end }}
+{{- $_ := set . "args" $args }}
+{{- include "rbac-preflight.job" (set . "namespace" $namespace) }}
 {{- end }}

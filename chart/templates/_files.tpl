@@ -1,6 +1,7 @@
 {{/*
 Renders files of the parent, named from its templates/, and of its subcharts, as charts/NAME/templates/FILE.
-Takes `run`, `files`, and `overrides`: values by their dotted path.
+Takes `run`, `files`, `overrides` (values by their dotted path) and `requires` (for a file, the values without which
+it does not render with the overrides).
 Sets `objects`, which bear on permissions; `workloads`, the account of each by its kind and name; `changed`, the
 overrides that differ from the real values; and `skipped`, the files of subcharts that are off.
 */}}
@@ -25,9 +26,9 @@ overrides that differ from the real values; and `skipped`, the files of subchart
   {{- with get $contexts $folder }}
     {{- $root := dir $run.parent.Template.BasePath }}
     {{- $_ := set . "Template" (dict "Name" (print $root "/" $file) "BasePath" (print $root "/" $folder "templates")) }}
-    {{- /* Helm removes this marker only from a file's final output. */}}
-    {{- $text := include .Template.Name . | replace "<no value>" "" }}
-    {{- $parsed := dict "run" $run "label" $file "manifests" $text "namespace" $namespace }}
+    {{- $parsed := dict "run" $run "label" $file "namespace" $namespace "context" . }}
+    {{- if $changed }}{{ $_ := set $parsed "requires" (get ($.requires | default dict) (trimPrefix "templates/" $file)) }}{{ end }}
+    {{- include "rbac-preflight.renderFile" $parsed }}
     {{- include "rbac-preflight.parse" $parsed }}
     {{- range $parsed.objects }}
       {{- if not (include "rbac-preflight.lasts" .) }}
@@ -46,6 +47,28 @@ overrides that differ from the real values; and `skipped`, the files of subchart
 {{- $_ := set . "objects" $objects }}
 {{- $_ := set . "workloads" $workloads }}
 {{- $_ := set . "changed" $changed }}
+{{- end }}
+
+{{/* Takes `run`, `label`, `requires` and the `context` that names the file. Sets `manifests`. */}}
+{{- define "rbac-preflight.renderFile" }}
+{{- $unset := list }}
+{{- range $path := .requires | default list }}
+  {{- $value := $.context.Values }}
+  {{- range splitList "." $path }}{{ $value = get (kindIs "map" $value | ternary $value dict) . }}{{ end }}
+  {{- if has (toJson $value) (list "null" `""`) }}{{ $unset = append $unset $path }}{{ end }}
+{{- end }}
+{{- if $unset }}
+  {{- include "rbac-preflight.problem" (list .run (printf "the chart's RBAC is switched off, and to see what %s would grant, set %s" .label (join ", " $unset))) }}
+{{- else }}
+  {{- /* To include a missing file fails the render. A definition of only white space replaces no file, and stands in for a missing one. */}}
+  {{- $missing := " \t \t\t \t" }}
+  {{- $name := .context.Template.Name }}
+  {{- $text := tpl (printf "{{ define %q }}%s{{ end }}{{ include %q . }}" $name $missing $name) .context }}
+  {{- if eq $text $missing }}
+    {{- include "rbac-preflight.problem" (list .run (printf "files names %s, which the chart does not have" .label)) }}
+  {{- end }}
+  {{- $_ := set . "manifests" $text }}
+{{- end }}
 {{- end }}
 
 {{/*
@@ -78,7 +101,9 @@ overrides in its values. It is empty if the subchart is switched off. Adds to `c
       {{- /* A subchart's value counts in its own render. One that is off has only the values that were given. */}}
       {{- $isInFiles := contains (printf " charts/%s/" (first $keys)) (print " " (join " " $.files)) }}
       {{- $isASubcharts := and (not $prefix) $isInFiles (or (hasKey $.parent.Subcharts (first $keys)) (not (hasKey $map (last $keys)))) }}
-      {{- if and (ne (toJson (get $map (last $keys))) (toJson $value)) (not $isASubcharts) }}{{ $_ := set $.changed $path $value }}{{ end }}
+      {{- $given := toJson (get $map (last $keys)) }}
+      {{- $isSame := or (eq $given (toJson $value)) (and (eq $given "null") (eq (toJson $value) `""`)) }}
+      {{- if not (or $isSame $isASubcharts) }}{{ $_ := set $.changed $path $value }}{{ end }}
       {{- $_ := set $map (last $keys) $value }}
     {{- end }}
   {{- end }}

@@ -1,6 +1,6 @@
 {{/*
 A Job and the Secret with its files. Takes `run`, `name`, `namespace`, `args` and `files`, and may take `runsAs` (without
-it the pod has no token) and `record` (the Secret of a release's revision).
+it the pod has no token) and `record` (the kind and name of the object with a release's revision).
 */}}
 {{- define "rbac-preflight.job" }}
 {{- $run := .run }}
@@ -67,8 +67,13 @@ spec:
             secretName: {{ .name | quote }}
         {{- with .record }}
         - name: record
+          {{- if eq .kind "Secret" }}
           secret:
-            secretName: {{ . | quote }}
+            secretName: {{ .name | quote }}
+          {{- else }}
+          configMap:
+            name: {{ .name | quote }}
+          {{- end }}
             {{- /* If Helm has pruned it, an error says more than a pod that never starts. */}}
             optional: true
         {{- end }}

@@ -59,7 +59,7 @@ A check may run in another namespace than the release's, so RBAC and accounts ge
 {{- end }}
 {{- end }}
 
-{{/* The ServiceAccounts that a binding names, each as NAMESPACE:NAME or NAMESPACE:*, with spaces between. */}}
+{{/* The ServiceAccounts that a binding names, each as NAMESPACE:NAME, NAMESPACE:* or *:*, with spaces between. */}}
 {{- define "rbac-preflight.subjects" }}
 {{- if and (hasSuffix "RoleBinding" .kind) (kindIs "slice" .subjects) }}
   {{- range .subjects }}
@@ -70,6 +70,8 @@ A check may run in another namespace than the release's, so RBAC and accounts ge
       {{- printf "%s " (trimPrefix "system:serviceaccount:" .name) }}
     {{- else if and (eq (toString .kind) "Group") (hasPrefix "system:serviceaccounts:" (toString .name)) }}
       {{- printf "%s:* " (trimPrefix "system:serviceaccounts:" .name) }}
+    {{- else if and (eq (toString .kind) "Group") (has .name (list "system:serviceaccounts" "system:authenticated")) }}
+      {{- print "*:* " }}
     {{- end }}
   {{- end }}
 {{- end }}

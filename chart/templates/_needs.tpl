@@ -28,78 +28,62 @@ Reads a check's arguments. Takes the check, and sets:
   {{- $_ := set . "pending" (concat $pending.objects $real.objects) }}
   {{- $_ := set . "hasPending" (or (hasKey $arguments "pending") (not (empty $arguments.files))) }}
 
-  {{- $accounts := dict }}
+  {{- $_ := set . "accounts" dict }}
+  {{- $named := "" }}
+  {{- with $arguments.serviceAccountName }}{{ $named = printf "%s:%s" $namespace . }}{{ end }}
+  {{- $source := dict "check" . "real" $real "named" $named "namespace" $namespace }}
   {{- if $arguments.expect }}
-    {{- $expect := dict "run" $run "label" "expect" "manifests" $arguments.expect "namespace" $namespace }}
-    {{- include "rbac-preflight.parse" $expect }}
-    {{- $_ := set . "expected" $expect.objects }}
-    {{- range include "rbac-preflight.boundAccounts" $expect.objects | fromJsonArray }}
-      {{- if not (hasSuffix ":*" .) }}{{ $_ := set $accounts . (list .) }}{{ end }}
-    {{- end }}
-  {{- else if not (or $arguments.template $arguments.customTemplate) }}
-    {{- $on := $real }}
-    {{- if $arguments.rbacOn }}
-      {{- $on = dict "run" $run "files" $arguments.files "overrides" $arguments.rbacOn }}
-      {{- include "rbac-preflight.renderFiles" $on }}
-    {{- end }}
-    {{- $_ := set . "expected" $on.objects }}
-    {{- $_ := set . "reason" "the chart's own RBAC grants these" }}
-    {{- with $on.changed }}
-      {{- $settings := list }}
-      {{- range $path, $value := . }}{{ $settings = append $settings (printf "%s=%v" $path $value) }}{{ end }}
-      {{- $_ := set $ "reason" (printf "the chart's RBAC is switched off; with %s it would grant these" (join "," $settings)) }}
-    {{- end }}
-    {{- /* Charts also bind accounts that are not theirs, or whose component is off. And a switch may rename an account. */}}
-    {{- $bound := include "rbac-preflight.boundAccounts" $on.objects | fromJsonArray }}
-    {{- range $workload, $account := $real.workloads }}
-      {{- $subject := get $on.workloads $workload | default $account }}
-      {{- $subjects := include "rbac-preflight.subjectsFor" (dict "account" $subject "bound" $bound "render" $on) | fromJsonArray }}
-      {{- with $subjects }}{{ $_ := set $accounts $account (concat (get $accounts $account | default list) .) }}{{ end }}
-    {{- end }}
-    {{- if and $on.changed $on.skipped $real.workloads (not $bound) }}
-      {{- include "rbac-preflight.problem" (list $run (printf "the chart's RBAC is switched off, and %s cannot be rendered while its subchart is off; state the needs with expect" (first $on.skipped))) }}
-    {{- end }}
+    {{- include "rbac-preflight.needsFromExpect" $source }}
+  {{- else if or $arguments.template $arguments.customTemplate }}
+    {{- $_ := set .accounts $named list }}
+  {{- else }}
+    {{- include "rbac-preflight.needsFromTheChart" $source }}
   {{- end }}
-
-  {{- with $arguments.serviceAccountName }}
-    {{- $named := printf "%s:%s" $namespace . }}
-    {{- if and $accounts (not (hasKey $accounts $named)) }}
-      {{- include "rbac-preflight.problem" (list $run (printf "the expected RBAC binds nothing to %s, only to %s" $named (keys $accounts | sortAlpha | join ", "))) }}
-    {{- end }}
-    {{- $accounts = dict $named (get $accounts $named | default list) }}
-  {{- end }}
-  {{- if and $arguments.expect (not $accounts) }}
-    {{- include "rbac-preflight.problem" (list $run "expect binds no ServiceAccount; set serviceAccountName to the account that should hold its roles") }}
-  {{- end }}
-  {{- $_ := set . "accounts" $accounts }}
 {{- end }}
 {{- end }}
 
-{{/*
-Takes `account`, `bound` and `render`. Gives, as a JSON list, the subjects that are meant for the account: itself and its
-namespace's group, or else a namesake that the chart neither creates nor runs, since the binding missed an override.
-*/}}
-{{- define "rbac-preflight.subjectsFor" }}
-{{- $parts := splitList ":" .account }}
-{{- $known := values .render.workloads }}
-{{- range .render.objects }}
-  {{- if eq .kind "ServiceAccount" }}{{ $known = append $known (printf "%v:%v" .metadata.namespace .metadata.name) }}{{ end }}
+{{/* Takes `check`, `real` (the render of its files), `named` (the account that it names, if any) and `namespace`. */}}
+{{- define "rbac-preflight.needsFromExpect" }}
+{{- $check := .check }}
+{{- $run := $check.run }}
+{{- $expect := dict "run" $run "label" "expect" "manifests" $check.arguments.expect "namespace" .namespace }}
+{{- include "rbac-preflight.parse" $expect }}
+{{- $_ := set $check "expected" $expect.objects }}
+{{- $bound := include "rbac-preflight.boundAccounts" $expect.objects | fromJsonArray }}
+
+{{- $candidates := list .named }}
+{{- if not .named }}
+  {{- $candidates = values .real.workloads }}
+  {{- range $bound }}{{ if not (hasSuffix ":*" .) }}{{ $candidates = append $candidates . }}{{ end }}{{ end }}
 {{- end }}
-{{- $subjects := list }}
-{{- range .bound }}
-  {{- $isNamesake := and (hasSuffix (print ":" (last $parts)) .) (ne (last $parts) "default") (not (has . $known)) (not (has $.account $.bound)) }}
-  {{- if or (eq . $.account) (eq . (print (first $parts) ":*")) $isNamesake }}{{ $subjects = append $subjects . }}{{ end }}
-{{- end }}
-{{- toJson $subjects }}
+{{- $unclaimed := $bound }}
+{{- range $account := $candidates }}
+  {{- $subjects := list }}
+  {{- range list $account (print (first (splitList ":" $account)) ":*") "*:*" }}
+    {{- if has . $bound }}{{ $subjects = append $subjects . }}{{ end }}
+    {{- $unclaimed = without $unclaimed . }}
+  {{- end }}
+  {{- if or $subjects $.named }}{{ $_ := set $check.accounts $account $subjects }}{{ end }}
 {{- end }}
 
-{{/* The accounts that these objects bind for good, as a JSON list. */}}
+{{- if .named }}
+  {{- if and $bound (not (get $check.accounts .named)) }}
+    {{- include "rbac-preflight.problem" (list $run (printf "the expected RBAC binds nothing to %s, only to %s" .named (uniq $bound | sortAlpha | join ", "))) }}
+  {{- end }}
+{{- else if $unclaimed }}
+  {{- include "rbac-preflight.problem" (list $run (printf "expect binds the group of accounts %s, and none of them is known; set serviceAccountName to one that should hold its roles" (first $unclaimed))) }}
+{{- else if not $check.accounts }}
+  {{- include "rbac-preflight.problem" (list $run "expect binds no ServiceAccount; set serviceAccountName to the account that should hold its roles") }}
+{{- end }}
+{{- end }}
+
+{{/* The accounts that these objects bind for good, once for each binding, as a JSON list. */}}
 {{- define "rbac-preflight.boundAccounts" }}
 {{- $subjects := "" }}
 {{- range . }}
   {{- if include "rbac-preflight.lasts" . }}{{ $subjects = print $subjects (include "rbac-preflight.subjects" .) }}{{ end }}
 {{- end }}
-{{- splitList " " $subjects | compact | uniq | toJson }}
+{{- splitList " " $subjects | compact | toJson }}
 {{- end }}
 
 {{/* Takes `check` and `accounts`. Gives the part of the expected RBAC that concerns those accounts, as one file. */}}
@@ -137,30 +121,7 @@ namespace's group, or else a namesake that the chart neither creates nor runs, s
 {{- end }}
 {{- $objects := concat (or $aggregates (not $hasBindings) | ternary $roles $used) $bindings | deepCopy }}
 {{- with $reason := .check.reason }}
-  {{- range $objects }}{{ $_ := set .metadata "annotations" (dict "rbac-preflight/because" $reason) }}{{ end }}
+  {{- range $objects }}{{ $_ := set .metadata "annotations" (dict "rbac-preflight/because" $reason "rbac-preflight/from-chart" "true") }}{{ end }}
 {{- end }}
 {{- include "rbac-preflight.print" $objects }}
-{{- if not .check.arguments.expect }}{{ include "rbac-preflight.leastExpectation" .accounts }}{{ end }}
-{{- end }}
-
-{{/*
-A chart's roles may be empty with some values, or name only APIs that are not served, and the program refuses to check
-nothing. So each account is also expected to have what every user has: the right to ask about itself.
-*/}}
-{{- define "rbac-preflight.leastExpectation" -}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: rbac-preflight-self-review}
-rules: [{apiGroups: [authorization.k8s.io], resources: [selfsubjectaccessreviews], verbs: [create]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: rbac-preflight-self-review}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rbac-preflight-self-review}
-subjects:
-{{- range . }}
-  {{- $parts := splitList ":" . }}
-  - {kind: ServiceAccount, namespace: {{ first $parts | quote }}, name: {{ last $parts | quote }}}
-{{- end }}
 {{- end }}

@@ -11,6 +11,7 @@ ofACheck:
   pending: manifests
   files: strings
   rbacOn: map
+  rbacRequires: stringLists
   serviceAccountName: name
   namespace: name
   verifyServiceAccount: boolean
@@ -64,6 +65,7 @@ patterns:
   maps: [a list of maps, '^\[(\{.*\})?\]$']
   strings: [a list of strings, '^\[("([^"\\]|\\.)+",?)*\]$']
   stringMap: [a map of strings, '^\{("[^"]+":"([^"\\]|\\.)*",?)*\}$']
+  stringLists: [a map of lists of strings, '^\{("[^"]+":\[("[^"]+",?)*\],?)*\}$']
   manifests: [a string of YAML or a list of them, '^("|\[("|\]))']
 
 # Helm drops a value that is set to null, and a Job cannot do without these.

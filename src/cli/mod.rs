@@ -46,10 +46,11 @@ pub fn run() -> i32 {
                 stale_reports::remove(&words);
             }
             _ = error.print();
-            return match Advisory::among(&words).unwrap_or_else(Advisory::of_environment) {
-                Advisory::Always => 0,
-                Advisory::Off | Advisory::Verdict => error.exit_code(),
-            };
+            let advisory = Advisory::among(&words).unwrap_or_else(Advisory::of_environment);
+            if advisory == Advisory::Always && args::names_a_check(&words) {
+                return 0;
+            }
+            return error.exit_code();
         }
     };
     match start(&cli, &words) {

@@ -12,6 +12,7 @@ use super::template::Rendering;
 use super::world::World;
 use crate::facts::Facts;
 use crate::model::{Api, Finding, Key, Need, Object, Plan, Text};
+use crate::rbac::given::Given;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -40,6 +41,9 @@ pub struct Inputs {
     /// RBAC that says what should be held.
     pub expected: Vec<Arc<Object>>,
     pub switches: Vec<Switch>,
+    pub possible_switches: Vec<PossibleSwitch>,
+    /// Set where these are the inputs of a chart's hook, checked from outside its pod.
+    pub hook_pod: Option<HookPod>,
     /// What was learnt while the inputs were gathered.
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
@@ -64,6 +68,20 @@ pub fn target_namespaces(given: impl IntoIterator<Item = impl AsRef<str>>) -> Ve
         .map(|name| Text::from(name.as_ref().trim()));
     let names: BTreeSet<Text> = names.filter(|name| !name.is_empty()).collect();
     names.into_iter().collect()
+}
+
+/// The search for switches could not tell what some values do to a chart's RBAC.
+pub struct PossibleSwitch {
+    pub obstacle: Text,
+    pub way_out: &'static str,
+    /// Otherwise it concerns only the workloads that nothing binds.
+    pub is_likely: bool,
+}
+
+pub struct HookPod {
+    pub account: Key,
+    /// What the chart's hooks give that account.
+    pub given: Given,
 }
 
 impl Inputs {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use inputs::{Inputs, Switch, target_namespaces};
+pub use inputs::{HookPod, Inputs, PossibleSwitch, Switch, target_namespaces};
 pub use world::request;
 
 use crate::facts::Facts;

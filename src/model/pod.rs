@@ -12,8 +12,8 @@ pub struct PodTemplate {
     pub account: Text,
     /// The pod's own `automountServiceAccountToken`, which overrides the ServiceAccount's.
     pub automount: Option<bool>,
-    /// A projected volume holds a token for the API server, whatever `automount` says.
-    pub projects_token: bool,
+    /// The audience of each token in its projected volumes. An empty one is the API server's.
+    pub token_audiences: Vec<Text>,
     /// The Secrets that it mounts. One of them may hold a token.
     pub secrets: Vec<Text>,
     /// An operator makes the pods of this custom resource, and may add to them.
@@ -38,9 +38,15 @@ impl PodTemplate {
             pointer,
             account: account.unwrap_or("default").into(),
             automount: spec["automountServiceAccountToken"].as_bool(),
-            projects_token: projected
+            token_audiences: projected
                 .iter()
-                .any(|source| is_for_the_api_server(&source["serviceAccountToken"])),
+                .filter_map(|source| {
+                    source
+                        .get("serviceAccountToken")
+                        .filter(|token| token.is_object())
+                })
+                .map(|token| token["audience"].as_str().unwrap_or_default().into())
+                .collect(),
             secrets: mounted_secrets
                 .chain(projected_secrets)
                 .filter_map(Value::as_str)
@@ -53,12 +59,6 @@ impl PodTemplate {
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A token with another audience, such as a cloud's or Vault's, is not accepted by the API server.
-fn is_for_the_api_server(token: &Value) -> bool {
-    let audience = token["audience"].as_str().unwrap_or_default();
-    token.is_object() && (audience.is_empty() || audience.contains("kubernetes"))
 }
 
 fn built_in_pointer(group: &str, kind: &str) -> Option<&'static str> {

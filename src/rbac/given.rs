@@ -18,6 +18,7 @@ pub struct Rbac {
 }
 
 /// One binding that applies to an account.
+#[derive(Clone)]
 pub struct Grant {
     pub binding: Key,
     pub binding_object: Arc<Object>,

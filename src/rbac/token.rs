@@ -4,9 +4,40 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::facts::Facts;
-use crate::model::{Key, Object, PodTemplate, Read, Reader, Scope};
+use crate::model::{Key, Object, PodTemplate, Read, Reader, Scope, Text};
 
-/// Whether the pods have a token. Where that cannot be seen, they are taken to have one, as pods do by default.
+pub enum Token {
+    Mounted,
+    /// It counts only if this is among the API server's `--api-audiences`, which no read tells.
+    ForAudience(Text),
+    Absent,
+}
+
+pub fn of(
+    pod: &PodTemplate,
+    scope: &Scope,
+    input: &BTreeMap<Key, Arc<Object>>,
+    facts: &Facts,
+) -> Token {
+    if is_mounted(pod, scope, input, facts) {
+        return Token::Mounted;
+    }
+    match pod.token_audiences.first() {
+        Some(audience) => Token::ForAudience(audience.clone()),
+        None => Token::Absent,
+    }
+}
+
+/// No audience is the server's own, and its Service's name can mean nobody else.
+fn names_the_api_server(audience: &Text) -> bool {
+    matches!(
+        audience.trim_start_matches("https://"),
+        "" | "kubernetes.default.svc" | "kubernetes.default.svc.cluster.local"
+    )
+}
+
+/// Whether the pods have a token for the API server. Where that cannot be seen, they are taken to have one, as pods do
+/// by default.
 pub fn is_mounted(
     pod: &PodTemplate,
     scope: &Scope,
@@ -21,7 +52,9 @@ pub fn is_mounted(
                 .is_some()
         })
     };
-    if pod.projects_token || pod.secrets.iter().any(|name| holds_a_token(name)) {
+    if pod.token_audiences.iter().any(names_the_api_server)
+        || pod.secrets.iter().any(|name| holds_a_token(name))
+    {
         return true;
     }
     if let Some(automount) = pod.automount {

@@ -44,7 +44,6 @@ fn expected(helm: Helm, chart: &Folder, flags: &str) -> Vec<String> {
     let rbac: Vec<Value> = files
         .iter()
         .flat_map(|secret| documents(text(&secret["stringData"]["expect.yaml"])))
-        .filter(|object| object["metadata"]["name"] != "rbac-preflight-self-review")
         .collect();
     let mut lines = Vec::new();
     for binding in &rbac {
@@ -183,4 +182,27 @@ fn what_it_cannot_hook_is_refused_and_prints_no_template() {
         .words("--set a.b=")
         .exits(2)
         .says("binds no role");
+}
+
+#[test]
+fn a_name_that_switches_rbac_off_is_covered_and_a_mode_is_reported() {
+    let chart = Folder::new();
+    add_shop(&chart, "");
+    let read = |name: &str| std::fs::read_to_string(chart.path().join(name)).unwrap();
+    let condition = r#"if and (not .Values.serviceAccount.name) (ne .Values.mode "none") (ne .Values.scope "none")"#;
+    chart.write(
+        "templates/rbac.yaml",
+        read("templates/rbac.yaml").replace("if .Values.rbac.create", condition),
+    );
+    chart.write(
+        "values.yaml",
+        read("values.yaml") + "mode: full\nscope: ''\n",
+    );
+    hook(&chart)
+        .says(r#""serviceAccount.name" """#)
+        .says("switched off with mode, scope");
+    assert_eq!(
+        expected(Helm::V3, &chart, "--set serviceAccount.name=own"),
+        ["default/own pods", "default/own secrets"]
+    );
 }

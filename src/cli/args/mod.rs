@@ -12,7 +12,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-pub use advisory::Advisory;
+pub use advisory::{Advisory, names_a_check};
 pub use common::{Common, Destination};
 pub use inputs::InputArgs;
 pub use operator::OperatorArgs;

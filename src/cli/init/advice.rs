@@ -4,17 +4,17 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::HOOK_CHART;
-use super::copy::WorkingCopy;
-use super::switches::Switches;
+use super::required::Required;
+use super::switches::Found;
 use super::trial::{RELEASE, Trial};
+use crate::cli::helm::switches::working_copy::{HOOK_CHART, WorkingCopy};
 use crate::model::some_of;
 use crate::report::printable;
 
 /// A schema may refer to itself.
 const SCHEMA_DEPTH: usize = 16;
 
-pub fn findings(defaults: &Trial, switches: &Switches) -> Vec<String> {
+pub fn findings(defaults: &Trial, found: &Found, required: &Required) -> Vec<String> {
     let accounts = defaults.bound_accounts();
     let accounts = some_of(accounts.iter().map(|account| &account.name), 8);
     let mut notes = vec![if accounts.is_empty() {
@@ -24,12 +24,39 @@ pub fn findings(defaults: &Trial, switches: &Switches) -> Vec<String> {
             "with the default values and the release name \"{RELEASE}\", the hook checks the ServiceAccounts {accounts}"
         )
     }];
-    if switches.is_empty() {
+    if found.switches.is_empty() {
         notes.push(
             "no value was found that switches the RBAC off; if there is one, add it to the include: \
              \"rbacOn\" (dict \"PATH\" true)"
                 .into(),
         );
+    }
+    if !found.uncovered.is_empty() {
+        notes.push(format!(
+            "the hook does not cover RBAC that is switched off with {}, since other values there may be a real choice; \
+             if they are not, add the default to rbacOn",
+            some_of(&found.uncovered, 8)
+        ));
+    }
+    notes.push(
+        "only single booleans and strings that values.yaml has were tried as switches; if a list, a map or several \
+         values together switch the RBAC off, add them to rbacOn"
+            .into(),
+    );
+    if !found.switches.is_empty() {
+        let paths = some_of(required.values.values().flatten(), 8);
+        if !paths.is_empty() {
+            notes.push(format!(
+                "the chart's RBAC may require {paths}, which a user must then also give with the RBAC switched off"
+            ));
+        }
+        if !required.other_refusals.is_empty() {
+            notes.push(format!(
+                "the hook renders {} with the RBAC on; a required or fail call there can stop an install that has it \
+                 off, even with advisory",
+                some_of(&required.other_refusals, 8)
+            ));
+        }
     }
     notes
 }

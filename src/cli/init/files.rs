@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::copy::Template;
+use crate::cli::helm::switches::working_copy::Template;
 
-fn pattern(text: &str) -> Regex {
+pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
@@ -27,10 +27,10 @@ static USE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:include|template)\s
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bdefine\s+""#));
 
 /// The named templates of the chart and its subcharts.
-struct Definitions<'a>(HashMap<&'a str, &'a str>);
+pub struct Definitions<'a>(HashMap<&'a str, &'a str>);
 
 impl<'a> Definitions<'a> {
-    fn of(templates: &'a [Template]) -> Self {
+    pub fn of(templates: &'a [Template]) -> Self {
         let pieces = templates
             .iter()
             .flat_map(|template| DEFINITION.split(&template.text).skip(1));
@@ -38,7 +38,7 @@ impl<'a> Definitions<'a> {
     }
 
     /// The text, and that of every named template that it comes to use.
-    fn expand(&self, text: &'a str) -> String {
+    pub fn expand(&self, text: &'a str) -> String {
         let (mut texts, mut seen) = (vec![text], BTreeSet::new());
         let mut next = 0;
         while let Some(text) = texts.get(next).copied() {

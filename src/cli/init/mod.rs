@@ -7,6 +7,7 @@ mod advice;
 mod copy;
 mod files;
 mod print;
+mod required;
 mod switches;
 mod trial;
 
@@ -17,11 +18,8 @@ use super::helm::flags::Effect;
 use super::helm::{Command, Program, complaint};
 use super::output;
 use crate::source::Overrides;
-use copy::WorkingCopy;
-use trial::{RELEASE, Trials};
 
-/// The name of the hook's chart, and its key in a parent's values.
-const HOOK_CHART: &str = "rbac-preflight";
+use trial::{RELEASE, Trials};
 
 pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
     let mut words = vec!["install".into(), RELEASE.into(), chart.into()];
@@ -36,7 +34,7 @@ pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
             complaint::describe(complaint, &ChartText::default())
         ),
     };
-    let copy = WorkingCopy::make(path, &program.folder()?.path().join("chart"))?;
+    let copy = copy::make(path, &program.folder()?.path().join("chart"))?;
     let no_text = ChartText::default();
     let trials = Trials {
         program: &program,
@@ -48,18 +46,19 @@ pub async fn run(chart: &str, flags: &[String]) -> Result<i32> {
     let defaults = trials.defaults().await?;
     let mut files = files::by_their_text(&copy.templates);
     files.extend(defaults.files());
-    copy.empty_large_files(&files)?;
+    copy::empty_large_files(&copy, &files)?;
     let texts = files::expanded(&copy.templates, &files);
-    let (switches, widest) = switches::find(&trials, &texts).await?;
+    let (found, widest) = switches::find(&trials, &texts).await?;
     files.extend(widest.files());
     ensure!(
         !widest.bound_accounts().is_empty() || texts.iter().any(|text| files::may_bind(text)),
         "{chart} binds no role, so its own RBAC says nothing about its needs; give the hook a template or expect"
     );
 
-    let text = print::template(&files, &switches);
+    let required = required::find(&copy.templates, &files, &widest.values);
+    let text = print::template(&files, &found.switches, &required.values);
     output::to_stdout(|out| out.write_all(text.as_bytes()))?;
-    output::print_notes(&advice::findings(&defaults, &switches));
+    output::print_notes(&advice::findings(&defaults, &found, &required));
     advice::print_steps(&advice::steps(&copy));
     Ok(0)
 }

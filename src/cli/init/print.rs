@@ -12,11 +12,24 @@ The files are those with RBAC, a ServiceAccount, a workload or a CRD. `rbac-pref
   "context" .
 "#;
 
-pub fn template(files: &BTreeSet<String>, switches: &Switches) -> String {
+pub fn template(
+    files: &BTreeSet<String>,
+    switches: &Switches,
+    required: &BTreeMap<String, BTreeSet<String>>,
+) -> String {
     let mut text = String::from(HEAD);
     if !switches.is_empty() {
         let pairs = switches.iter().map(|(path, on)| format!("{path:?} {on}"));
         text += &argument("rbacOn", "dict", &pairs.collect::<Vec<_>>());
+        let mut pairs = Vec::new();
+        for (file, paths) in required {
+            let paths: Vec<String> = paths.iter().map(|path| format!("{path:?}")).collect();
+            let file = file.strip_prefix("templates/").unwrap_or(file);
+            pairs.push(format!("{file:?} (list {})", paths.join(" ")));
+        }
+        if !pairs.is_empty() {
+            text += &argument("rbacRequires", "dict", &pairs);
+        }
     }
     text += &argument("files", "list", &names(files));
     text + ") }}\n"

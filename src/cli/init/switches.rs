@@ -1,4 +1,5 @@
-//! Finds the boolean values that switch a chart's RBAC off, by rendering with each one flipped.
+//! Finds the values that switch a chart's RBAC off, by rendering with each one flipped: a boolean to its opposite, and a
+//! string to another.
 //!
 //! A value is a switch if flipping it takes bindings from a workload and changes nothing but RBAC. The hook fails on any
 //! gap, so it must also leave a workload with no binding at all, or be named for roles. Other such values, like a
@@ -23,7 +24,17 @@ use crate::model::Object;
 const PARALLEL_RENDERS: usize = 4;
 
 /// The value that has the RBAC on, by its dotted path.
-pub type Switches = BTreeMap<String, bool>;
+pub type Switches = BTreeMap<String, Value>;
+
+/// A name, and also how a string that chooses a mode says "no RBAC".
+const OTHER_STRING: &str = "none";
+
+#[derive(Default)]
+pub struct Found {
+    pub switches: Switches,
+    /// Strings that can switch the RBAC off, but whose other values the hook must not override.
+    pub uncovered: Vec<String>,
+}
 
 #[derive(PartialEq, Eq)]
 enum Effect {
@@ -34,7 +45,7 @@ enum Effect {
 }
 
 /// `texts` are the templates with RBAC or a workload. Also returns the render with the most components on.
-pub async fn find(trials: &Trials<'_>, texts: &[String]) -> Result<(Switches, Trial)> {
+pub async fn find(trials: &Trials<'_>, texts: &[String]) -> Result<(Found, Trial)> {
     let (components, widest) = with_components_on(trials, &as_rbac(trials, texts)).await?;
     let mut noise = Noise::default();
     if let Ok(again) = trials.render(&components).await? {
@@ -42,22 +53,39 @@ pub async fn find(trials: &Trials<'_>, texts: &[String]) -> Result<(Switches, Tr
     }
     let binding = texts.iter().filter(|text| files::may_bind(text));
     let mut candidates = candidates(&as_rbac(trials, binding), &widest);
-    candidates
-        .retain(|path, value| !components.contains_key(path) && (*value || !is_component(path)));
+    candidates.retain(|path, value| {
+        !components.contains_key(path) && (*value != false || !is_component(path))
+    });
 
-    let mut switches = Switches::new();
+    let mut found = Found::default();
     for (path, value, flipped) in flip_each(trials, &components, candidates).await? {
+        let is_on = value == true;
         let mut effect = flipped.map_or(Effect::None, |flipped| {
-            effect(&path, value, &widest, &flipped, &noise)
+            effect(&path, is_on, &widest, &flipped, &noise)
         });
-        if effect == Effect::None && value && is_named_as_a_switch(&path) {
+        if effect == Effect::None && is_on && is_named_as_a_switch(&path) {
             effect = effect_when_enabled(trials, &components, &path, &widest, &noise).await?;
         }
-        if effect == Effect::SwitchesRbacOff {
-            switches.insert(path.join("."), value);
+        if effect != Effect::SwitchesRbacOff {
+            continue;
+        }
+        if value.is_boolean() || value == "" && !is_compared(&path, texts) {
+            found.switches.insert(path.join("."), value);
+        } else {
+            found.uncovered.push(path.join("."));
         }
     }
-    Ok((switches, widest))
+    Ok((found, widest))
+}
+
+/// A string that a template compares with others chooses a mode. Any other only says whether a name was given.
+fn is_compared(path: &[String], texts: &[String]) -> bool {
+    let end = regex::escape(&path[path.len().saturating_sub(2)..].join("."));
+    let word = r#""[^"]+""#;
+    let comparison = files::pattern(&format!(
+        r"\b(?:eq|ne)\s+(?:{word}\s+[^}}]*?\.{end}\b|[^}}]*?\.{end}\b[^}}\s]*\s+{word})|\bhas\s+\S*\.{end}\b"
+    ));
+    texts.iter().any(|text| comparison.is_match(text))
 }
 
 /// For a value that is named as a switch and does nothing. It is tried with the features above it on, as `sso.enabled`
@@ -73,13 +101,13 @@ async fn effect_when_enabled(
     let mut values = &widest.values;
     for (depth, key) in path.iter().enumerate() {
         if values["enabled"] == false {
-            flips.insert([&path[..depth], &["enabled".into()]].concat(), true);
+            flips.insert([&path[..depth], &["enabled".into()]].concat(), true.into());
         }
         values = &values[key];
     }
     if flips.len() > components.len() {
         let on = trials.render(&flips).await?;
-        flips.insert(path.to_vec(), false);
+        flips.insert(path.to_vec(), false.into());
         if let (Ok(on), Ok(off)) = (on, trials.render(&flips).await?)
             && effect(path, true, &on, &off, noise) == Effect::Other
         {
@@ -95,14 +123,16 @@ async fn with_components_on(trials: &Trials<'_>, text: &ChartText) -> Result<(Fl
     let mut tried = BTreeSet::new();
     loop {
         let mut off = candidates(text, &widest);
-        off.retain(|path, value| !*value && is_component(path) && tried.insert(path.clone()));
+        off.retain(|path, value| {
+            *value == false && is_component(path) && tried.insert(path.clone())
+        });
         let before = on.len();
         for (path, _, flipped) in flip_each(trials, &on, off).await? {
             if !flipped.is_some_and(|flipped| adds_workloads(&widest, &flipped, false)) {
                 continue;
             }
             let mut more = on.clone();
-            more.insert(path, true);
+            more.insert(path, true.into());
             if let Ok(wider) = trials.render(&more).await?
                 && adds_workloads(&widest, &wider, true)
             {
@@ -125,11 +155,15 @@ async fn flip_each(
     trials: &Trials<'_>,
     base: &Flips,
     values: Flips,
-) -> Result<Vec<(Vec<String>, bool, Option<Trial>)>> {
+) -> Result<Vec<(Vec<String>, Value, Option<Trial>)>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let flip = async |(path, value): (Vec<String>, bool)| {
+    let flip = async |(path, value): (Vec<String>, Value)| {
         let mut flips = base.clone();
-        flips.insert(path.clone(), !value);
+        let other = match value {
+            Value::Bool(value) => Value::Bool(!value),
+            _ => OTHER_STRING.into(),
+        };
+        flips.insert(path.clone(), other);
         Ok((path, value, trials.render(&flips).await?.ok()))
     };
     stream::iter(values)
@@ -152,7 +186,7 @@ fn as_rbac<'a>(trials: &Trials<'_>, templates: impl IntoIterator<Item = &'a Stri
     text
 }
 
-/// The boolean values that the chart's text ties to its RBAC.
+/// The booleans and strings that the chart's text ties to its RBAC.
 fn candidates(text: &ChartText, trial: &Trial) -> Flips {
     let settings = Settings::new(trial.values.clone(), &Value::Null).changed;
     let at = |path: &[String]| path.iter().fold(&trial.values, |values, key| &values[key]);
@@ -163,11 +197,15 @@ fn candidates(text: &ChartText, trial: &Trial) -> Flips {
         // Helm copies the globals into each subchart's values.
         let global = path.iter().position(|key| key == "global");
         let is_a_copy = global.is_some_and(|start| start > 0 && !at(&path[start..]).is_null());
-        if let Value::Bool(value) = at(path)
-            && path.iter().all(is_plain)
-            && !is_a_copy
-        {
-            candidates.insert(path.clone(), *value);
+        let value = match at(path) {
+            Value::Null => "".into(),
+            value @ (Value::Bool(_) | Value::String(_)) => value.clone(),
+            Value::Number(_) | Value::Array(_) | Value::Object(_) => continue,
+        };
+        // Every object's name follows these, so to try them would only cost renders.
+        let renames = path.last().is_some_and(|key| key.ends_with("Override"));
+        if path.iter().all(is_plain) && !is_a_copy && !renames {
+            candidates.insert(path.clone(), value);
         }
     }
     candidates

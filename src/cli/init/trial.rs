@@ -1,4 +1,4 @@
-//! Renders of the working copy, with some boolean values set.
+//! Renders of the working copy, with some booleans and strings set.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -26,7 +26,7 @@ const OTHER_KINDS: [&str; 4] = [
 ];
 
 /// Values by their path.
-pub type Flips = BTreeMap<Vec<String>, bool>;
+pub type Flips = BTreeMap<Vec<String>, Value>;
 
 pub struct Trials<'a> {
     pub program: &'a Program,
@@ -59,11 +59,10 @@ impl Trials<'_> {
             format!("--namespace={NAMESPACE}"),
         ];
         arguments.extend_from_slice(&self.values);
-        arguments.extend(
-            flips
-                .iter()
-                .map(|(path, value)| format!("--set={}={value}", path.join("."))),
-        );
+        arguments.extend(flips.iter().map(|(path, value)| match value {
+            Value::String(text) => format!("--set-literal={}={text}", path.join(".")),
+            _ => format!("--set={}={value}", path.join(".")),
+        }));
         let printed = match self.program.run(&arguments, None, &[]).await? {
             Ok(printed) => printed,
             Err(complaint) => return Ok(Err(complaint::describe(&complaint, self.text))),

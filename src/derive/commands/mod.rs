@@ -1,6 +1,7 @@
 //! The literal kubectl commands in a pod's containers, and the requests that they send.
 //!
-//! A false need is a false failure, so whatever cannot be known from the manifest is left out.
+//! A false need is a false failure, so whatever cannot be known from the manifest is left out, and only
+//! reported as unread.
 
 mod connection;
 mod container;
@@ -9,6 +10,9 @@ mod shell;
 
 pub use kubectl::targets;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use crate::model::{Catalog, Permission, Text};
@@ -38,41 +42,71 @@ struct Call {
     is_fatal: bool,
 }
 
-/// The commands of a PodSpec that runs in `namespace`, init containers first.
-pub fn in_pod(pod: &Value, namespace: &str, catalog: &Catalog) -> Vec<Command> {
-    let mut commands = Vec::new();
+/// The calls of one container.
+#[derive(Default)]
+struct Calls {
+    literal: Vec<Call>,
+    /// It may run kubectl in some other way too.
+    has_others: bool,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// Those of the init containers first.
+    pub commands: Vec<Command>,
+    /// The pod may send requests with kubectl that are not among them.
+    pub has_unread: bool,
+}
+
+/// The commands of a PodSpec that runs in `namespace`.
+pub fn in_pod(pod: &Value, namespace: &str, catalog: &Catalog) -> Found {
+    let mut found = Found::default();
     for list in ["initContainers", "containers"] {
         for spec in items(&pod[list]) {
             // A sidecar is restarted when it fails, and the pod's outcome does not depend on it.
             let is_sidecar = list == "initContainers" && spec["restartPolicy"] == "Always";
-            for mut command in in_container(spec, namespace, catalog) {
+            let own = in_container(spec, namespace, catalog);
+            found.has_unread |= own.has_unread;
+            for mut command in own.commands {
                 command.is_fatal &= !is_sidecar;
-                commands.push(command);
+                found.commands.push(command);
             }
         }
     }
-    commands
+    found
 }
 
-fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Vec<Command> {
+fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Found {
     let Some(container) = Container::read(spec, namespace) else {
-        return Vec::new();
+        let fields = ["image", "command", "args"];
+        return Found {
+            commands: Vec::new(),
+            has_unread: fields
+                .iter()
+                .any(|field| spec[field].to_string().contains("kubectl")),
+        };
     };
     let words = unwrapped(&container.words);
     let calls = if is_kubectl(words) {
-        vec![Call {
+        let call = Call {
             words: words.to_vec(),
             is_fatal: true,
-        }]
+        };
+        Calls {
+            literal: vec![call],
+            has_others: false,
+        }
     } else {
         shell::kubectl_calls(words)
     };
 
-    let mut commands = Vec::new();
-    for call in calls {
+    let (mut commands, mut has_unread) = (Vec::new(), calls.has_others);
+    for call in calls.literal {
         let Some(sent) = kubectl::requests(&call.words[1..], &container.namespace, catalog) else {
+            has_unread |= !kubectl::needs_no_rights(&call.words[1..]);
             continue;
         };
+        has_unread |= !sent.is_whole;
         for (requests, is_fatal) in [(sent.necessary, call.is_fatal), (sent.likely, false)] {
             if !requests.is_empty() {
                 commands.push(Command {
@@ -84,7 +118,23 @@ fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Vec<Command
             }
         }
     }
-    commands
+    Found {
+        commands,
+        has_unread,
+    }
+}
+
+/// Whether a command may start kubectl: as one of its words, in a script among them, or through `$KUBECTL`.
+fn may_run_kubectl(words: &[String]) -> bool {
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(^|[\s/"'`(;|&])kubectl($|[\s"'])|\$\{?(?i:kubectl)"#)
+            .expect("the pattern is valid")
+    });
+    let only_names_it = matches!(
+        program(words),
+        "echo" | "printf" | "which" | "type" | "chmod" | "curl" | "cp" | "mv"
+    ) || matches!(words, [name, flag, ..] if name == "command" && flag == "-v");
+    !only_names_it && words.iter().any(|word| MENTION.is_match(word))
 }
 
 /// The command behind programs that only run it and pass on its exit status.
@@ -142,7 +192,7 @@ mod tests {
             };
             format!("{weight}: {}", requests.join(", "))
         };
-        let commands = in_pod(pod, "shop", &kubectl::tests::catalog());
+        let commands = in_pod(pod, "shop", &kubectl::tests::catalog()).commands;
         commands.into_iter().map(describe).collect()
     }
 
@@ -182,6 +232,53 @@ mod tests {
             json!({"image": "kubectl"}),
         ] {
             assert_eq!(found(container.clone()), NOTHING, "{container}");
+        }
+    }
+
+    fn has_unread(container: &Value) -> bool {
+        in_pod(
+            &json!({"containers": [container]}),
+            "shop",
+            &kubectl::tests::catalog(),
+        )
+        .has_unread
+    }
+
+    fn script(text: &str) -> Value {
+        json!({"command": ["sh", "-c", text]})
+    }
+
+    #[test]
+    fn what_is_left_out_is_reported_as_unread() {
+        for container in [
+            script("kubectl get pods; kubectl delete pod $NAME"),
+            script("kubectl apply -f /etc/all.yaml"),
+            script("kubectl get pods,unheard-of"),
+            script("kubectl get pods -n \"$WHERE\""),
+            script("for pod in $(kubectl get pods); do echo $pod; done"),
+            script("echo \"$(kubectl get pods)\""),
+            script("echo a | xargs kubectl delete pod"),
+            script("sh -c 'kubectl get pods'"),
+            script("$KUBECTL get pods"),
+            script("export KUBECONFIG=/other; kubectl get pods"),
+            script("if (; kubectl get pods"),
+            script(&format!("{} kubectl get pods", "true;".repeat(10_000))),
+            json!({"command": ["zsh", "-c", "kubectl get pods"]}),
+            json!({"image": "kubectl", "args": ["get", "pods"], "env": [{"name": "KUBECONFIG", "value": "/a"}]}),
+        ] {
+            assert!(has_unread(&container), "{container}");
+        }
+    }
+
+    #[test]
+    fn what_is_read_handled_or_only_named_is_not_unread() {
+        for container in [
+            script("# kubectl is next\necho running kubectl now; PODS=$(kubectl get pods)"),
+            script("kubectl delete pod $NAME || true"),
+            script("command -v kubectl; kubectl version --client"),
+            json!({"command": ["/manager", "--kubectl-image=example.com/kubectl:1"]}),
+        ] {
+            assert!(!has_unread(&container), "{container}");
         }
     }
 

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::hooks::is_meant_for;
-use super::roles::{rules_behind, rules_of_role_in};
+use super::hook_pod;
+use super::hooks::rbac_meant_for;
+use super::roles::{
+    Seen, UNSEEN_MEMBERS, is_given_alike, rules_behind, rules_of_role_in, unseen_rules,
+};
 use super::stage::Stage;
 use crate::derive::served;
 use crate::model::{
-    Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Rule, Scope, Stakes,
-    Text, Who, some_of,
+    Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Scope, Stakes, Text,
+    Who, some_of,
 };
 use crate::rbac::binding::rbac_key;
 use crate::rbac::given::{Given, Grant, Rbac};
@@ -21,7 +24,9 @@ const REASON: &str = "--expect says that these should be held";
 
 /// The annotation with which an expected role gives its own reason.
 const BECAUSE: &str = "rbac-preflight/because";
-const UNSEEN_MEMBERS: &str = "gathers its rules from ClusterRoles that may not be listed";
+/// The hook puts this annotation on a chart's own RBAC, which may be empty with some values.
+const FROM_THE_CHART: &str = "rbac-preflight/from-chart";
+const WAY_OUT: &str = "; run this as someone who may, or in the hook set hookRole=cluster";
 
 struct Expectation<'s, 'a> {
     stage: &'s mut Stage<'a>,
@@ -54,8 +59,20 @@ pub fn derive(stage: &mut Stage<'_>) -> Result<BTreeSet<Key>> {
             "--expect has rules for APIs that will not be served; left out: {unserved}"
         ));
     }
+    let states_nothing =
+        stage.scenario.needs.len() == needs_before && !stage.setting.facts.is_waiting();
+    if states_nothing
+        && expected
+            .iter()
+            .all(|object| object.annotation(FROM_THE_CHART).is_some())
+    {
+        stage.plan.other_checks += 1;
+        let note = "with these values the chart's roles have no rule for a served API, so no permission was checked";
+        stage.plan.notes.insert(note.into());
+        return Ok(accounts);
+    }
     ensure!(
-        stage.scenario.needs.len() > needs_before || stage.setting.facts.is_waiting(),
+        !states_nothing,
         "--expect states nothing to check: it needs a role with rules for served APIs, which is either bound to a \
          ServiceAccount or comes with no binding at all. RBAC that is a Helm hook counts only if that hook's pod is in \
          the input"
@@ -67,11 +84,7 @@ impl Expectation<'_, '_> {
     /// The expected RBAC that is meant for the pods of this hook event, or else for ordinary ones.
     fn expected(&self, event: Option<&str>) -> Rbac {
         let inputs = self.stage.setting.inputs;
-        let meant = inputs
-            .expected
-            .iter()
-            .filter(|object| is_meant_for(object, event));
-        Rbac::new(meant.map(|object| (rbac_key(object, &inputs.namespace), object.clone())))
+        rbac_meant_for(&inputs.expected, event, &inputs.namespace)
     }
 
     fn of_bound_accounts(&mut self) -> Result<BTreeSet<Key>> {
@@ -81,7 +94,10 @@ impl Expectation<'_, '_> {
         let mut ask =
             |expectation: &mut Self, account: &Key, set: &Rbac, given: Given, moment: usize| {
                 for grant in &given.grants {
-                    accounts.insert(account.clone());
+                    // What a group is expected to hold does not say all that one of its accounts needs.
+                    if set.accounts().contains(&account) {
+                        accounts.insert(account.clone());
+                    }
                     used.extend([grant.binding.clone(), grant.role.clone()]);
                     expectation.of_grant(account, grant, set, moment)?;
                 }
@@ -107,7 +123,7 @@ impl Expectation<'_, '_> {
                 .retain(|grant| grant.binding_object.is_helm_hook());
             ask(self, &workload.account, &set, given, workload.launch.moment)?;
         }
-        for account in lasting.accounts() {
+        for account in &self.accounts_in_sight(&lasting) {
             // An account that only hooks use needs its rights while they run, unless they have RBAC of their own.
             let launches = workloads
                 .iter()
@@ -127,6 +143,26 @@ impl Expectation<'_, '_> {
         }
         self.note_unused(&used);
         Ok(accounts)
+    }
+
+    /// The accounts that it names, and those of this run, which it may bind through a group.
+    fn accounts_in_sight(&self, expected: &Rbac) -> BTreeSet<Key> {
+        let mut accounts: BTreeSet<Key> = expected.accounts().into_iter().cloned().collect();
+        let lasting = self
+            .stage
+            .workloads
+            .iter()
+            .filter(|workload| workload.launch.hook.is_none());
+        accounts.extend(lasting.map(|workload| workload.account.clone()));
+        if self.stage.setting.inputs.installs.is_empty() {
+            accounts.extend(self.own_account());
+        }
+        accounts
+    }
+
+    fn own_account(&self) -> Option<Key> {
+        let (namespace, name) = self.stage.setting.facts.identity.account()?;
+        Some(Key::service_account(&Scope::of(namespace), name))
     }
 
     fn note_unused(&mut self, used: &BTreeSet<Key>) {
@@ -171,57 +207,61 @@ impl Expectation<'_, '_> {
         }
         let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
         let given = self.own.given_to(account);
-        let rules = match self.rules_expected(grant, set, &given) {
-            Ok(rules) => rules,
-            Err(why) => {
-                self.push(Requirement::Unverifiable(why.into()), who, source, moment);
-                return Ok(());
-            }
+        let role = &grant.role;
+
+        // A role that is not among the expected objects may be the input's own.
+        let own_role = self
+            .own
+            .objects()
+            .get(role)
+            .filter(|_| grant.role_object.is_none());
+        let resolved = Grant {
+            role_object: own_role.or(grant.role_object.as_ref()).cloned(),
+            ..grant.clone()
         };
-        if rules.is_empty() && grant.role_object.is_none() {
-            self.push(Requirement::all_allowed(Vec::new()), who, source, moment);
+        let seen = rules_behind(
+            &resolved,
+            if own_role.is_some() { &self.own } else { set },
+            setting.facts,
+        );
+        if resolved.role_object.is_none()
+            && matches!(setting.facts.get(role, Reader::Anyone), Read::Absent)
+        {
+            let why = format!(
+                "{role} is not among the expected objects, and was not found in the cluster"
+            );
+            self.push(Requirement::Unverifiable(why.into()), who, source, moment);
             return Ok(());
         }
-        self.stage.plan.reserve(rules::size(&rules))?;
-        self.require(grant.permissions(&rules), &given, who, source, moment);
-        Ok(())
-    }
 
-    /// The rules that are left to ask about, or why they are not known. `given` is what the input gives the account.
-    fn rules_expected(
-        &self,
-        grant: &Grant,
-        set: &Rbac,
-        given: &Given,
-    ) -> Result<Vec<Rule>, String> {
-        let (facts, role) = (self.stage.setting.facts, &grant.role);
-        if grant.role_object.is_some() {
-            return rules_behind(grant, set, facts)
-                .ok_or_else(|| format!("{role} {UNSEEN_MEMBERS}"));
+        if is_given_alike(&resolved, &given) {
+            if seen.rules.is_empty() && grant.role_object.is_none() {
+                // Whatever its rules are, the input's own binding gives them.
+                self.push(
+                    Requirement::all_allowed(Vec::new()),
+                    who.clone(),
+                    source,
+                    moment,
+                );
+            }
+        } else if seen.is_whole {
+            hook_pod::require_read(self.stage, &resolved, &who);
+        } else {
+            self.push(
+                unseen_rules(&resolved, WAY_OUT),
+                who.clone(),
+                source,
+                moment,
+            );
         }
-        if self.own.objects().contains_key(role) {
-            return Ok(self.own.rules_of(role));
-        }
-        if matches!(facts.get(role, Reader::Anyone), Read::Absent) {
-            return Err(format!(
-                "{role} is not among the expected objects, and was not found in the cluster"
-            ));
-        }
-        match rules_behind(grant, set, facts) {
-            Some(rules) => Ok(rules),
-            // Whatever its rules are, the input's own binding gives them.
-            None if given.binds_like(grant) => Ok(Vec::new()),
-            None => Err(format!(
-                "{role} is not among the expected objects, and may not be read; add it to them, or in the hook set hookRole=cluster"
-            )),
-        }
+        self.stage.plan.reserve(rules::size(&seen.rules))?;
+        self.require(grant.permissions(&seen.rules), &given, who, source, moment);
+        Ok(())
     }
 
     fn of_own_identity(&mut self) -> Result<BTreeSet<Key>> {
         let setting = self.stage.setting;
-        let account = setting.facts.identity.account();
-        let account =
-            account.map(|(namespace, name)| Key::service_account(&Scope::of(namespace), name));
+        let account = self.own_account();
         let given = account
             .as_ref()
             .map(|account| self.own.given_to(account))
@@ -239,11 +279,11 @@ impl Expectation<'_, '_> {
                 continue;
             }
             let end = self.stage.scenario.changes.len();
-            let Some(rules) = rules_of_role_in(object, &roles, setting.facts) else {
-                let why = format!("{} {UNSEEN_MEMBERS}", object.label());
+            let Seen { rules, is_whole } = rules_of_role_in(object, &roles, setting.facts);
+            if !is_whole {
+                let why = format!("{} {UNSEEN_MEMBERS}{WAY_OUT}", object.label());
                 self.push(Requirement::Unverifiable(why.into()), Who::Own, object, end);
-                continue;
-            };
+            }
             self.stage.plan.reserve(
                 rules::size(&rules).saturating_mul(setting.inputs.target_namespaces.len().max(1)),
             )?;

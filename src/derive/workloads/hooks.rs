@@ -7,6 +7,7 @@ use crate::derive::install::{self, Action, Document};
 use crate::model::{
     Access, Code, Finding, Inference, Launch, Object, Permission, Read, Requirement, Stakes, Text,
 };
+use crate::rbac::binding::rbac_key;
 use crate::rbac::given::{Given, Grant, Rbac};
 
 const HINT: &str = "make the role and its binding hooks of the same event, with a lower weight";
@@ -18,8 +19,13 @@ pub fn runs_at_uninstall(launch: &Launch) -> bool {
         .is_some_and(|event| event.ends_with("-delete"))
 }
 
-/// Whether a role or binding of a chart is meant to serve the pods of this hook event, or else the ordinary ones.
-pub fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
+/// Those roles and bindings of a chart that are meant to serve the pods of this hook event, or else the ordinary ones.
+pub fn rbac_meant_for(objects: &[Arc<Object>], event: Option<&str>, namespace: &str) -> Rbac {
+    let meant = objects.iter().filter(|object| is_meant_for(object, event));
+    Rbac::new(meant.map(|object| (rbac_key(object, namespace), object.clone())))
+}
+
+fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
     let document = Document::of(object);
     match event {
         _ if install::Stage::of(object) != install::Stage::Hook => {

@@ -11,15 +11,26 @@ use crate::model::{Awaited, Cause, Code, Finding, Inference, Requirement, Stakes
 
 pub fn derive(stage: &mut Stage<'_>) {
     for workload in stage.workloads.clone().iter() {
-        if !workload.launch.workload.json().contains("kubectl") {
+        let json = workload.launch.workload.json();
+        if !json.contains("kubectl") && !json.contains("KUBECTL") {
             continue;
         }
         let pod = workload.launch.workload.pod_spec();
-        for command in commands::in_pod(
+        let found = commands::in_pod(
             &pod,
             workload.account.scope.as_field(),
             stage.setting.catalog,
-        ) {
+        );
+        if found.has_unread
+            && (stage.scenario.foresees.is_none() || hooks::runs_at_uninstall(&workload.launch))
+        {
+            stage.plan.notes.insert(format!(
+                "{} runs kubectl in a way that the check cannot read, such as with a variable or a file, so what that \
+                 requires was not checked",
+                workload.launch.key
+            ));
+        }
+        for command in found.commands {
             let stops_the_installer = stops_the_installer(&command, workload, &pod);
             if stage.scenario.foresees.is_none() {
                 require(stage, workload, command, stops_the_installer);

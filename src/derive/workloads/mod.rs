@@ -3,6 +3,7 @@
 //! A need that the input's own RBAC meets at that time is settled here. So a chart that is in order costs no request.
 
 mod expect;
+mod hook_pod;
 mod hooks;
 mod kubectl;
 mod roles;
@@ -51,6 +52,7 @@ pub fn derive(
         switch::derive(&mut stage, &stated, !is_first)?;
         if is_first {
             signs::derive(&mut stage);
+            hook_pod::report_removed_rbac(&mut stage);
         }
         hooks::derive(&mut stage);
         plan.scenarios.push(scenario);

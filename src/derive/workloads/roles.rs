@@ -3,69 +3,160 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::derive::request;
 use crate::facts::Facts;
-use crate::model::{Key, Object, RBAC_GROUP, Read, Reader, Rule, Scope};
+use crate::model::{
+    Access, Key, Object, Permission, RBAC_GROUP, Read, Reader, Requirement, Rule, Scope,
+};
 use crate::rbac::binding::aggregated_rules;
-use crate::rbac::given::{Grant, Rbac};
+use crate::rbac::given::{Given, Grant, Rbac};
 use crate::rbac::stock;
 
-/// The rules of the role of a grant in `set`. None if they are not known.
-pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Option<Vec<Rule>> {
-    let Some(role) = &grant.role_object else {
-        let mut rules = match facts.get(&grant.role, Reader::Anyone) {
-            Read::Found(role) => role.role()?.rules.clone(),
-            Read::Absent => Vec::new(),
-            Read::Forbidden if !grant.rules.is_empty() => grant.rules.clone(),
-            Read::Forbidden => stock::RBAC.get(&grant.role)?.role()?.rules.clone(),
-            Read::Failed(_) | Read::Pending => return None,
-        };
-        rules.extend(added_by_members(&grant.role, set.objects().values(), facts));
-        return Some(rules);
-    };
-    rules_of_role_in(role, set, facts)
+/// The rules of a role, as far as they can be seen.
+pub struct Seen {
+    pub rules: Vec<Rule>,
+    pub is_whole: bool,
 }
 
-/// The rules of a role in `set`. An aggregated one also gathers from the cluster. None if they are not known.
-pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Option<Vec<Rule>> {
-    if role.role()?.aggregates.is_none() {
-        return Some(role.role()?.rules.clone());
+impl Seen {
+    fn whole(rules: Vec<Rule>) -> Self {
+        Self {
+            rules,
+            is_whole: true,
+        }
+    }
+
+    fn partial(rules: Vec<Rule>) -> Self {
+        Self {
+            rules,
+            is_whole: false,
+        }
+    }
+}
+
+fn own_rules(role: &Object) -> Vec<Rule> {
+    role.role()
+        .map(|role| role.rules.clone())
+        .unwrap_or_default()
+}
+
+fn is_aggregated(role: &Object) -> bool {
+    role.role().is_some_and(|role| role.aggregates.is_some())
+}
+
+/// The rules of the role of a grant in `set`.
+pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Seen {
+    if let Some(role) = &grant.role_object {
+        return rules_of_role_in(role, set, facts);
+    }
+    let mut seen = match (
+        facts.get(&grant.role, Reader::Anyone),
+        stock::RBAC.get(&grant.role),
+    ) {
+        (Read::Found(role), _) => Seen::whole(own_rules(&role)),
+        (Read::Absent, _) => return Seen::whole(Vec::new()),
+        (Read::Forbidden, Some(built_in)) => Seen {
+            rules: if grant.rules.is_empty() {
+                own_rules(built_in)
+            } else {
+                grant.rules.clone()
+            },
+            is_whole: !is_aggregated(built_in),
+        },
+        (Read::Forbidden | Read::Failed(_) | Read::Pending, _) => return Seen::partial(Vec::new()),
+    };
+    seen.rules
+        .extend(added_by_members(&grant.role, set.objects().values(), facts).rules);
+    seen
+}
+
+/// The rules of a role in `set`. An aggregated one also gathers from the cluster.
+pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Seen {
+    if !is_aggregated(role) {
+        return Seen::whole(own_rules(role));
     }
     let own = set.objects().values();
     match facts.list(RBAC_GROUP, "ClusterRole", &Scope::Cluster, Reader::Anyone) {
-        Read::Found(live) => Some(gathered(role, live.iter().chain(own))),
-        // With no member in sight, they are all among the roles that may not be read.
-        Read::Absent | Read::Forbidden => {
-            Some(gathered(role, stock::RBAC.values().chain(own))).filter(|rules| !rules.is_empty())
+        Read::Found(live) => Seen::whole(gathered(role, live.iter().chain(own))),
+        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
+            Seen::partial(gathered(role, stock::RBAC.values().chain(own)))
         }
-        Read::Failed(_) | Read::Pending => None,
     }
 }
+
+/// The request without which `rules_behind` sees only a part.
+pub fn read_behind(grant: &Grant) -> Option<Permission> {
+    let role = &grant.role;
+    let resource = format!("{}s", role.kind.to_lowercase());
+    let access = match (&grant.role_object, stock::RBAC.get(role)) {
+        (Some(known), _) | (None, Some(known)) if !is_aggregated(known) => return None,
+        (Some(_), _) => Access::new("list", RBAC_GROUP, &resource),
+        (None, _) => Access::new("get", RBAC_GROUP, &resource).named(&role.name),
+    };
+    Some(request(access, &role.scope))
+}
+
+/// Whether the input gives the account the same role, and so also those of its rules that cannot be seen.
+pub fn is_given_alike(grant: &Grant, given: &Given) -> bool {
+    let selectors = |grant: &Grant| {
+        let role = grant.role_object.as_ref();
+        role.map(|role| role.body()["aggregationRule"].take())
+    };
+    given.grants.iter().any(|own| {
+        own.role == grant.role
+            && own.binding.scope.contains(&grant.binding.scope)
+            && selectors(own) == selectors(grant)
+    })
+}
+
+/// Whoever is bound to a built-in role holds all of it, and an access review can show that binding.
+pub fn binding_to_built_in(grant: &Grant) -> Option<Requirement> {
+    let is_built_in = grant.role_object.is_none() && stock::RBAC.contains_key(&grant.role);
+    is_built_in.then(|| Requirement::BoundTo(grant.role.clone(), grant.binding.scope.clone()))
+}
+
+/// Stands for the rules that cannot be seen. `way_out` is added to the reason.
+pub fn unseen_rules(grant: &Grant, way_out: &str) -> Requirement {
+    let why = match grant.role_object {
+        Some(_) => format!("{} {UNSEEN_MEMBERS}{way_out}", grant.role),
+        None => format!("the rules of {} may not be read{way_out}", grant.role),
+    };
+    let unseen = Requirement::Unverifiable(why.into());
+    match binding_to_built_in(grant) {
+        Some(bound) => Requirement::Any {
+            options: vec![unseen, bound],
+            grant: 0,
+        },
+        None => unseen,
+    }
+}
+
+pub const UNSEEN_MEMBERS: &str = "gathers rules from ClusterRoles that may not be listed";
 
 /// What the ClusterRoles among `members` would add to an aggregated role of the cluster's, such as `view`.
 pub fn added_by_members<'a>(
     role: &Key,
     members: impl Iterator<Item = &'a Arc<Object>>,
     facts: &Facts,
-) -> Vec<Rule> {
+) -> Seen {
     let members: Vec<_> = members
-        .filter(|member| member.kind == "ClusterRole")
+        .filter(|member| member.kind == "ClusterRole" && !member.metadata.labels.is_empty())
         .cloned()
         .collect();
     if members.is_empty() || role.kind != "ClusterRole" {
-        return Vec::new();
+        return Seen::whole(Vec::new());
     }
     let role = match stock::RBAC.get(role) {
         Some(stock) => stock.clone(),
         None => match facts.for_hints().get(role, Reader::Anyone) {
             Read::Found(live) => live,
-            Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => return Vec::new(),
+            Read::Absent => return Seen::whole(Vec::new()),
+            Read::Forbidden | Read::Failed(_) | Read::Pending => return Seen::partial(Vec::new()),
         },
     };
     // `admin` gathers through `edit`, and `edit` through `view`.
-    let gatherers = stock::RBAC
-        .values()
-        .filter(|stock| stock.role().is_some_and(|role| role.aggregates.is_some()));
-    gathered(&role, gatherers.chain(&members))
+    let gatherers = stock::RBAC.values().filter(|stock| is_aggregated(stock));
+    Seen::whole(gathered(&role, gatherers.chain(&members)))
 }
 
 /// Of two ClusterRoles with one name, the later stands.

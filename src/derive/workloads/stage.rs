@@ -9,10 +9,10 @@ use crate::derive::{Inputs, served};
 use crate::facts::Facts;
 use crate::model::{
     Access, Catalog, Cause, Identity, Key, Launch, Need, Object, Permission, Plan, Requirement,
-    Scenario, Text, Who,
+    Scenario, Stakes, Text, Who,
 };
 use crate::rbac::given::{Given, Rbac};
-use crate::rbac::token;
+use crate::rbac::token::{self, Token};
 
 /// What is the same for every command of a run.
 pub struct Setting<'a> {
@@ -78,6 +78,8 @@ pub struct Workload {
     pub who: Who,
     /// What the input's own RBAC gives its account when it runs.
     pub given: Rc<Given>,
+    /// The audience of its only token, if the API server may not accept that.
+    pub other_audience: Option<Text>,
 }
 
 impl Workload {
@@ -86,6 +88,22 @@ impl Workload {
             who: self.who.clone(),
             ..Cause::new(reason).about(&self.launch.workload)
         }
+    }
+
+    /// A pod whose token the API server refuses has no use for any right, so a gap may be harmless.
+    fn weighed(&self, cause: &Arc<Cause>) -> Arc<Cause> {
+        let Some(audience) = &self.other_audience else {
+            return cause.clone();
+        };
+        let reason = format!(
+            "{} (the pod's only token is for the audience {audience}, which the API server may not accept)",
+            cause.reason
+        );
+        Arc::new(Cause {
+            reason: reason.into(),
+            stakes: Stakes::Wanted,
+            ..Cause::clone(cause)
+        })
     }
 
     /// Such as `shop/metrics`.
@@ -110,10 +128,14 @@ impl<'a> Stage<'a> {
             let (Some(pod), scope) = (launch.workload.pod_template(), &launch.key.scope) else {
                 continue;
             };
-            if scope.is_cluster() || !token::is_mounted(pod, scope, setting.shipped, setting.facts)
-            {
+            if scope.is_cluster() {
                 continue;
             }
+            let other_audience = match token::of(pod, scope, setting.shipped, setting.facts) {
+                Token::Mounted => None,
+                Token::ForAudience(audience) => Some(audience),
+                Token::Absent => continue,
+            };
             let account = Key::service_account(scope, &pod.account);
             let rbac = by_moment
                 .entry(launch.moment)
@@ -127,6 +149,7 @@ impl<'a> Stage<'a> {
                 who: setting.who(&account),
                 account,
                 given,
+                other_audience,
             });
         }
         Self {
@@ -142,6 +165,16 @@ impl<'a> Stage<'a> {
         rbac_at(self.setting, self.scenario, self.scenario.changes.len())
     }
 
+    /// Has the summary name the workload beside its account.
+    pub fn list(&mut self, workload: &Workload) {
+        if workload.who != Who::Own {
+            let account = self.plan.accounts.entry(workload.who.clone()).or_default();
+            account
+                .workloads
+                .insert(workload.launch.key.to_string().into());
+        }
+    }
+
     /// Adds a need for those of the permissions that the input's own RBAC does not give.
     pub fn require(
         &mut self,
@@ -152,11 +185,10 @@ impl<'a> Stage<'a> {
         let (given, open): (Vec<_>, Vec<_>) = permissions
             .into_iter()
             .partition(|permission| workload.given.allows(permission));
-        if workload.who != Who::Own {
-            let account = self.plan.accounts.entry(workload.who.clone()).or_default();
-            account
-                .workloads
-                .insert(workload.launch.key.to_string().into());
+        self.list(workload);
+        if let Some(account) = self.plan.accounts.get_mut(&workload.who)
+            && workload.who != Who::Own
+        {
             let mut settled = self.setting.settled.borrow_mut();
             let is_new = |permission: &Permission| {
                 settled.insert((workload.who.clone(), permission.clone()))
@@ -168,7 +200,7 @@ impl<'a> Stage<'a> {
             let requirement = Requirement::all_allowed(open);
             self.scenario.needs.push(Need {
                 requirement,
-                cause: cause.clone(),
+                cause: workload.weighed(cause),
                 moment: workload.launch.moment,
             });
         }

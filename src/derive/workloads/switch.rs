@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::hooks::{is_meant_for, runs_at_uninstall};
-use super::roles::{added_by_members, rules_behind};
+use super::hooks::{rbac_meant_for, runs_at_uninstall};
+use super::roles::{added_by_members, is_given_alike, rules_behind, unseen_rules};
 use super::stage::{Stage, Workload};
-use crate::derive::Switch;
-use crate::model::{Cause, Key, Need, Requirement, Rule, Stakes};
-use crate::rbac::binding::{rbac_key, service_accounts};
-use crate::rbac::given::{Grant, Rbac};
+use crate::derive::{PossibleSwitch, Switch};
+use crate::model::{Cause, Code, Finding, Key, Need, Read, Reader, Rule, Stakes};
+use crate::rbac::binding::service_accounts;
+use crate::rbac::given::Grant;
 use crate::rbac::rules;
 
 /// The accounts in `stated` have their needs from `--expect` instead.
@@ -24,24 +24,25 @@ pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>, only_hooks: bool) -
             None => !only_hooks,
         };
         if is_judged && !stated.contains(&workload.account) {
+            let mut is_bound = keeps_a_role(workload, &[]);
             for switch in &stage.setting.inputs.switches {
-                of_workload(stage, switch, workload)?;
+                is_bound |= of_workload(stage, switch, workload)?;
+            }
+            for switch in &stage.setting.inputs.possible_switches {
+                if switch.is_likely || !is_bound {
+                    warn_unchecked(stage, switch, workload);
+                }
             }
         }
     }
     Ok(())
 }
 
-fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> Result<()> {
+/// Returns whether the switch would bind its account.
+fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> Result<bool> {
     let setting = stage.setting;
     let event = workload.launch.hook.as_deref();
-    let meant = switch
-        .objects
-        .iter()
-        .filter(|object| is_meant_for(object, event));
-    let rbac = Rbac::new(
-        meant.map(|object| (rbac_key(object, &setting.inputs.namespace), object.clone())),
-    );
+    let rbac = rbac_meant_for(&switch.objects, event, &setting.inputs.namespace);
     let grants = rbac.given_to(&workload.account).grants;
     let is_vital = !switch.may_be_a_choice
         && stage.scenario.foresees.is_none()
@@ -61,31 +62,59 @@ fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> R
             ))
             .about(source)
         };
-        let rules = if is_kept(grant, workload) {
+        let mut seen;
+        if is_kept(grant, workload) {
             let switched_off = rbac
                 .objects()
                 .iter()
                 .filter(|(key, _)| !setting.shipped.contains_key(key));
-            Some(added_by_members(
+            seen = added_by_members(
                 &grant.role,
                 switched_off.map(|(_, object)| object),
                 setting.facts,
-            ))
+            );
         } else {
-            rules_behind(grant, &rbac, setting.facts)
-        };
-        match rules {
-            Some(rules) => require(stage, workload, grant, &rules, cause)?,
-            None => stage.scenario.needs.push(Need {
-                requirement: Requirement::Unverifiable(
-                    format!("the rules of {} may not be read", grant.role).into(),
-                ),
+            seen = rules_behind(grant, &rbac, setting.facts);
+            seen.is_whole |= is_given_alike(grant, &workload.given);
+            note_missing_role(stage, switch, grant);
+        }
+        require(stage, workload, grant, &seen.rules, cause.clone())?;
+        if !seen.is_whole {
+            stage.list(workload);
+            stage.scenario.needs.push(Need {
+                requirement: unseen_rules(grant, ""),
                 cause: Arc::new(cause),
                 moment: workload.launch.moment,
-            }),
+            });
         }
     }
-    Ok(())
+    Ok(!grants.is_empty())
+}
+
+fn note_missing_role(stage: &mut Stage<'_>, switch: &Switch, grant: &Grant) {
+    let facts = stage.setting.facts;
+    if grant.role_object.is_none() && matches!(facts.get(&grant.role, Reader::Anyone), Read::Absent)
+    {
+        stage.plan.notes.insert(format!(
+            "{}; {} would have bound {}, which was not found, so its rules were not checked",
+            switch.reason, grant.binding, grant.role
+        ));
+    }
+}
+
+fn warn_unchecked(stage: &mut Stage<'_>, switch: &PossibleSwitch, workload: &Workload) {
+    stage.list(workload);
+    let message = format!(
+        "the rights of ServiceAccount {} were not checked in full: {}",
+        workload.account_name(),
+        switch.obstacle
+    );
+    let warning = Finding::warning(Code::WorkloadUnchecked, message)
+        .with_hint(switch.way_out)
+        .because(Arc::new(
+            workload.cause("the chart's RBAC may be switched off"),
+        ));
+    stage.plan.findings.push(warning);
 }
 
 /// Whether the account itself is still bound to a role. A binding whose role went with the switch gives nothing.

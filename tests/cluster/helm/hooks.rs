@@ -241,3 +241,27 @@ fn a_hook_reaches_no_local_file_and_no_other_identity() {
         .report(3)
         .mentions("only have ServiceAccounts impersonated");
 }
+
+#[test]
+fn a_hook_whose_container_was_changed_is_run_or_reported() {
+    let needs =
+        "needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]}]";
+    for (change, code) in [
+        ("name: renamed", "missing-permission"),
+        (
+            "name: one\n      - image: a\n        name: other",
+            "hook-unchecked",
+        ),
+        ("name: check\n        command: [sh]", "hook-unchecked"),
+    ] {
+        let chart = job_with(needs, "--template=/input/t");
+        let text = std::fs::read_to_string(chart.path().join("templates/all.yaml")).unwrap();
+        assert!(text.contains("name: check"), "{text}");
+        chart.write("templates/all.yaml", text.replace("name: check", change));
+        let report = offline(Helm::V4, &chart, "", "install web .").report(1);
+        assert!(
+            report.mentions("hook Job/own").codes().contains(&code),
+            "{change}: {report}"
+        );
+    }
+}

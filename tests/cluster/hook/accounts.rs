@@ -168,7 +168,7 @@ fn a_crd_larger_than_a_secret_still_counts_as_served() {
 }
 
 /// Replaces the chart's RBAC with a binding to a role from outside, which `rbac.create` switches.
-fn bind(release: &Release, role: &str, subject: &Value) {
+pub fn bind(release: &Release, role: &str, subject: &Value) {
     let binding = yaml_stream(&[role_binding("outside", &cluster_role(role, &[]), subject)]);
     release.chart.write(
         "templates/rbac.yaml",

@@ -82,10 +82,19 @@ pub fn run(job: &Value) -> Option<Run> {
         let volume = items(&pod["volumes"])
             .iter()
             .find(|volume| volume["name"] == mount["name"])?;
-        let secret = get("secrets", &volume["secret"]["secretName"])?;
         let folder = text(&mount["mountPath"]);
-        for (key, data) in secret["data"].as_object().into_iter().flatten() {
-            let content = BASE64_STANDARD.decode(text(data)).unwrap();
+        let is_secret = volume["secret"].is_object();
+        let source = if is_secret {
+            get("secrets", &volume["secret"]["secretName"])?
+        } else {
+            get("configmaps", &volume["configMap"]["name"])?
+        };
+        for (key, data) in source["data"].as_object().into_iter().flatten() {
+            let content = if is_secret {
+                BASE64_STANDARD.decode(text(data)).unwrap()
+            } else {
+                text(data).into()
+            };
             root.write(&format!(".{folder}/{key}"), content);
         }
         for word in &mut arguments {

@@ -4,6 +4,7 @@ mod accounts;
 mod advisory;
 mod argocd;
 mod kubelet;
+mod needs;
 mod upgrades;
 
 use serde_json::{Value, json};
@@ -88,6 +89,19 @@ impl Release {
         let (mut run, logs) = kubelet::during(&self.namespaces, || helm.run());
         run.stderr += &logs;
         run
+    }
+
+    /// The `helm` command on what `deploy` would run.
+    fn check(&self, flags: &str) -> Cmd {
+        let words = format!(
+            "helm upgrade --install {} . --reset-values {flags}",
+            self.name
+        );
+        let check = self
+            .installer
+            .preflight(&words)
+            .env("HELM_BIN", self.helm.path());
+        check.current_dir(self.chart.path())
     }
 
     /// Lets an account, which need not exist, list these resources in its namespace.

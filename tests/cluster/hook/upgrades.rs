@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Release;
+use super::{PENDING, Release, kubelet, needs};
 use crate::support::objects::rule;
 use crate::support::{Cluster, Helm};
 
@@ -99,4 +99,76 @@ fn a_job_that_cannot_tell_which_rbac_goes_away_is_refused() {
         .deploy(&format!("{moved} {OFF} --set rbac-preflight.hookRole=none"))
         .exits(1)
         .says("set hookRole=auto");
+}
+
+fn lists_pods() -> String {
+    format!(r#""serviceAccountName" .Release.Name {}"#, needs("pods"))
+}
+
+#[test]
+fn an_include_that_is_not_told_what_stays_counts_none_of_the_releases_rbac() {
+    for helm in Helm::BOTH {
+        let release = Release::new(helm);
+        release.includes(&[&lists_pods()]);
+        release.deploy(WITHOUT_THE_HOOK).exits(0);
+        release
+            .deploy(OFF)
+            .exits(1)
+            .says("deleted first")
+            .says("give the hook's include their files");
+    }
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn dropped_rbac_does_not_count_wherever_the_job_runs_and_whatever_it_may_look_up() {
+    let blind = r#""hookRole" "none" "verifyServiceAccount" false"#;
+    for (helm, is_moved, arguments, keeps_it) in [
+        (Helm::V3, false, format!("{PENDING} {blind}"), 0),
+        (Helm::V4, true, format!("{PENDING} {blind}"), 0),
+        (Helm::V4, false, blind.into(), 1),
+        (Helm::V3, true, String::new(), 1),
+    ] {
+        let mut release = Release::new(helm);
+        let namespace = if is_moved {
+            release.add_namespace()
+        } else {
+            release.name.clone()
+        };
+        release.includes(&[&format!(
+            r#"{} "namespace" "{namespace}" {arguments}"#,
+            lists_pods()
+        )]);
+        let deploy =
+            |flags: &str| release.deploy(&format!("--set namespaceOverride={namespace} {flags}"));
+        deploy(WITHOUT_THE_HOOK).exits(0);
+        // The second attempt starts from the same deployed revision.
+        for _ in 0..2 {
+            deploy(OFF).exits(1).says("delete");
+        }
+        deploy("").exits(keeps_it);
+
+        release.grant(&namespace, &release.name, "pods");
+        deploy(&format!("{OFF} {WITHOUT_THE_HOOK}")).exits(0);
+        deploy(OFF).exits(0).says("PASS");
+    }
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_record_in_a_config_map_is_read_too() {
+    for helm in Helm::BOTH {
+        let release = Release::new(helm);
+        let deploy = |flags| {
+            let helm = release
+                .helm("upgrade --install --reset-values", flags)
+                .env("HELM_DRIVER", "configmap");
+            kubelet::during(&release.namespaces, || helm.run())
+        };
+        release.includes(&[&lists_pods()]);
+        deploy(WITHOUT_THE_HOOK).0.exits(0);
+        let (run, logs) = deploy(OFF);
+        run.exits(1);
+        assert!(logs.contains("deleted first"), "{logs}");
+    }
 }

@@ -4,6 +4,7 @@ mod expect;
 mod hooks;
 mod signs;
 mod switch;
+mod unseen;
 
 use serde_json::Value;
 

@@ -7,7 +7,7 @@ use crate::support::objects::*;
 use crate::support::{Cluster, Cmd, Folder, Helm, Identity, file, yaml_stream};
 
 /// A Deployment and its account, `kept` objects, and `switched` ones that only `rbac.create` renders.
-fn chart(kept: &[Value], switched: &[Value]) -> Folder {
+pub fn chart(kept: &[Value], switched: &[Value]) -> Folder {
     let chart = Folder::new();
     chart.write("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
     chart.write("values.yaml", "{rbac: {create: true}, token: true}");
@@ -28,15 +28,15 @@ fn chart(kept: &[Value], switched: &[Value]) -> Folder {
     chart
 }
 
-fn check(who: &Identity, helm: Helm, chart: &Folder, words: &str) -> Cmd {
+pub fn check(who: &Identity, helm: Helm, chart: &Folder, words: &str) -> Cmd {
     who.preflight(words)
         .env("HELM_BIN", helm.path())
         .current_dir(chart.path())
 }
 
-const OFF: &str = "helm install demo . --set rbac.create=false";
+pub const OFF: &str = "helm install demo . --set rbac.create=false";
 
-fn pod_reader() -> [Value; 2] {
+pub fn pod_reader() -> [Value; 2] {
     worker_may(
         "worker",
         &[
@@ -220,7 +220,7 @@ fn gaps(admin: &Identity, chart: &Folder, words: &str, code: i32) -> Vec<String>
     check(admin, Helm::V4, chart, words).report(code).missing()
 }
 
-fn bound_to_worker(role: &Value) -> Value {
+pub fn bound_to_worker(role: &Value) -> Value {
     role_binding(
         "worker",
         role,
@@ -228,7 +228,7 @@ fn bound_to_worker(role: &Value) -> Value {
     )
 }
 
-fn member(name: &str, label: &str, value: &str) -> Value {
+pub fn member(name: &str, label: &str, value: &str) -> Value {
     cluster_role(name, &[rule("get", "", "secrets")])
         .metadata(|own| own["labels"] = json!({label: value}))
 }

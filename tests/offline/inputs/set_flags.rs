@@ -111,3 +111,27 @@ fn only_advisory_always_exits_0_on_bad_flags_and_input() {
         check().env("RBAC_PREFLIGHT_ADVISORY", "always").succeeds();
     }
 }
+
+#[test]
+fn advisory_excuses_no_bad_flag_of_a_command_that_does_not_check() {
+    for words in [
+        "test",
+        "learn a",
+        "needs",
+        "render",
+        "init a",
+        "-n check test",
+        "chekc",
+        "",
+    ] {
+        preflight(&format!("--advisory=always {words} --bogus")).exits(2);
+        preflight(&format!("{words} --bogus"))
+            .env("RBAC_PREFLIGHT_ADVISORY", "always")
+            .exits(2);
+    }
+    for words in ["--bogus -n test check", "--bogus helm install a b"] {
+        preflight(&format!("--advisory=always {words}"))
+            .succeeds()
+            .says("--bogus");
+    }
+}

@@ -31,25 +31,57 @@ pub fn is_ours(object: &Object) -> bool {
     name.is_some_and(|name| name == PROGRAM)
 }
 
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
-    list.as_array()?.iter().find(|item| item["name"] == name)
+    items(list).iter().find(|item| item["name"] == name)
+}
+
+fn command_line(container: &Value) -> Result<Vec<OsString>, &'static str> {
+    let is_ours = |variable: &Value| {
+        variable["name"]
+            .as_str()
+            .is_some_and(|name| name.starts_with("RBAC_PREFLIGHT_"))
+    };
+    if items(&container["env"]).iter().any(is_ours) || !items(&container["envFrom"]).is_empty() {
+        return Err("its container's variables may set flags");
+    }
+    let arguments = match items(&container["command"]).split_first() {
+        None => &[],
+        Some((program, rest))
+            if program
+                .as_str()
+                .is_some_and(|path| Path::new(path).ends_with(PROGRAM)) =>
+        {
+            rest
+        }
+        Some(_) => return Err("its container runs another program"),
+    };
+    let mut words = vec![PROGRAM.into()];
+    for word in arguments.iter().chain(items(&container["args"])) {
+        words.push(
+            word.as_str()
+                .ok_or("one of its arguments is no string")?
+                .into(),
+        );
+    }
+    Ok(words)
 }
 
 impl<'a> Job<'a> {
-    /// None for any other object than the Job of an rbac-preflight hook.
-    pub fn of(object: &'a Object, planned: &Planned<'_>) -> Option<Self> {
-        if !object.is("batch", "Job") || !is_ours(object) {
-            return None;
-        }
+    /// The error says why its command line is not known.
+    pub fn of(object: &'a Object, planned: &Planned<'_>) -> Result<Self, &'static str> {
         let pod = object.pod_spec();
-        let arguments = named(&pod["containers"], "check")?["args"].as_array()?;
-        let mut words = vec![PROGRAM.into()];
-        words.extend(
-            arguments
-                .iter()
-                .filter_map(Value::as_str)
-                .map(OsString::from),
-        );
+        let container = match items(&pod["containers"]) {
+            [only] => only,
+            _ => {
+                named(&pod["containers"], "check").ok_or("its pod has no container named check")?
+            }
+        };
+        let words = command_line(container)?;
+        let template = object.pod_template().ok_or("it has no pod")?;
 
         let namespace = object.namespace_or(planned.namespace);
         let volume = named(&pod["volumes"], "input").unwrap_or(&Value::Null);
@@ -58,9 +90,9 @@ impl<'a> Job<'a> {
                 && volume["secret"]["secretName"] == other.metadata.name.as_str()
                 && other.namespace_or(planned.namespace) == namespace
         });
-        Some(Self {
+        Ok(Self {
             object,
-            account: Key::service_account(&Scope::of(namespace), &object.pod_template()?.account),
+            account: Key::service_account(&Scope::of(namespace), &template.account),
             words,
             secret: secret.map(|secret| secret.body()).unwrap_or_default(),
         })

@@ -10,12 +10,14 @@ use super::planned::Planned;
 use crate::cli::args::{Advisory, Cli, Command, Common, InputArgs};
 use crate::cli::stop::Stop;
 use crate::cli::{load, session, values_from};
-use crate::derive::Inputs;
 use crate::derive::install::{Document, Stage};
 use crate::derive::template::Rendering;
+use crate::derive::{HookPod, Inputs};
 use crate::input::values::Sources;
 use crate::library::account_check::{AccountCheck, Hook, Origin};
 use crate::model::{Finding, Identity, Object, RBAC_GROUP};
+use crate::rbac::binding::rbac_key;
+use crate::rbac::given::Rbac;
 use crate::source::Failure;
 use job::Job;
 
@@ -90,8 +92,19 @@ pub async fn checks(planned: &Planned<'_>, findings: &mut Vec<Finding>) -> Vec<A
     let mut hooks = Stage::Hook.pick(planned.objects);
     hooks.retain(|object| Document::of(object).runs_at(&event));
     for object in &hooks {
-        let Some(job) = Job::of(object, planned) else {
+        if !object.is("batch", "Job") || !job::is_ours(object) {
             continue;
+        }
+        let job = match Job::of(object, planned) {
+            Ok(job) => job,
+            Err(why) => {
+                let hook = Hook {
+                    name: object.label(),
+                    ..Hook::default()
+                };
+                findings.push(hook.not_run(why));
+                continue;
+            }
         };
         let advisory = Advisory::among(&job.words).unwrap_or(Advisory::Off);
         let mut hook = Hook {
@@ -149,6 +162,15 @@ async fn read(
         let mut earlier = planned.groundwork()?;
         earlier.extend(earlier_hooks(job, hooks, planned)?);
         inputs.pending.splice(..0, earlier);
+        let rbac = Rbac::new(
+            hooks
+                .iter()
+                .map(|object| (rbac_key(object, planned.namespace), object.clone())),
+        );
+        inputs.hook_pod = Some(HookPod {
+            given: rbac.given_to(&job.account),
+            account: job.account.clone(),
+        });
     }
     if args.release_record.is_some() {
         planned.retire_rbac(&mut inputs).await;

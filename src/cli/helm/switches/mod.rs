@@ -4,9 +4,12 @@
 //! or a global.
 
 pub mod comparison;
+mod lenient;
 mod search;
 pub mod settings;
 pub mod suspects;
+mod unfinished;
+pub mod working_copy;
 
 use std::path::Path;
 
@@ -19,10 +22,8 @@ use super::{hooks, values};
 use crate::derive::{Inputs, Switch};
 use crate::model::Text;
 use comparison::is_role_or_binding;
-use search::{Findings, RENDERS, Search};
+use search::{Findings, Search};
 use settings::{Selection, Settings};
-
-const UNCHECKED: &str = "so a workload whose RBAC is switched off may not have been checked";
 
 pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) -> Result<()> {
     let renderer = dry_run.renderer;
@@ -34,8 +35,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
         None => values::given(renderer).await?,
     };
     let Some(given) = given else {
-        let note = format!("Helm did not read the values a second time, {UNCHECKED}");
-        inputs.notes.push(note);
+        inputs.possible_switches.push(unfinished::values_unread());
         return Ok(());
     };
     if given.as_object().is_none_or(serde_json::Map::is_empty) {
@@ -61,7 +61,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             kubeconfig,
             values: None,
         };
-        Search::new(renderer, request, &settings, suspects, &objects)
+        Search::new(renderer, request, &settings, suspects.clone(), &objects)
             .run()
             .await
     };
@@ -69,6 +69,7 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
     let Findings {
         switches,
         is_complete,
+        refused,
     } = if dry_run.facts.offline || outcome.failure.is_some() {
         search(None).await?
     } else {
@@ -86,10 +87,16 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             .filter(|values| *values != reverted && values.is_subset(reverted));
         let explained: Selection = smaller.flatten().copied().collect();
         let all = outcome.crds.iter().chain(objects.iter());
-        let objects: Vec<_> = all
+        let mut objects: Vec<_> = all
             .filter(|object| is_role_or_binding(object))
             .cloned()
             .collect();
+        if refused.iter().any(|(values, _)| values == reverted) {
+            objects = objects
+                .iter()
+                .filter_map(lenient::without_guesses)
+                .collect();
+        }
         let reason = settings.describe(reverted);
         let labels: Vec<Text> = objects.iter().map(|object| object.label()).collect();
         tracing::debug!("RBAC switch: {reason}: {}", labels.join(", "));
@@ -99,12 +106,17 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             may_be_a_choice: !explained.is_empty() && explained != *reverted,
         });
     }
+    if switches.is_empty() && !unfinished::may_have_rbac(text) {
+        return Ok(());
+    }
     if !is_complete {
-        let note = format!(
-            "the search for values that switch RBAC off ended early (it renders at most {RENDERS} times, and \
-             requires the chart to render again), {UNCHECKED}"
-        );
-        inputs.notes.push(note);
+        inputs.possible_switches.push(unfinished::cut_short());
+    }
+    for (reverted, fault) in &refused {
+        let is_a_switch = switches.iter().any(|(values, _)| values == reverted);
+        let complaint = renderer.describe(fault).await;
+        let possible = unfinished::refused(&settings, reverted, &suspects, is_a_switch, &complaint);
+        inputs.possible_switches.extend(possible);
     }
     Ok(())
 }

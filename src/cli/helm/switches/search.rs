@@ -5,6 +5,8 @@
 //! 2. Some switches act only together. So the switches, and the values that did nothing to RBAC, are tried as one.
 //!    While that gives a grant which no switch explains, it is shrunk to the values that the grant requires. They are a
 //!    switch if their trial only adds RBAC.
+//!
+//! A trial that the chart refuses is rendered again from a lenient copy, unless it is about to be halved anyway.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,8 +14,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::super::render::{Renderer, Request};
+use super::super::render::{Fault, Rendered, Renderer, Request};
 use super::comparison::{Change, Grant, Noise};
+use super::lenient::Lenient;
 use super::settings::{Selection, Settings};
 use crate::cli::helm::hooks;
 use crate::model::Object;
@@ -31,18 +34,23 @@ pub struct Findings {
     /// The values of each switch, and its trial.
     pub switches: Vec<(Selection, Objects)>,
     pub is_complete: bool,
+    /// The trials that the chart refuses and that may hide RBAC, each with the chart's complaint.
+    pub refused: Vec<(Selection, Arc<Fault>)>,
 }
 
 pub struct Search<'a> {
     renderer: &'a Renderer<'a>,
+    lenient: Lenient<'a>,
     request: Request<'a>,
     settings: &'a Settings,
     suspects: Selection,
     real: &'a [Arc<Object>],
     noise: Noise,
-    /// One that does not render is left out of `trials`.
-    tried: BTreeSet<Selection>,
+    /// Each with whether the lenient copy could be asked. One that does not render is left out of `trials`.
+    tried: HashMap<Selection, bool>,
     trials: HashMap<Selection, Objects>,
+    /// Why the chart itself refuses a trial. If that is in `trials`, it is the lenient copy's.
+    faults: HashMap<Selection, Arc<Fault>>,
     renders: usize,
     found: Findings,
 }
@@ -57,17 +65,20 @@ impl<'a> Search<'a> {
     ) -> Self {
         Self {
             renderer,
+            lenient: Lenient::new(renderer),
             request,
             settings,
             suspects,
             real,
             noise: Noise::default(),
-            tried: BTreeSet::new(),
+            tried: HashMap::new(),
             trials: HashMap::new(),
+            faults: HashMap::new(),
             renders: 0,
             found: Findings {
                 switches: Vec::new(),
                 is_complete: true,
+                refused: Vec::new(),
             },
         }
     }
@@ -107,7 +118,7 @@ impl<'a> Search<'a> {
         let mut pool = Selection::new();
         let mut groups = self.first_groups();
         while !groups.is_empty() && self.found.is_complete {
-            self.try_all(&groups).await?;
+            self.try_all(&groups, |group| group.len() == 1).await?;
             let changes: Vec<_> = groups.iter().map(|group| self.change(group)).collect();
             let is_settled = match changes.as_slice() {
                 [Some(change)] if !change.touches_rbac && !change.loses_workload => true,
@@ -119,6 +130,9 @@ impl<'a> Search<'a> {
             for group in std::mem::take(&mut groups) {
                 let change = self.change(&group);
                 let is_inert = change.is_some_and(|own| !own.touches_rbac && !own.loses_workload);
+                if group.len() == 1 && (change.is_none() || only_adds(change)) {
+                    self.keep_refusal(&group);
+                }
                 if is_inert && (group.len() > 1 || only_adds(change)) {
                     pool.extend(group);
                 } else if group.len() > 1 {
@@ -141,7 +155,9 @@ impl<'a> Search<'a> {
         loop {
             let pool = &pool - &*rejected;
             if pool.len() < 2 || !self.explains_more(&pool, &judged).await? {
-                self.found.is_complete &= pool.len() < 2 || self.trials.contains_key(&pool);
+                if pool.len() > 1 && self.is_refused_as_a_whole(&pool) {
+                    self.keep_refusal(&pool);
+                }
                 return Ok(());
             }
             let joint = self.shrink(pool, &judged).await?;
@@ -149,6 +165,7 @@ impl<'a> Search<'a> {
                 self.learn_noise().await?;
             }
             if self.is_joint_switch(&joint) {
+                self.keep_refusal(&joint);
                 self.accept(joint.clone());
             } else {
                 rejected.extend(&joint - &self.switch_values());
@@ -157,12 +174,31 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn keep_refusal(&mut self, reverted: &Selection) {
+        let is_kept = self
+            .found
+            .refused
+            .iter()
+            .any(|(values, _)| values == reverted);
+        if let Some(fault) = self.faults.get(reverted).filter(|_| !is_kept) {
+            self.found.refused.push((reverted.clone(), fault.clone()));
+        }
+    }
+
+    /// The lenient copy shows what a pool does, and a smaller switch or refusal explains why the chart refuses it.
+    fn is_refused_as_a_whole(&self, pool: &Selection) -> bool {
+        let switches = self.found.switches.iter().map(|(values, _)| values);
+        let mut smaller = switches.chain(self.found.refused.iter().map(|(values, _)| values));
+        !self.trials.contains_key(pool) || !smaller.any(|values| values.is_subset(pool))
+    }
+
     /// Whether the trial gives a grant that neither the real render, a switch nor a judged trial does.
     async fn explains_more(&mut self, reverted: &Selection, judged: &[Selection]) -> Result<bool> {
         if reverted.is_empty() {
             return Ok(false);
         }
-        self.try_all(std::slice::from_ref(reverted)).await?;
+        self.try_all(std::slice::from_ref(reverted), |_| true)
+            .await?;
         let mut grants = self.new_grants(reverted);
         let switches = self.found.switches.iter().map(|(values, _)| values);
         for known in switches.chain(judged) {
@@ -248,55 +284,78 @@ impl<'a> Search<'a> {
     /// Renders the real values again. It comes after the trials, so that it also shows what follows the clock.
     async fn learn_noise(&mut self) -> Result<()> {
         self.renders += 1;
-        match self.render(&Selection::new()).await? {
-            Some(again) => self.noise.learn(self.real, &again),
-            None => self.found.is_complete = false,
+        match self.render(&Selection::new(), false).await? {
+            (Some(again), _) => self.noise.learn(self.real, &again),
+            (None, _) => self.found.is_complete = false,
         }
         Ok(())
     }
 
-    async fn try_all(&mut self, groups: &[Selection]) -> Result<()> {
+    async fn try_all(
+        &mut self,
+        groups: &[Selection],
+        insists: fn(&Selection) -> bool,
+    ) -> Result<()> {
+        let is_done = |group: &Selection| {
+            self.trials.contains_key(group)
+                || self
+                    .tried
+                    .get(group)
+                    .is_some_and(|insisted| *insisted >= insists(group))
+        };
         let mut untried = groups.to_vec();
-        untried.retain(|group| !self.tried.contains(group));
+        untried.retain(|group| !is_done(group));
         let allowed = RENDERS.saturating_sub(self.renders);
         self.found.is_complete &= untried.len() <= allowed;
         untried.truncate(allowed);
         self.renders += untried.len();
 
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let rendered: Vec<Option<Objects>> = stream::iter(&untried)
-            .map(|group| self.render(group))
+        let rendered: Vec<_> = stream::iter(&untried)
+            .map(|group| self.render(group, insists(group)))
             .buffered(cores.min(PARALLEL_RENDERS))
             .try_collect()
             .await?;
-        for (group, objects) in untried.into_iter().zip(rendered) {
+        for (group, (objects, fault)) in untried.into_iter().zip(rendered) {
             if let Some(objects) = objects {
                 self.trials.insert(group.clone(), objects);
             }
-            self.tried.insert(group);
+            if let Some(fault) = fault {
+                self.faults.insert(group.clone(), Arc::new(fault));
+            }
+            self.tried.insert(group.clone(), insists(&group));
         }
         Ok(())
     }
 
-    async fn render(&self, reverted: &Selection) -> Result<Option<Objects>> {
+    /// If the chart refuses the trial and the caller insists, the objects are the lenient copy's.
+    async fn render(
+        &self,
+        reverted: &Selection,
+        insists: bool,
+    ) -> Result<(Option<Objects>, Option<Fault>)> {
         let values = self.settings.without(reverted);
         let request = Request {
             values: Some(&values),
             ..self.request
         };
-        let Ok(rendered) = self.renderer.render(request).await? else {
-            return Ok(None);
+        let (rendered, fault) = match self.renderer.render(request).await? {
+            Ok(rendered) => (Some(rendered), None),
+            Err(fault) if insists => (self.lenient.render(request).await?, Some(fault)),
+            Err(fault) => (None, Some(fault)),
         };
-        // Most objects are the real render's, and a hundred copies of a chart's CRDs would fill the memory.
+        Ok((rendered.map(|rendered| self.shared(&rendered)), fault))
+    }
+
+    /// Most objects are the real render's, and a hundred copies of a chart's CRDs would fill the memory.
+    fn shared(&self, rendered: &Rendered) -> Objects {
         let real: HashMap<&str, _> = self.real.iter().map(|own| (own.json(), own)).collect();
         let share =
             |object: &Arc<Object>| real.get(object.json()).copied().unwrap_or(object).clone();
-        Ok(Some(
-            hooks::left_out_of(&rendered.objects)
-                .iter()
-                .map(share)
-                .collect(),
-        ))
+        hooks::left_out_of(&rendered.objects)
+            .iter()
+            .map(share)
+            .collect()
     }
 }
 

@@ -17,6 +17,23 @@ pub struct Requests {
     pub necessary: Vec<Permission>,
     /// Whether these are sent, or missed when refused, depends on the cluster's objects.
     pub likely: Vec<Permission>,
+    /// No request is missing for a type or a namespace that is not known.
+    pub is_whole: bool,
+}
+
+pub fn needs_no_rights(words: &[String]) -> bool {
+    const VERBS: [&str; 7] = [
+        "version",
+        "config",
+        "help",
+        "completion",
+        "kustomize",
+        "api-resources",
+        "api-versions",
+    ];
+    words
+        .first()
+        .is_none_or(|verb| VERBS.contains(&verb.as_str()))
 }
 
 /// What kubectl sends with these arguments. None if that cannot be known.
@@ -33,12 +50,14 @@ pub fn requests(words: &[String], default_namespace: &str, catalog: &Catalog) ->
         mentioned: Vec::new(),
         necessary: Vec::new(),
         likely: Vec::new(),
+        is_whole: true,
     };
     invocation.run(&arguments.operands)?;
     Some(Requests {
         line: invocation.line(),
         necessary: invocation.necessary,
         likely: invocation.likely,
+        is_whole: invocation.is_whole,
     })
 }
 
@@ -55,6 +74,7 @@ struct Invocation<'a> {
     mentioned: Vec<Target<'a>>,
     necessary: Vec<Permission>,
     likely: Vec<Permission>,
+    is_whole: bool,
 }
 
 impl<'a> Invocation<'a> {
@@ -65,7 +85,8 @@ impl<'a> Invocation<'a> {
         if fields.contains("metadata.name=") || fields.contains(UNKNOWN) {
             return None;
         }
-        let targets = targets::parse(operands, self.catalog)?;
+        let (targets, is_whole) = targets::parse_known(operands, self.catalog)?;
+        self.is_whole &= is_whole;
         self.mentioned.extend(&targets);
         Some(targets)
     }
@@ -98,6 +119,7 @@ impl<'a> Invocation<'a> {
         } else if targets::is_name(self.namespace) {
             Scope::of(self.namespace)
         } else {
+            self.is_whole = false;
             return;
         };
         let path = format!("{}/{subresource}", target.api.resource);

@@ -48,6 +48,14 @@ pub struct Target<'a> {
 
 /// Reads `TYPE[,TYPE...] [NAME...]` or `TYPE/NAME...`. A type that is not known is left out.
 pub fn parse<'a>(operands: &[&'a str], catalog: &'a Catalog) -> Option<Vec<Target<'a>>> {
+    parse_known(operands, catalog).map(|(targets, _)| targets)
+}
+
+/// Also tells whether every type is known.
+pub fn parse_known<'a>(
+    operands: &[&'a str],
+    catalog: &'a Catalog,
+) -> Option<(Vec<Target<'a>>, bool)> {
     let (types, names) = operands.split_first()?;
     if types.split(',').count() * names.len().max(1) > MAX_TARGETS {
         return None;
@@ -67,7 +75,7 @@ pub fn parse<'a>(operands: &[&'a str], catalog: &'a Catalog) -> Option<Vec<Targe
         }
     }
     let mut targets = Vec::new();
-    for (written, name) in wanted {
+    for &(written, name) in &wanted {
         if name.is_some_and(|name| !is_name(name)) {
             return None;
         }
@@ -75,7 +83,8 @@ pub fn parse<'a>(operands: &[&'a str], catalog: &'a Catalog) -> Option<Vec<Targe
             targets.push(Target { api, name });
         }
     }
-    Some(targets)
+    let is_whole = targets.len() == wanted.len();
+    Some((targets, is_whole))
 }
 
 /// Whether a word is literal, and plainly a name rather than a stray value.

@@ -18,15 +18,18 @@ struct Flow<'a> {
     /// Past this offset kubectl may be another program, or use another identity or namespace.
     trusted_until: usize,
     calls: Vec<Call>,
+    handled: usize,
 }
 
-pub fn kubectl_calls(program: Node, source: &str, options: Options) -> Vec<Call> {
+/// The literal calls, and how many others have a failure that the script handles.
+pub fn kubectl_calls(program: Node, source: &str, options: Options) -> (Vec<Call>, usize) {
     let mut flow = Flow {
         source,
         options,
         may_succeed_anyway: false,
         trusted_until: first_reconfiguration(source),
         calls: Vec::new(),
+        handled: 0,
     };
     let top = Place {
         // Where the parser is lost, the rest of a statement may be `|| true`.
@@ -36,7 +39,7 @@ pub fn kubectl_calls(program: Node, source: &str, options: Options) -> Vec<Call>
         depth: 0,
     };
     flow.sequence(program, top);
-    flow.calls
+    (flow.calls, flow.handled)
 }
 
 impl Flow<'_> {
@@ -262,7 +265,9 @@ impl Flow<'_> {
             }
             let is_trusted = stage.node.end_byte() <= self.trusted_until;
             let is_literal = words.is_complete && !stage.has_more_words;
-            if is_literal && is_trusted && place.failure != Failure::Handled {
+            if place.failure == Failure::Handled {
+                self.handled += 1;
+            } else if is_literal && is_trusted {
                 let is_fatal = self.fails_container(place) || (replaces_shell && place.always_runs);
                 self.calls.push(Call {
                     words: run.to_vec(),

@@ -8,28 +8,56 @@ mod words;
 
 use tree_sitter::Node;
 
-use super::{Call, UNKNOWN, program};
+use super::{Calls, UNKNOWN, may_run_kubectl, program};
 
 pub fn is_shell(words: &[String]) -> bool {
     matches!(program(words), "sh" | "bash" | "ash" | "dash")
 }
 
 /// The calls in the script that this command line runs, if it is a shell with `-c`.
-pub fn kubectl_calls(words: &[String]) -> Vec<Call> {
+pub fn kubectl_calls(words: &[String]) -> Calls {
+    in_script(words).unwrap_or_else(|| Calls {
+        literal: Vec::new(),
+        has_others: may_run_kubectl(words),
+    })
+}
+
+/// None if there is no script that names kubectl, or it cannot be read.
+fn in_script(words: &[String]) -> Option<Calls> {
     if !is_shell(words) {
-        return Vec::new();
+        return None;
     }
     let mut options = Options::default();
-    let Some(script) = options.apply(&words[1..]).first() else {
-        return Vec::new();
-    };
+    let script = options.apply(&words[1..]).first()?;
     if !options.runs_operand || options.noexec || !script.contains("kubectl") {
-        return Vec::new();
+        return None;
     }
-    match parse::script(&script.replace(UNKNOWN, &words::UNKNOWN_IN_SOURCE.to_string())) {
-        Some(script) => flow::kubectl_calls(script.tree.root_node(), &script.source, options),
-        None => Vec::new(),
+    let script = parse::script(&script.replace(UNKNOWN, &words::UNKNOWN_IN_SOURCE.to_string()))?;
+    let root = script.tree.root_node();
+    let (literal, handled) = flow::kubectl_calls(root, &script.source, options);
+    Some(Calls {
+        has_others: root.has_error()
+            || count_mentions(root, &script.source) > literal.len() + handled,
+        literal,
+    })
+}
+
+/// How many commands may run kubectl, wherever they stand.
+fn count_mentions(root: Node, source: &str) -> usize {
+    let (mut count, mut pending) = (0, vec![root]);
+    while let Some(node) = pending.pop() {
+        let children = named_children(node);
+        if node.kind() == "command" {
+            // A substitution's own commands are counted when the walk comes to them.
+            let written = children.iter().map(|child| &source[child.byte_range()]);
+            let words: Vec<String> = written
+                .map(|word| word.split("$(").next().unwrap_or_default().to_owned())
+                .collect();
+            count += usize::from(may_run_kubectl(&words));
+        }
+        pending.extend(children);
     }
+    count
 }
 
 fn named_children(node: Node) -> Vec<Node> {

@@ -1,10 +1,11 @@
 //! Scripts, with real bash as the judge of what fails.
 
 use super::*;
+use crate::derive::commands::Call;
 
 fn calls(shell: &str, script: &str) -> Vec<Call> {
     let words: Vec<_> = shell.split(' ').chain([script]).map(String::from).collect();
-    kubectl_calls(&words)
+    kubectl_calls(&words).literal
 }
 
 /// In these scripts, the word `K` stands for a kubectl command.

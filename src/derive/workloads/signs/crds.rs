@@ -33,14 +33,27 @@ impl Crd<'_> {
         })
     }
 
-    /// The rules in the workload's namespace include the cluster-wide ones.
-    fn some_use(&self, workload: &Workload, verb: &str, suffix: &str) -> Requirement {
+    /// The warning stands unless the workload has some use of the resource. The rules in its namespace include the
+    /// cluster-wide ones.
+    fn unless_allowed(
+        &self,
+        workload: &Workload,
+        verb: &str,
+        suffix: &str,
+        warning: Finding,
+    ) -> Inference {
         let scope = if self.api.namespaced {
             &workload.account.scope
         } else {
             &Scope::Cluster
         };
-        Requirement::PartOf(self.access(verb, suffix).within(scope))
+        let some_use = Requirement::PartOf(self.access(verb, suffix).within(scope));
+        let hint = format!(
+            "add {}{suffix} to the role of ServiceAccount {}",
+            self.api.resource,
+            workload.account_name()
+        );
+        unless(workload, some_use, warning.with_hint(hint), self.object)
     }
 }
 
@@ -107,18 +120,8 @@ fn unreadable(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<I
         "no workload may read {} ({}), although the input has their CRD and {} may watch {}",
         crd.api.resource, crd.api.group, workload.launch.key, sibling.api.resource
     );
-    let hint = format!(
-        "add {} to the role of ServiceAccount {}",
-        crd.api.resource,
-        workload.account_name()
-    );
-    let warning = Finding::warning(Code::CrdUnreadable, message).with_hint(hint);
-    Some(unless(
-        workload,
-        crd.some_use(workload, "*", ""),
-        warning,
-        crd.object,
-    ))
+    let warning = Finding::warning(Code::CrdUnreadable, message);
+    Some(crd.unless_allowed(workload, "*", "", warning))
 }
 
 fn without_status(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<Inference> {
@@ -136,18 +139,8 @@ fn without_status(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Opti
         "{} may write {}/status, but not {}/status ({}), although it watches both",
         workload.launch.key, sibling.api.resource, crd.api.resource, crd.api.group
     );
-    let hint = format!(
-        "add {}/status to the role of ServiceAccount {}",
-        crd.api.resource,
-        workload.account_name()
-    );
-    let warning = Finding::warning(Code::StatusMissing, message).with_hint(hint);
-    Some(unless(
-        workload,
-        crd.some_use(workload, "*", "/status"),
-        warning,
-        crd.object,
-    ))
+    let warning = Finding::warning(Code::StatusMissing, message);
+    Some(crd.unless_allowed(workload, "*", "/status", warning))
 }
 
 fn without_finalizers(
@@ -166,18 +159,8 @@ fn without_finalizers(
         "{} reconciles {1} ({2}), but cannot update {1}/finalizers, which OpenShift requires to create what they own",
         workload.launch.key, crd.api.resource, crd.api.group
     );
-    let hint = format!(
-        "add {}/finalizers to the role of ServiceAccount {}",
-        crd.api.resource,
-        workload.account_name()
-    );
-    let warning = Finding::warning(Code::FinalizersMissing, message).with_hint(hint);
-    Some(unless(
-        workload,
-        crd.some_use(workload, "update", "/finalizers"),
-        warning,
-        crd.object,
-    ))
+    let warning = Finding::warning(Code::FinalizersMissing, message);
+    Some(crd.unless_allowed(workload, "update", "/finalizers", warning))
 }
 
 /// OpenShift serves its security API, and gives each namespace a range of user ids.

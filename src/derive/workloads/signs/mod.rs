@@ -31,7 +31,7 @@ pub fn derive(stage: &mut Stage<'_>) {
     let open: Vec<&Workload> = lasting
         .iter()
         .copied()
-        .filter(|workload| !is_stated(workload))
+        .filter(|workload| workload.other_audience.is_none() && !is_stated(workload))
         .collect();
     let mut seen = BTreeSet::new();
     let one_for_each_account: Vec<&Workload> = open
