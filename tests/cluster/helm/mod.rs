@@ -1,5 +1,6 @@
 //! The Helm front renders what Helm will, and keeps the values to itself.
 
+mod alternatives;
 mod command_line;
 mod hooks;
 mod leaks;
