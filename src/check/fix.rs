@@ -71,6 +71,11 @@ impl Fix {
 
     /// The permission where a role can hold it; none if the fix makes it needless.
     fn grantable(&mut self, permission: &Permission, plan: &Plan) -> Option<Permission> {
+        if let Some(namespace) = plan.namespace_creations.get(permission) {
+            self.absent_namespaces
+                .insert(namespace.clone(), AbsentNamespace::Create);
+            return None;
+        }
         let Scope::Namespace(namespace) = &permission.scope else {
             return Some(permission.clone());
         };

@@ -243,8 +243,8 @@ impl<'a> World<'a> {
     }
 
     /// Whether a namespace exists, also for one who may not read it.
-    pub fn has_namespace(&self, name: &str) -> Read<()> {
-        match self.find(&Key::namespace(name)) {
+    pub fn has_namespace(&self, name: &str, reader: Reader) -> Read<()> {
+        match self.find_as(&Key::namespace(name), reader) {
             Read::Forbidden | Read::Pending
                 if ["default", "kube-system"].contains(&name) || self.is_bound_in(name) =>
             {

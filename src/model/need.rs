@@ -253,6 +253,8 @@ pub struct Plan {
     pub features: BTreeSet<Text>,
     pub fix_labels: BTreeMap<String, String>,
     pub absent_namespaces: BTreeMap<Text, AbsentNamespace>,
+    /// The requests that are sent only because a namespace is absent. A fix that creates it grants none of them.
+    pub namespace_creations: HashMap<Permission, Text>,
     /// The accounts of the workloads, each with the permissions that the input's own RBAC settles.
     pub accounts: BTreeMap<Who, Account>,
     /// The needs of the run's own identity are an operator's, so an admin must not answer for them by accident.

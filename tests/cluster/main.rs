@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod argocd;
 mod commands;
 mod faults;
 mod harness;

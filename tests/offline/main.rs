@@ -1,5 +1,6 @@
 //! Tests that need no cluster.
 
+mod argocd;
 mod flags;
 mod flux_helm;
 mod helm_operator;

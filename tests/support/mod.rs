@@ -12,6 +12,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
+pub mod argocd;
 mod audit;
 mod cluster;
 mod command;

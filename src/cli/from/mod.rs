@@ -64,9 +64,7 @@ fn declared(
     given_namespace: Option<&Text>,
 ) -> Result<Declared> {
     match resource.kind.as_str() {
-        "Application" if Installer::ALL.contains(&Installer::ArgoCd) => {
-            application::read(resource, objects)
-        }
+        "Application" => application::read(resource, objects),
         "HelmRelease" => helm_release::read(resource, given_namespace),
         other => bail!("--from does not model a {other}"),
     }

@@ -22,7 +22,7 @@ pub struct Knowledge {
     pub cluster: Cluster,
     /// An earlier command of this check has installed these manifests, and each object has changed since.
     is_after_install: bool,
-    reader: Reader,
+    pub reader: Reader,
 }
 
 impl Knowledge {
@@ -87,7 +87,8 @@ impl Knowledge {
     }
 
     pub fn is_sure_of_namespace(self, world: &World<'_>, name: &str) -> bool {
-        self.cluster != Cluster::Any && matches!(world.has_namespace(name), Read::Found(()))
+        self.cluster != Cluster::Any
+            && matches!(world.has_namespace(name, self.reader), Read::Found(()))
     }
 
     /// Discovery shows that a CRD exists, even to one who may not read it.

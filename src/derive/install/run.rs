@@ -243,7 +243,7 @@ impl<'a> Run<'a> {
         if self.knowledge.cluster == Cluster::Any {
             return;
         }
-        match self.world.has_namespace(name) {
+        match self.world.has_namespace(name, self.knowledge.reader) {
             Read::Absent => {}
             // An input object that may not be read is taken as absent.
             Read::Forbidden if self.world.coming(&Key::namespace(name)).is_some() => {}
@@ -284,7 +284,9 @@ impl<'a> Run<'a> {
         let home = self.home();
         // Whether it was there only decides if a fix must create it.
         if !matches!(
-            self.world.for_hints().has_namespace(&home.key.name),
+            self.world
+                .for_hints()
+                .has_namespace(&home.key.name, self.knowledge.reader),
             Read::Found(())
         ) {
             self.plan

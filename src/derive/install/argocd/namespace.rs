@@ -9,6 +9,7 @@ use super::Operation;
 use super::annotations::Phase;
 use super::order::Task;
 use crate::derive::install::write::Prior;
+use crate::derive::world::Placed;
 use crate::model::{AbsentNamespace, Object};
 
 impl Operation<'_, '_> {
@@ -22,7 +23,9 @@ impl Operation<'_, '_> {
         {
             return Ok(());
         }
-        let home = self.run.home();
+        let Some(home) = self.run.place(&self.run.home().object) else {
+            return Ok(());
+        };
         let is_home = |task: &Task| {
             task.object.is("", "Namespace") && task.object.metadata.name == home.key.name
         };
@@ -35,11 +38,7 @@ impl Operation<'_, '_> {
                 "with CreateNamespace, Argo CD reads the namespace at each sync",
             );
             if is_absent {
-                // Nothing stops a fix from creating it, and then granting rights in it alone.
-                self.run
-                    .plan
-                    .absent_namespaces
-                    .insert(home.key.name.clone(), AbsentNamespace::Create);
+                self.leave_to_the_fix(&home, tasks);
             }
             if is_absent || application.namespace_metadata.is_some() {
                 tasks.insert(
@@ -57,6 +56,21 @@ impl Operation<'_, '_> {
             self.apply(&target, Prior::Absent, false)?;
         }
         Ok(())
+    }
+
+    /// Nothing stops a fix from creating the namespace, so that it can grant rights in that one alone.
+    fn leave_to_the_fix(&mut self, home: &Placed, tasks: &[Task]) {
+        let (plan, name) = (&mut *self.run.plan, &home.key.name);
+        plan.absent_namespaces
+            .insert(name.clone(), AbsentNamespace::Create);
+        if !tasks.iter().any(|task| task.object.is("", "Namespace")) {
+            plan.namespace_creations
+                .insert(home.by_kind("create"), name.clone());
+        }
+        if self.application.namespace_metadata.is_none() {
+            plan.namespace_creations
+                .insert(home.by_name("patch"), name.clone());
+        }
     }
 
     /// Argo CD applies its metadata on the server, so as to keep what others have set.
