@@ -18,11 +18,22 @@ pub struct Api {
     pub subresources: Vec<Text>,
 }
 
+type Resources = BTreeSet<(Text, Text)>;
+
+/// Another name by which kubectl knows a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alias {
+    ShortName,
+    Category,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     groups: BTreeMap<Text, Vec<Arc<Api>>>,
     /// Group and version of aggregated APIs that are registered but do not answer.
     down: BTreeSet<(Text, Text)>,
+    /// Short names and categories, each with the group and resource that it stands for.
+    aliases: Arc<BTreeMap<(Alias, Text), Resources>>,
 }
 
 impl Catalog {
@@ -35,6 +46,16 @@ impl Catalog {
             Some(known) => *known = api,
             None => group.push(api),
         }
+    }
+
+    pub fn add_alias(&mut self, alias: (Alias, Text), group: &Text, resource: Text) {
+        let resources = Arc::make_mut(&mut self.aliases).entry(alias).or_default();
+        resources.insert((group.clone(), resource));
+    }
+
+    pub fn aliased(&self, alias: Alias, name: &str) -> Vec<&Arc<Api>> {
+        let resources = self.aliases.get(&(alias, name.into())).into_iter().flatten();
+        resources.filter_map(|(group, resource)| self.resource(group, resource)).collect()
     }
 
     pub fn mark_down(&mut self, group: &str, version: &str) {

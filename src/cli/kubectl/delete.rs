@@ -1,5 +1,6 @@
 //! The flags and operands of `kubectl delete`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +10,9 @@ use super::{Command, exclude};
 use crate::cli::helm::flags::boolean;
 use crate::derive::commands::targets;
 use crate::derive::install::kubectl::{Delete, Selection, Waiting};
-use crate::model::Catalog;
+use crate::model::{Alias, Api, Catalog};
+
+const FORMS: &str = "kubectl delete is checked with TYPE[,TYPE...] [NAME...] or TYPE/NAME..., for at most 256 objects with plain names";
 
 pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Delete> {
     let flags = &command.flags;
@@ -41,7 +44,9 @@ pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Del
         );
         return Ok(delete);
     }
-    for target in read_targets(&command.operands, catalog)? {
+    let operands = spell_out(&command.operands, catalog)?;
+    let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
+    for target in targets::parse(&operands, catalog).context(FORMS)? {
         let api = Arc::new(target.api.clone());
         if let Some(name) = target.name {
             let everywhere = (everywhere.0, everywhere.1 && api.namespaced);
@@ -58,32 +63,40 @@ pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Del
     Ok(delete)
 }
 
-fn read_targets<'a>(
-    operands: &'a [String],
-    catalog: &'a Catalog,
-) -> Result<Vec<targets::Target<'a>>> {
-    let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
-    let first = operands
-        .first()
-        .context("kubectl delete requires -f, -k or a type")?;
-    let types: Vec<&str> = if first.contains('/') {
-        let pairs = operands
-            .iter()
-            .filter_map(|operand| operand.split_once('/'));
-        pairs.map(|(written, _)| written).collect()
-    } else {
-        first.split(',').collect()
-    };
-    // `parse` would leave these out.
-    for written in types {
-        ensure!(
-            targets::resolve(written, catalog).is_some(),
-            "{written} is not the name of one resource that the cluster serves; write each type as PLURAL.GROUP"
-        );
+/// The operands, with each type written out in full. `targets::parse` would leave out one that it does not know.
+fn spell_out(operands: &[String], catalog: &Catalog) -> Result<Vec<String>> {
+    let (first, names) = operands.split_first().context("kubectl delete requires -f, -k or a type")?;
+    if first.contains('/') {
+        let pair = |operand: &String| {
+            let (written, name) = operand.split_once('/').context(FORMS)?;
+            Ok(format!("{}/{name}", full_name(resource(written, catalog)?)))
+        };
+        return operands.iter().map(pair).collect();
     }
-    targets::parse(&operands, catalog).context(
-        "kubectl delete is checked with TYPE[,TYPE...] [NAME...] or TYPE/NAME..., for at most 256 objects with plain names",
-    )
+    let mut types = BTreeSet::new();
+    for written in first.split(',') {
+        let category = catalog.aliased(Alias::Category, written);
+        if category.is_empty() {
+            types.insert(full_name(resource(written, catalog)?));
+        }
+        types.extend(category.into_iter().map(|api| full_name(api)));
+    }
+    Ok([&[Vec::from_iter(types).join(",")], names].concat())
+}
+
+fn resource<'a>(written: &str, catalog: &'a Catalog) -> Result<&'a Api> {
+    let by_short_name = match catalog.aliased(Alias::ShortName, written)[..] {
+        [only] => Some(only.as_ref()),
+        _ => None,
+    };
+    targets::resolve(written, catalog).or(by_short_name).with_context(|| {
+        format!("{written} is not the name of one resource that the cluster serves; write each type as PLURAL.GROUP")
+    })
+}
+
+
+fn full_name(api: &Api) -> String {
+    format!("{}.{}.{}", api.resource, api.version, api.group)
 }
 
 fn waiting(flags: &Flags) -> Result<Option<Waiting>> {

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
+use crate::derive::install::edit::{edited, set_metadata};
 use super::delete::stand_in;
 use super::invocation::absent_or_applied;
 use super::prune::{Reach, unknown_objects};
@@ -47,16 +48,7 @@ impl ApplySet {
             "{} has the label {PART_OF}, which kubectl refuses with --applyset",
             object.label()
         );
-        let mut body = object.body();
-        if !body["metadata"]["labels"].is_object() {
-            body["metadata"]["labels"] = serde_json::json!({});
-        }
-        body["metadata"]["labels"][PART_OF] = self.id.as_str().into();
-        let mut member = Object::new(&body)?;
-        member.location.clone_from(&object.location);
-        member.chart_file.clone_from(&object.chart_file);
-        member.list.clone_from(&object.list);
-        Ok(Arc::new(member))
+        edited(object, |body| set_metadata(body, "labels", PART_OF, &self.id))
     }
 
     pub(super) fn selector(&self) -> Text {

@@ -13,7 +13,7 @@ use crate::derive::install::run::Run;
 use crate::derive::install::write::{Difference, Method, Prior};
 use crate::derive::install::{Action, Install, Installer, Options};
 use crate::derive::world::Placed;
-use crate::model::{Awaited, Code, Finding, Object, Read, Reader};
+use crate::model::{Awaited, Code, Finding, Object, Reader};
 
 pub struct Invocation {
     pub verb: Verb,
@@ -115,6 +115,11 @@ impl Tool for Invocation {
     fn kind_not_ready(&self, _run: &Run<'_>, _crd: Option<&Object>, finding: Finding) -> Finding {
         finding
     }
+
+    /// The reads that kubectl sends are needs of their own, and the caller's make one fix enough.
+    fn reader(&self) -> Reader {
+        Reader::Anyone
+    }
 }
 
 impl Invocation {
@@ -152,32 +157,13 @@ impl Invocation {
     }
 }
 
-/// A command line does not say whether it has run before. What the identity may not read, the caller is asked for.
+/// A command line does not say whether it has run before.
 pub(super) fn absent_or_applied(run: &Run<'_>, target: &Placed) -> Prior {
-    let prior = run.prior(target, true);
-    if !matches!(prior, Prior::Unseen) {
-        return prior;
-    }
-    let own = run.knowledge.original(&run.world, run.action, target);
-    let callers = if matches!(own, Read::Forbidden) && run.knowledge.cluster == Cluster::Live {
-        let facts = run.world.facts.for_hints();
-        facts.get_as(&target.api, &target.key, Reader::Anyone)
-    } else {
-        own
-    };
-    match callers {
-        Read::Found(live) => Prior::Present(live),
-        Read::Absent => Prior::Absent,
-        Read::Forbidden | Read::Failed(_) | Read::Pending => {
-            if super::is_existing_namespace(run, target) {
-                Prior::Changed
-            } else if target.object.is("", "Namespace") {
-                // No Role could grant anything in a namespace that may be absent.
-                Prior::Absent
-            } else {
-                Prior::Unseen
-            }
-        }
+    match run.prior(target, true) {
+        Prior::Unseen if super::is_existing_namespace(run, target) => Prior::Changed,
+        // No Role could grant anything in a namespace that may be absent.
+        Prior::Unseen if target.object.is("", "Namespace") => Prior::Absent,
+        prior => prior,
     }
 }
 
