@@ -1,7 +1,8 @@
 //! How findings count.
 
 use crate::check::Results;
-use crate::model::{Code, Finding, Severity};
+use crate::model::{Code, Finding, Severity, Text};
+use crate::rbac::grant::Subject;
 
 /// How findings count toward the verdict. By default each error fails the check, and no warning does.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,13 @@ pub struct Policy {
     pub(crate) is_listing: bool,
     /// The report will hold RBAC, whose subject and namespaces must be known.
     pub(crate) prints_rbac: bool,
+    /// The report will hold the grant that lasts.
+    pub(crate) prints_lasting_grant: bool,
+    /// That grant is for the commands that were named, and not for a whole life.
+    pub(crate) grants_only_its_actions: bool,
+    pub(crate) grant_name: Option<Text>,
+    /// Whom the RBAC binds in place of the checked identity.
+    pub(crate) grant_to: Option<Subject>,
     /// The identity is just whoever the kubeconfig logs in: neither `--as` nor `--self` chose it, and this is no pod.
     pub(crate) is_identity_incidental: bool,
 }

@@ -15,12 +15,15 @@ pub struct Fix {
     /// Namespaces that do not exist yet and that the fix has to deal with.
     pub absent_namespaces: BTreeMap<Text, AbsentNamespace>,
     pub labels: BTreeMap<String, String>,
+    /// All the namespaces that were found not to exist.
+    missing_namespaces: BTreeSet<Text>,
 }
 
 impl Fix {
     pub(super) fn new(choices: Vec<(Who, Choice)>, plan: &Plan) -> Self {
         let mut fix = Self {
             labels: plan.fix_labels.clone(),
+            missing_namespaces: plan.absent_namespaces.keys().cloned().collect(),
             ..Self::default()
         };
         let mut by_user: BTreeMap<Who, Grants> = BTreeMap::new();
@@ -54,8 +57,13 @@ impl Fix {
     }
 
     /// A need may name a namespace that is still to come, which the check itself had no reason to look for.
-    pub fn find_absent_namespaces(&mut self, facts: &Facts) {
+    pub fn find_absent_namespaces(&mut self, home: &Text, facts: &Facts) {
         let facts = facts.for_hints();
+        if self.grants.is_empty()
+            && let Read::Absent = facts.get(&Key::namespace(home), Reader::Anyone)
+        {
+            self.missing_namespaces.insert(home.clone());
+        }
         let permissions = self.grants.values().flatten();
         let namespaces: BTreeSet<&Text> = permissions
             .filter_map(|permission| permission.scope.namespace())
@@ -66,6 +74,20 @@ impl Fix {
                     .entry(namespace.clone())
                     .or_insert(AbsentNamespace::Create);
             }
+        }
+    }
+
+    pub fn creates_all_missing_namespaces(&self) -> bool {
+        let mut missing = self.missing_namespaces.iter();
+        missing.all(|name| self.absent_namespaces.contains_key(name))
+    }
+
+    /// Where a role can be written: in the namespace, unless that does not exist.
+    pub fn scope_near(&self, namespace: &Text) -> Scope {
+        if self.missing_namespaces.contains(namespace) {
+            Scope::Cluster
+        } else {
+            Scope::from_field(namespace)
         }
     }
 

@@ -6,6 +6,7 @@ mod fix;
 mod hints;
 mod history;
 mod judge;
+pub mod lasting;
 mod partial_rights;
 mod rights;
 mod scenario;
@@ -47,6 +48,8 @@ pub struct Results {
     /// The workloads' accounts that had needs, and those that `--expect` binds.
     pub accounts: BTreeMap<Who, Account>,
     pub fix: Fix,
+    /// What `-o rbac` prints, if it was asked for and the objects are known.
+    pub lasting: Option<lasting::Lasting>,
     /// The run ended before it judged any need, and its one finding says why.
     pub is_unjudged: bool,
 }
@@ -203,6 +206,7 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         checked_user: sole_other_user(plan),
         accounts,
         fix: Fix::new(choices, plan),
+        lasting: None,
         ..Results::default()
     }
 }

@@ -10,6 +10,7 @@ use super::{helm, kubectl};
 use crate::derive::Inputs;
 use crate::derive::install::{Action, Install};
 use crate::model::{Object, Text};
+use crate::report::Format;
 use crate::source::Overrides;
 
 /// The flags that say how manifests are applied.
@@ -106,6 +107,12 @@ impl<'a> Idle<'a> {
         {
             self.mark(&["verbose"], "on this format, which leaves nothing out");
         }
+        if !common.prints(Format::Rbac) {
+            self.mark(&["grant-name"], "without -o rbac");
+            if !common.prints(Format::Fix) {
+                self.mark(&["grant-to"], "without -o rbac or -o fix");
+            }
+        }
         if !common.termination_log.exists() {
             self.mark(&["termination-log"], "since that file does not exist");
         }
@@ -140,7 +147,15 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
             reason,
         );
         idle.mark(
-            &["output", "strict", "ignore", "advisory", "verbose"],
+            &[
+                "output",
+                "grant-name",
+                "grant-to",
+                "strict",
+                "ignore",
+                "advisory",
+                "verbose",
+            ],
             reason,
         );
         idle.mark(&INSTALL_FLAGS, reason);
@@ -193,10 +208,12 @@ pub fn with_files(cli: &Cli, args: &InputArgs, inputs: &Inputs) -> Vec<String> {
         .installer
         .is_some_and(|installer| !installer.keeps_releases())
     {
-        idle.mark(
-            &["release", "wait", "no-hooks"],
-            "with this installer; it is Helm's",
-        );
+        let reason = "with this installer; it is Helm's";
+        idle.mark(&["wait", "no-hooks"], reason);
+        // It names the grant.
+        if !cli.common.prints(Format::Rbac) {
+            idle.mark(&["release"], reason);
+        }
     }
     if !args.action.contains(&Action::Install) {
         idle.mark(&["create-namespace"], "without --action install");

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::args::{Common, Destination};
-use crate::model::Finding;
+use crate::model::{Finding, Verdict};
 use crate::report::{Format, Report, printable, sentences};
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -20,11 +20,6 @@ pub fn destinations(common: &Common, is_listing: bool) -> Result<Vec<Destination
             ensure!(
                 [Format::Text, Format::Json, Format::Rbac].contains(format),
                 "needs prints text, json or rbac"
-            );
-        } else {
-            ensure!(
-                *format != Format::Rbac,
-                "-o rbac belongs to needs; -o fix prints the RBAC that is missing"
             );
         }
     }
@@ -67,7 +62,15 @@ pub fn publish(report: &Report, destinations: &[Destination], common: &Common) -
             if !format.shows_notes() {
                 print_notes(&report.results.notes);
             }
+            // The grant holds no verdict, so nothing else would explain the exit code.
+            if *format == Format::Rbac && !report.is_listing && report.verdict != Verdict::Pass {
+                print_notes(&[format!(
+                    "the exit code is that of the command as it stands: {}",
+                    report.headline()
+                )]);
+            }
         }
+        print_notes(&report.notes_on(*format));
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use super::cluster::{Clock, Cluster};
 use super::stop::Stop;
 use super::{exit_code, from, helm, idle_flags, kubectl, load, output, stale_reports, values_from};
 use crate::derive::Inputs;
+use crate::derive::install::Action;
 use crate::derive::template::Template;
 use crate::facts::Facts;
 use crate::input::{manifests, yaml};
@@ -50,6 +51,7 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     let is_listing = matches!(cli.command, Command::Needs(_));
     let destinations = output::destinations(common, is_listing)?;
     let mut policy = policy(common, is_listing);
+    policy.grants_only_its_actions = lists_some_actions(cli);
 
     let clock = Clock::start(common)?;
     let Outcome(mut report) = match gather(cli, subject, clock).await {
@@ -152,6 +154,15 @@ async fn print_rendered(gathered: Gathered) -> Result<i32> {
     Ok(0)
 }
 
+/// Whether `needs` is asked about some commands, and not about all that make a life.
+fn lists_some_actions(cli: &Cli) -> bool {
+    let Command::Needs(args) = &cli.command else {
+        return false;
+    };
+    let life = [Action::Install, Action::Upgrade, Action::Uninstall];
+    cli.given.contains_key("action") && !life.iter().all(|action| args.action.contains(action))
+}
+
 pub fn policy(common: &Common, is_listing: bool) -> Policy {
     let mut policy = Policy::default().strict(common.strict);
     // An empty variable is no pattern.
@@ -159,10 +170,10 @@ pub fn policy(common: &Common, is_listing: bool) -> Policy {
         policy = policy.ignore(pattern);
     }
     policy.is_listing = is_listing;
-    policy.prints_rbac = common
-        .output
-        .iter()
-        .any(|destination| matches!(destination.format, Format::Fix | Format::Rbac));
+    policy.prints_lasting_grant = common.prints(Format::Rbac);
+    policy.prints_rbac = policy.prints_lasting_grant || common.prints(Format::Fix);
+    policy.grant_name.clone_from(&common.grant_name);
+    policy.grant_to.clone_from(&common.grant_to);
     policy
 }
 
@@ -280,6 +291,7 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
         tokio::try_join!(helm::Program::find(), async { Ok(cluster.connect().await) })?;
     let (source, facts) = connected?;
     let context = helm::Context {
+        covers_whole_life: common.prints(Format::Rbac),
         program,
         namespace,
         operator: template.map(|template| (template, cli.operator.clone())),

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod commands;
 mod inputs;
 pub mod install;
+pub mod life;
 pub mod olm;
 mod served;
 mod server;
@@ -25,6 +26,16 @@ use crate::model::{Plan, Reader, Scenario};
 use crate::rbac::rules;
 
 pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
+    plan_with(inputs, facts, |world, plan| {
+        inputs.derive_installs(world, plan)
+    })
+}
+
+fn plan_with(
+    inputs: &Inputs,
+    facts: &Arc<Facts>,
+    derive_installs: impl FnOnce(&world::World<'_>, &mut Plan) -> Result<()>,
+) -> Result<Plan> {
     let mut plan = Plan::default();
     plan.findings.clone_from(&inputs.findings);
     plan.notes.extend(inputs.notes.iter().cloned());
@@ -46,7 +57,7 @@ pub fn plan(inputs: &Inputs, facts: &Arc<Facts>) -> Result<Plan> {
         recording.derive(inputs.is_recording_for_the_caller, &world, &mut plan)?;
     }
     let first_install = plan.scenarios.len();
-    inputs.derive_installs(&world, &mut plan)?;
+    derive_installs(&world, &mut plan)?;
     workloads::derive(
         inputs,
         facts,

@@ -8,7 +8,7 @@ use crate::check::Results;
 use crate::derive::Inputs;
 use crate::derive::account_check::{may_not_impersonate, of_hook, of_template, who_is};
 use crate::facts::Facts;
-use crate::model::{Cause, Code, Finding, Identity, Severity, Text, Who};
+use crate::model::{Cause, Code, Finding, Identity, Plan, Severity, Text, Who};
 use crate::policy::Policy;
 use crate::source::Source;
 
@@ -51,11 +51,15 @@ impl AccountCheck {
         Ok(())
     }
 
-    async fn judge(&self, source: &Source, facts: &Arc<Facts>) -> Result<Results, Error> {
-        let derive = || match self.origin {
+    pub(super) fn plan(&self, facts: &Facts) -> anyhow::Result<Plan> {
+        match self.origin {
             Origin::Template => of_template(&self.inputs, &self.identity, facts),
             Origin::Hook(_) => of_hook(&self.inputs, &self.identity, facts),
-        };
+        }
+    }
+
+    async fn judge(&self, source: &Source, facts: &Arc<Facts>) -> Result<Results, Error> {
+        let derive = || self.plan(facts);
         solve::judge(&self.inputs, derive, source, facts, &Policy::default()).await
     }
 

@@ -3,6 +3,7 @@
 pub mod account_check;
 mod error;
 mod inputs;
+mod lasting;
 mod operator_guard;
 mod outcome;
 pub mod solve;

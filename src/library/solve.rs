@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::account_check::AccountCheck;
-use super::{Error, operator_guard};
+use super::{Error, lasting, operator_guard};
 use crate::check::{self, Results};
 use crate::derive::install::Install;
 use crate::derive::{self, Inputs};
@@ -21,10 +21,15 @@ pub async fn results(
     source: &mut Source,
     policy: &Policy,
 ) -> Result<Results, Error> {
-    match source.open(&inputs.namespace).await {
-        Ok(facts) => results_from(&facts, inputs, accounts, source, policy).await,
-        Err(failure) => Ok(unreachable(source.named_identity(), failure)),
+    let facts = match source.open(&inputs.namespace).await {
+        Ok(facts) => facts,
+        Err(failure) => return Ok(unreachable(source.named_identity(), failure)),
+    };
+    let mut results = results_from(&facts, inputs, accounts, source, policy).await?;
+    if policy.prints_lasting_grant && !results.is_unjudged {
+        results.lasting = lasting::grant(inputs, accounts, source, &facts, policy).await?;
     }
+    Ok(results)
 }
 
 /// Asks only for what `facts` do not hold yet.
@@ -54,9 +59,12 @@ pub async fn results_from(
         || inputs.installs.iter().all(Install::is_by_an_operator);
     if may_name_any_namespace && policy.prints_rbac && !policy.is_listing {
         facts
-            .complete(source, || results.fix.find_absent_namespaces(facts))
+            .complete(source, || {
+                results.fix.find_absent_namespaces(&inputs.namespace, facts)
+            })
             .await;
     }
+
     if let Some(mismatch) = mismatch {
         add_finding(&mut results, mismatch);
     }

@@ -93,9 +93,33 @@ impl Report {
         }
     }
 
+    pub fn headline(&self) -> String {
+        format!("{}: {}", self.verdict_word(), self.summary())
+    }
+
     /// The rest of a sentence that begins with the verdict.
     fn summary(&self) -> String {
         summary::of(self)
+    }
+
+    /// What a person must see of a format whose text may go straight to another program.
+    pub fn notes_on(&self, format: Format) -> Vec<String> {
+        match format {
+            Format::Fix => fix::warnings(self, &self.results.fix),
+            Format::Rbac => fix::lasting::notes(self),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Nothing is written unless all of it is.
+    fn write_yaml(
+        &self,
+        write: fn(&Self, &mut dyn Write) -> anyhow::Result<()>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let mut yaml = Vec::new();
+        write(self, &mut printable::JsonGuard(&mut yaml)).map_err(io::Error::other)?;
+        out.write_all(&yaml)
     }
 
     pub fn write(&self, format: Format, colour: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -104,11 +128,8 @@ impl Report {
             Format::Sentences => writeln!(out, "{}", sentences::all(self).join("\n")),
             Format::Json if self.is_listing => json::write(&json::Listing::new(self), out),
             Format::Json => json::write(&json::Document::new(self), out),
-            Format::Fix | Format::Rbac => {
-                let mut yaml = Vec::new();
-                fix::write(self, &mut printable::JsonGuard(&mut yaml)).map_err(io::Error::other)?;
-                out.write_all(&yaml)
-            }
+            Format::Fix => self.write_yaml(fix::write, out),
+            Format::Rbac => self.write_yaml(fix::lasting::write, out),
             Format::Junit => junit::write(self, out),
             Format::Sarif => json::write(&sarif::document(self), out),
             Format::Conditions => json::write(&conditions::Document::new(self), out),

@@ -8,6 +8,7 @@ use clap::builder::BoolishValueParser;
 
 use super::advisory::{ADVISORY_VARIABLE, Advisory};
 use crate::model::Text;
+use crate::rbac::grant::Subject;
 use crate::report::Format;
 use crate::source::{LONGEST_TIMEOUT, Overrides};
 
@@ -83,10 +84,18 @@ pub struct Common {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     pub review_each: Option<bool>,
 
-    /// text, sentences, json, fix, junit, sarif, conditions or features; for needs, text, json or rbac. Repeatable
+    /// text, sentences, json, fix, rbac, junit, sarif, conditions or features; for needs, text, json or rbac. Repeatable
     #[arg(short, long, global = true, env = "RBAC_PREFLIGHT_OUTPUT", hide_env = true, value_parser = destination)]
     #[arg(value_name = "FORMAT[=FILE]", help_heading = "Report")]
     pub output: Vec<Destination>,
+    /// The name of the roles that -o rbac prints [default: rbac-preflight-NAMESPACE.RELEASE]
+    #[arg(long, global = true, env = "RBAC_PREFLIGHT_GRANT_NAME", hide_env = true, value_parser = role_name)]
+    #[arg(value_name = "NAME", help_heading = "Report")]
+    pub grant_name: Option<Text>,
+    /// Whom -o rbac and -o fix bind: user:NAME, group:NAME or serviceaccount:NAMESPACE:NAME [default: the checked identity]
+    #[arg(long, global = true, env = "RBAC_PREFLIGHT_GRANT_TO", hide_env = true)]
+    #[arg(value_name = "KIND:NAME", help_heading = "Report")]
+    pub grant_to: Option<Subject>,
     /// Warnings fail too
     #[arg(long, global = true, env = "RBAC_PREFLIGHT_STRICT", hide_env = true, value_parser = BoolishValueParser::new())]
     #[arg(help_heading = "Report")]
@@ -135,6 +144,12 @@ pub struct Destination {
 }
 
 impl Common {
+    pub fn prints(&self, format: Format) -> bool {
+        self.output
+            .iter()
+            .any(|destination| destination.format == format)
+    }
+
     pub fn overrides(&self) -> Overrides {
         Overrides {
             kubeconfig: self.kubeconfig.clone(),
@@ -152,6 +167,21 @@ fn subject_name(text: &str) -> Result<Text, &'static str> {
         return Err(
             "it is empty; name whom to check, or leave out the flag and its variable to check yourself",
         );
+    }
+    Ok(text.into())
+}
+
+fn role_name(text: &str) -> Result<Text, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    if !text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        || !text.chars().all(is_allowed)
+        || text.len() > 253
+    {
+        return Err("begin with a letter or digit, and use at most 253 of those, -, _, . and :");
+    }
+    // Applying the grant would rewrite a role of Kubernetes' own.
+    if text.starts_with("system:") || ["cluster-admin", "admin", "edit", "view"].contains(&text) {
+        return Err("that name is Kubernetes' own");
     }
     Ok(text.into())
 }

@@ -158,6 +158,25 @@ impl DryRun<'_> {
         })
     }
 
+    /// The templates and their lookups, on a cluster that serves `catalog`. None if they do not render.
+    pub async fn again(&self, catalog: &Catalog) -> Result<(Option<Rendered>, Vec<Query>)> {
+        if self.facts.offline {
+            return Ok((
+                self.without_cluster(Wanted::Templates, catalog).await?.ok(),
+                Vec::new(),
+            ));
+        }
+        let relay = self.relay(catalog);
+        let rendered = self.through(&relay, Wanted::Templates).await?.ok();
+        let objects = rendered.as_ref().map(|rendered| &rendered.objects[..]);
+        let helms_own = self.queries(objects.unwrap_or_default(), catalog);
+        let reads = relay.into_reads().into_iter().map(|(query, _)| query);
+        Ok((
+            rendered,
+            reads.filter(|query| !helms_own.contains(query)).collect(),
+        ))
+    }
+
     /// For a chart that renders only with its lookups answered, or with its own CRDs served.
     async fn crds_without_draft(&self) -> Result<Result<Rendered, Fault>> {
         if self.renderer.mode != Mode::Install {

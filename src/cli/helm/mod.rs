@@ -9,6 +9,7 @@ pub(super) mod flags;
 mod front;
 mod hooks;
 pub mod operator;
+mod other_renders;
 pub(super) mod output;
 mod planned;
 mod program;
@@ -45,6 +46,8 @@ pub struct Context {
     pub operator: Option<(Template, OperatorArgs)>,
     /// `--expect`.
     pub expected: Vec<Arc<Object>>,
+    /// `-o rbac`.
+    pub covers_whole_life: bool,
 }
 
 impl Context {
@@ -108,7 +111,12 @@ pub async fn inputs(
         return Ok((inputs.into(), None));
     }
     let front = Front::new(command, context, source, facts).await?;
-    let (checked, outcome) = front.check(&front.command, source, facts).await?;
+    let (mut checked, outcome) = front.check(&front.command, source, facts).await?;
+    if front.context.covers_whole_life
+        && let Some(install) = checked.inputs.installs.first_mut()
+    {
+        install.other_renders = other_renders::find(&front, &outcome, source, facts).await?;
+    }
     Ok((checked, Some(Original { front, outcome })))
 }
 

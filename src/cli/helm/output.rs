@@ -29,6 +29,9 @@ pub struct Release {
     /// Required, so that no other line passes for a release.
     #[serde(rename = "name")]
     _name: Text,
+    /// The revision.
+    #[serde(default)]
+    pub version: u32,
     #[serde(default)]
     manifest: String,
     #[serde(default, deserialize_with = "or_default")]

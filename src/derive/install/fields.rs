@@ -26,13 +26,14 @@ pub enum Validation {
     RefusesKeys,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct StrayField {
     path: String,
     is_null: bool,
 }
 
 /// By the address of each object that has any.
+#[derive(Clone)]
 pub struct StrayFields(HashMap<usize, Vec<StrayField>>);
 
 fn address(object: &Arc<Object>) -> usize {

@@ -10,6 +10,7 @@ use super::flux::helm::FluxHelm;
 use super::helm::{Helm, Major};
 use super::knowledge::Knowledge;
 use super::kubectl::Kubectl;
+use super::life::Stored;
 use super::options::Options;
 use super::run::Run;
 use crate::derive::world::World;
@@ -54,14 +55,14 @@ impl Installer {
         matches!(self, Self::Helm3 | Self::Helm4 | Self::FluxHelm)
     }
 
-    pub(super) fn tool(self, options: &Options) -> Box<dyn Tool> {
+    pub(super) fn tool(self, options: &Options) -> Arc<dyn Tool> {
         match self {
-            Self::Helm3 => Box::new(Helm::new(Major::V3, options)),
-            Self::Helm4 => Box::new(Helm::new(Major::V4, options)),
-            Self::Kubectl => Box::new(Kubectl::ClientSide),
-            Self::KubectlSsa => Box::new(Kubectl::ServerSide),
-            Self::ArgoCd => Box::new(ArgoCd::new(options)),
-            Self::FluxHelm => Box::new(FluxHelm::new(options)),
+            Self::Helm3 => Arc::new(Helm::new(Major::V3, options)),
+            Self::Helm4 => Arc::new(Helm::new(Major::V4, options)),
+            Self::Kubectl => Arc::new(Kubectl::ClientSide),
+            Self::KubectlSsa => Arc::new(Kubectl::ServerSide),
+            Self::ArgoCd => Arc::new(ArgoCd::new(options)),
+            Self::FluxHelm => Arc::new(FluxHelm::new(options)),
         }
     }
 }
@@ -136,6 +137,16 @@ pub(super) trait Tool: Send + Sync {
     /// The objects that are in the cluster once it has installed them.
     fn installed(&self, install: &Install) -> Vec<Arc<Object>> {
         install.objects.clone()
+    }
+
+    /// What it has kept of earlier commands, and may write or delete again.
+    fn stored(&self, _install: &Install, _world: &World<'_>) -> Stored {
+        Stored::default()
+    }
+
+    /// Whether a command may delete the object where an uninstall does not, as after a failure.
+    fn may_delete(&self, _install: &Install, _object: &Object) -> bool {
+        false
     }
 
     /// Whether its own record shows an earlier install.

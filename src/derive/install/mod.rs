@@ -14,6 +14,7 @@ mod immutable;
 mod installer;
 mod knowledge;
 pub mod kubectl;
+pub(super) mod life;
 mod olm;
 mod options;
 pub(super) mod pending;
@@ -36,6 +37,7 @@ pub use helm::{Controller, Document, Election, Stage, release};
 pub use installer::{Action, Installer};
 pub use options::{Driver, Options, Wait};
 
+use super::life::OtherRenders;
 use super::olm::{Expansion, Placement};
 use super::world::World;
 use crate::model::{Finding, Object, Plan, Scenario, Severity, Text};
@@ -47,6 +49,7 @@ use recovery::blocks_uninstall;
 use run::Run;
 
 /// One or more commands over the same manifests.
+#[derive(Clone)]
 pub struct Install {
     /// What the installer is given.
     pub objects: Vec<Arc<Object>>,
@@ -54,7 +57,9 @@ pub struct Install {
     pub installer: Option<Installer>,
     pub actions: Vec<Action>,
     pub options: Options,
-    tools: Vec<Box<dyn Tool>>,
+    /// Filled only for `-o rbac`.
+    pub other_renders: OtherRenders,
+    tools: Vec<Arc<dyn Tool>>,
     operators: Operators,
     stray_fields: StrayFields,
     is_for_any_cluster: bool,
@@ -91,6 +96,7 @@ impl Install {
                 .map(|installer| installer.tool(&options))
                 .collect(),
             stray_fields: StrayFields::of(&objects),
+            other_renders: OtherRenders::default(),
             operators: Operators::default(),
             is_for_any_cluster: false,
             release_namespace: None,
@@ -112,7 +118,7 @@ impl Install {
         let life = vec![Action::Install, Action::Upgrade, Action::Uninstall];
         Self {
             release_namespace: Some(resource.namespace.clone()),
-            tools: vec![Box::new(helm::Operator::new(controller, &options))],
+            tools: vec![Arc::new(helm::Operator::new(controller, &options))],
             ..Self::new(objects, Some(Installer::Helm3), life, options)
         }
     }

@@ -18,7 +18,7 @@ use crate::model::{Api, Awaited, Key, Object, RBAC_GROUP, Requirement};
 const WRITES: &str =
     "OLM writes each object of a bundle, as the OperatorGroup's ServiceAccount if it names one";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Operators {
     /// The bundles' objects and what their CSVs become, in the order in which OLM writes them.
     bundled: Vec<Arc<Object>>,

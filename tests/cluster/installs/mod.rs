@@ -4,6 +4,7 @@ mod cases;
 mod corpus;
 mod flux_helm;
 mod helm_front;
+mod lasting;
 mod obstacles;
 mod own_rights;
 mod read_only;

@@ -1,5 +1,6 @@
 //! The report formats and the flags that shape them, as snapshots of the real binary.
 
+mod grants;
 mod layout;
 
 use insta::assert_snapshot;
@@ -107,10 +108,6 @@ fn outputs_that_cannot_be_written_are_bad_flags() {
         .words("-o json=absent/r.json")
         .exits(2)
         .says("cannot write absent/r.json");
-    run(&inputs(), INSTALL)
-        .words("-o rbac")
-        .exits(2)
-        .says("-o fix");
 }
 
 #[test]

@@ -166,6 +166,12 @@ impl Tool for ArgoCd {
             .any(|object| is_a_deletion_hook(object))
     }
 
+    fn may_delete(&self, install: &Install, object: &Object) -> bool {
+        self.writes(install, object)
+            && matches!(Part::of(object), Part::Hook(_))
+            && DeletePolicy::Failed.holds_for(object)
+    }
+
     fn installed(&self, install: &Install) -> Vec<Arc<Object>> {
         let left = install
             .objects

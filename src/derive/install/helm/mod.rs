@@ -7,6 +7,7 @@ mod failure;
 mod history;
 mod hooks;
 mod install;
+mod life;
 mod objects;
 mod operator;
 mod order;
@@ -32,6 +33,7 @@ pub use order::kind_position;
 use super::Install;
 use super::installer::{Action, Tool};
 use super::knowledge::Knowledge;
+use super::life::Stored;
 use super::options::Options;
 use super::run::Run;
 use super::write::Method;
@@ -157,6 +159,14 @@ impl Tool for Helm {
         left.filter(|object| self.writes(install, object))
             .cloned()
             .collect()
+    }
+
+    fn stored(&self, install: &Install, world: &World<'_>) -> Stored {
+        self.revisions(install, world)
+    }
+
+    fn may_delete(&self, install: &Install, object: &Object) -> bool {
+        life::may_delete(&install.options, object)
     }
 
     fn is_installed(&self, knowledge: Knowledge, world: &World<'_>) -> bool {

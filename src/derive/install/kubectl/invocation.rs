@@ -57,7 +57,7 @@ impl Install {
             Verb::Delete(_) => (Installer::Kubectl, Action::Uninstall),
         };
         Ok(Self {
-            tools: vec![Box::new(invocation)],
+            tools: vec![Arc::new(invocation)],
             ..Self::new(objects, Some(installer), vec![action], Options::default())
         })
     }

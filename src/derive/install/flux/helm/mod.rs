@@ -18,6 +18,7 @@ use crate::derive::install::helm::release::Revision;
 use crate::derive::install::helm::{Caller, Document, Helm, Major, Poller, Released, Stage};
 use crate::derive::install::installer::{Action, Tool};
 use crate::derive::install::knowledge::Knowledge;
+use crate::derive::install::life::Stored;
 use crate::derive::install::options::{Options, Wait};
 use crate::derive::install::run::Run;
 use crate::derive::world::World;
@@ -233,6 +234,14 @@ impl Tool for FluxHelm {
             Stage::Hook => !spec.install.disable_hooks,
         });
         installed
+    }
+
+    fn stored(&self, install: &Install, world: &World<'_>) -> Stored {
+        self.helm.stored(install, world)
+    }
+
+    fn may_delete(&self, install: &Install, object: &Object) -> bool {
+        self.writes(install, object) && self.helm.may_delete(install, object)
     }
 
     fn is_installed(&self, knowledge: Knowledge, world: &World<'_>) -> bool {
