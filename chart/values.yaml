@@ -64,6 +64,7 @@ resources:
     cpu: 50m
     memory: 32Mi
   limits:
+    cpu: 500m
     memory: 256Mi
 nodeSelector: {}
 tolerations: []

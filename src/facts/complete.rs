@@ -41,6 +41,9 @@ impl Facts {
     }
 
     fn give_up(&self, wanted: Wanted) {
+        if wanted.minor_version {
+            self.learn_minor_version(Read::Failed(TOO_LATE));
+        }
         for query in wanted.reads {
             self.learn_read(query, Read::Failed(TOO_LATE));
         }

@@ -24,6 +24,7 @@ pub struct Wanted {
     pub reviews: HashSet<Question>,
     /// Questions that must be sent by themselves, for the server's reason.
     pub reasons: HashSet<Question>,
+    pub minor_version: bool,
 }
 
 impl Wanted {
@@ -32,6 +33,7 @@ impl Wanted {
             && self.rules.is_empty()
             && self.reviews.is_empty()
             && self.reasons.is_empty()
+            && !self.minor_version
     }
 }
 
@@ -41,6 +43,7 @@ struct Known {
     rules: HashMap<(Who, Scope), Read<Arc<RulesReview>>>,
     reviews: HashMap<Question, Read<Review>>,
     confirmations: BTreeMap<Who, Confirmation>,
+    minor_version: Option<Read<u32>>,
     wanted: Wanted,
     /// The reads that the verdict rests on.
     required: HashSet<Query>,
@@ -195,6 +198,23 @@ impl Facts {
         known.if_meant_for(who, reason)
     }
 
+    /// The 34 of Kubernetes 1.34. It is absent offline.
+    pub fn minor_version(&self) -> Read<u32> {
+        let known = &mut *self.known();
+        known.wanted.minor_version = known.minor_version.is_none();
+        known.minor_version.clone().unwrap_or(Read::Pending)
+    }
+
+    /// OpenShift serves its security API, and gives each namespace a range of user ids.
+    pub fn is_openshift(&self, namespace: Option<&Object>) -> bool {
+        !self.catalog.group("security.openshift.io").is_empty()
+            || namespace.is_some_and(|namespace| {
+                namespace
+                    .annotation("openshift.io/sa.scc.uid-range")
+                    .is_some()
+            })
+    }
+
     pub fn is_waiting(&self) -> bool {
         !self.known().wanted.is_empty()
     }
@@ -205,6 +225,10 @@ impl Facts {
 
     pub fn learn_read(&self, query: Query, read: Read<Objects>) {
         self.known().reads.insert(query, read);
+    }
+
+    pub fn learn_minor_version(&self, version: Read<u32>) {
+        self.known().minor_version = Some(version);
     }
 
     pub fn learn_rules(&self, who: Who, scope: Scope, rules: Read<Arc<RulesReview>>) {

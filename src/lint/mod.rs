@@ -1,3 +1,4 @@
 //! Faults that need no access review.
 
+pub mod admission;
 pub mod wiring;

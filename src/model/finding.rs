@@ -103,6 +103,11 @@ codes! {
     HookInput = "hook-input",
     HookUnchecked = "hook-unchecked",
     AuditLogIncomplete = "audit-log-incomplete",
+    PodSecurity = "pod-security",
+    PodSecurityUnset = "pod-security-unset",
+    LimitRange = "limit-range",
+    ResourcesUnset = "resources-unset",
+    QuotaExceeded = "quota-exceeded",
 }
 
 #[derive(Clone, Debug)]

@@ -31,6 +31,11 @@ pub fn typed<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     })
 }
 
+/// The members of a list, and none for anything else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     from: D,
 ) -> Result<T, D::Error> {

@@ -13,6 +13,7 @@ use crate::rbac::rules::{Test, any_covers};
 use crate::rbac::{binding, stock};
 
 pub fn fetch(wanted: Wanted, facts: &Facts) {
+    facts.learn_minor_version(Read::Absent);
     for query in wanted.reads {
         let read = read(&query);
         facts.learn_read(query, read);

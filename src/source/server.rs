@@ -59,6 +59,19 @@ impl Server {
             .json()
     }
 
+    /// The version that the server emulates, or else its own. A vendor may write `34+`.
+    async fn minor_version(&self) -> Read<u32> {
+        let version = match self.version().await {
+            Ok(version) => version,
+            Err(Failure(cause)) => return Read::Failed(cause),
+        };
+        let minor = |field: &str| version[field].as_str()?.trim_end_matches('+').parse().ok();
+        match minor("emulationMinor").or_else(|| minor("minor")) {
+            Some(minor) => Read::Found(minor),
+            None => Read::Failed("the server's version has no minor number".into()),
+        }
+    }
+
     /// Learns every wanted fact, or that it cannot be had.
     pub(super) async fn fetch(&self, wanted: Wanted, facts: &Facts) {
         tracing::debug!(
@@ -76,6 +89,11 @@ impl Server {
             let read = reads::read(client, &query).await;
             facts.learn_read(query, read);
         });
+        let version = async {
+            if wanted.minor_version {
+                facts.learn_minor_version(self.minor_version().await);
+            }
+        };
         let batch = Batch {
             client,
             facts,
@@ -84,7 +102,7 @@ impl Server {
         };
         let reviews = batch.answer(wanted.rules, wanted.reviews, wanted.reasons);
         // The gate serves in order, so a deadline in the midst of many reviews spares the few requests ahead of them.
-        tokio::join!(biased; confirmations, reads, reviews);
+        tokio::join!(biased; confirmations, version, reads, reviews);
         progress.finish();
     }
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod argocd;
+mod admission;
 mod commands;
 mod faults;
 mod harness;

@@ -58,8 +58,11 @@ impl Knowledge {
 
     /// What was in the target's place before the check's first command. What cannot be known is forbidden.
     pub fn original(self, world: &World<'_>, action: Action, target: &Placed) -> Read<Arc<Object>> {
-        let is_served = world
-            .facts
+        self.original_in(&world.facts, action, target)
+    }
+
+    pub fn original_in(self, facts: &Facts, action: Action, target: &Placed) -> Read<Arc<Object>> {
+        let is_served = facts
             .catalog
             .kind(&target.object.api_version, &target.key.kind)
             .is_some();
@@ -71,9 +74,7 @@ impl Knowledge {
             Cluster::Stock if action != Action::Install => Read::Forbidden,
             // A Namespace among the manifests is not one of those that are taken to exist.
             Cluster::Stock if target.key.kind == "Namespace" => Read::Absent,
-            Cluster::Stock | Cluster::Live => {
-                world.facts.get_as(&target.api, &target.key, self.reader)
-            }
+            Cluster::Stock | Cluster::Live => facts.get_as(&target.api, &target.key, self.reader),
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each installer is a module that implements [`Tool`]. It plays a command through on a [`Run`], which knows what is
 //! in the cluster at each step and what the server asks of a write, and nothing of any installer.
 
+mod admission;
 pub mod argocd;
 mod compare;
 mod duplicates;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Install;
+use super::admission::Journal;
 use super::installer::{Action, Tool};
 use super::knowledge::{Cluster, Knowledge};
 use super::recovery::Recovery;
@@ -24,6 +25,7 @@ pub struct Run<'a> {
     pub plan: &'a mut Plan,
     scenario: Scenario,
     faults: Vec<Finding>,
+    pub(super) journal: Journal,
     recovery: Option<Recovery>,
     /// The Jobs among this many workloads have had to complete before the next step.
     awaited_workloads: usize,
@@ -43,7 +45,7 @@ impl<'a> Run<'a> {
         plan: &'a mut Plan,
     ) -> Self {
         let world = world.clone();
-        Self {
+        let mut run = Self {
             install,
             tool,
             action,
@@ -52,15 +54,19 @@ impl<'a> Run<'a> {
             plan,
             scenario: Scenario::default(),
             faults: Vec::new(),
+            journal: Journal::default(),
             recovery: None,
             awaited_workloads: 0,
-        }
+        };
+        run.journal_pending();
+        run
     }
 
     /// Puts in place what an earlier command has left, and the namespace that it ran in.
     pub fn start_from<'o>(&mut self, installed: impl Iterator<Item = &'o Arc<Object>>) {
         for object in installed {
-            self.appear(object);
+            let key = self.appear(object);
+            self.journal_inherited(&key, object);
         }
         let home = self.home();
         self.world.write(&home.key, Some(&home.object));
@@ -68,14 +74,24 @@ impl<'a> Run<'a> {
 
     /// The steps from here on are taken only if the command fails. `purpose` goes before their reasons.
     pub fn begin_recovery(&mut self, purpose: &'static str) {
+        self.judge_admission();
         let recovery = self
             .recovery
             .get_or_insert_with(|| Recovery::after(&self.scenario, &self.faults));
         recovery.turn_to(purpose, &self.scenario);
     }
 
+    pub(super) fn is_recovering(&self) -> bool {
+        self.recovery.is_some()
+    }
+
+    pub(super) fn launches(&self) -> &[Launch] {
+        &self.scenario.workloads
+    }
+
     /// The command's scenario, then that of its recovery if it has one, and the faults of both.
     pub fn finish(mut self) -> (Vec<Scenario>, Vec<Finding>) {
+        self.judge_admission();
         let recovery = self.recovery.map(|recovery| {
             let is_an_uninstall =
                 self.action == Action::Install && self.tool.recovers_by_uninstalling();

@@ -141,6 +141,7 @@ impl Run<'_> {
                 self.knowledge.original(&self.world, self.action, target)
             }
         };
+        self.journal_write(target, prior);
         self.record(&target.key, Some(&target.object), was);
         Ok(())
     }
@@ -168,6 +169,7 @@ impl Run<'_> {
         } else {
             Read::Absent
         };
+        self.journal_delete(target);
         self.record(&target.key, None, was);
     }
 

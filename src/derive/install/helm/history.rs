@@ -159,10 +159,14 @@ impl Command<'_, '_> {
         for revision in revisions {
             self.on_record("get", revision);
             self.on_record("delete", revision);
+            self.run.journal_pruned_record(&self.storage.api());
         }
     }
 
     pub fn on_all_records(&mut self, verb: &str) {
+        if verb == "create" {
+            self.run.journal_new_record(&self.storage.api());
+        }
         let requirement =
             Requirement::Allowed(self.storage.on_all(verb, &self.run.world.namespace));
         self.run

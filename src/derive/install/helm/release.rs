@@ -92,7 +92,7 @@ impl Storage {
         self.namespace.as_deref().unwrap_or(home)
     }
 
-    fn api(&self) -> Api {
+    pub fn api(&self) -> Api {
         let (kind, resource) = match self.driver {
             Driver::Secret => ("Secret", "secrets"),
             Driver::ConfigMap => ("ConfigMap", "configmaps"),

@@ -1,0 +1,180 @@
+//! Adds up a command's writes and deletes against one quota.
+//!
+//! The sum is tested wherever the server is asked for more: at each object that the installer creates, at each hook's
+//! pod, and at the end for what controllers create. So an object that an upgrade deletes last makes room for a
+//! Deployment's pods, but not for a Service that is created before.
+
+use std::collections::BTreeMap;
+
+use super::journal::{END, Event, Step};
+use super::quantity::Quantity;
+use super::quota::Quota;
+use super::timeline::InForce;
+use super::usage::{Charge, Timing};
+use crate::model::{Code, Finding, Key, Severity, some_of};
+
+/// What one step takes and gives back.
+pub struct Entry<'a> {
+    pub step: &'a Step,
+    pub adds: Vec<Charge>,
+    pub frees: Vec<Charge>,
+    /// A webhook may give its pods requests, and so take them out of the scope `BestEffort`.
+    pub may_be_mutated: bool,
+}
+
+/// How to count what is not known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Estimate {
+    Least,
+    Most,
+}
+
+/// The highest use at which the server is asked for more.
+struct Peak<'a> {
+    level: Quantity,
+    /// What each step has added to it.
+    shares: Vec<(&'a Step, Quantity)>,
+}
+
+struct Account<'a> {
+    quota: &'a InForce<Quota>,
+    resource: &'a str,
+    entries: &'a [Entry<'a>],
+}
+
+pub fn check(namespace: &str, quota: &InForce<Quota>, entries: &[Entry<'_>]) -> Vec<Finding> {
+    let accounts = quota.hard.keys().map(|resource| Account {
+        quota,
+        resource,
+        entries,
+    });
+    accounts
+        .filter_map(|account| account.check(namespace))
+        .collect()
+}
+
+impl<'a> Account<'a> {
+    fn check(&self, namespace: &str) -> Option<Finding> {
+        let (resource, hard) = (self.resource, self.quota.hard[self.resource]);
+        let is_over = |peak: &Peak<'_>| peak.level > hard;
+        let remedy = "ask for less, free some of the quota, or have it raised";
+        let (severity, peak, hint) = if let Some(peak) = self.peak(Estimate::Least).filter(is_over)
+        {
+            (Severity::Error, peak, remedy.into())
+        } else if let Some(peak) = self.peak(Estimate::Most).filter(is_over) {
+            let doubt = "it fits if objects that could not be read exist already, or if a webhook sets requests; \
+                         --ignore quota-exceeded accepts that";
+            (Severity::Unknown, peak, format!("{remedy}; {doubt}"))
+        } else {
+            let peak = Some(self.of_controllers(Estimate::Least)).filter(is_over)?;
+            (
+                Severity::Warning,
+                peak,
+                format!("the live workloads ask for no less; {remedy}"),
+            )
+        };
+        let spell = |amount: Quantity| amount.spell(resource);
+        let mut shares = peak.shares;
+        shares.sort_by_key(|(step, amount)| (std::cmp::Reverse(*amount), &step.key));
+        let named = shares
+            .iter()
+            .map(|(step, amount)| format!("{} for {}", spell(*amount), step.name()));
+        let message = format!(
+            "ResourceQuota {} in namespace {namespace} allows {} of {resource}, with {} in use, and this would make it {}: {}",
+            self.quota.name,
+            spell(hard),
+            spell(self.quota.used(resource)),
+            spell(peak.level),
+            some_of(named, 4),
+        );
+        let finding = Finding::new(severity, Code::QuotaExceeded, message).with_hint(hint);
+        Some(
+            shares
+                .iter()
+                .fold(finding, |finding, (step, _)| finding.about(&step.object)),
+        )
+    }
+
+    fn amount(&self, charges: &[Charge], timing: Timing) -> Quantity {
+        let charges = charges.iter().filter(|charge| charge.timing == timing);
+        charges
+            .map(|charge| self.quota.amount_of(self.resource, charge))
+            .sum()
+    }
+
+    fn counted(&self, estimate: Estimate) -> impl Iterator<Item = &'a Entry<'a>> {
+        let spares_mutated = estimate == Estimate::Least && self.quota.has_scope("BestEffort");
+        self.entries
+            .iter()
+            .filter(move |entry| !(spares_mutated && entry.may_be_mutated))
+    }
+
+    fn peak(&self, estimate: Estimate) -> Option<Peak<'a>> {
+        let mut level = self.quota.used(self.resource);
+        let mut shares = Vec::new();
+        // The level, how many of the shares are in it, and the share of a hook's pod.
+        let mut highest: Option<(Quantity, usize, Option<(&Step, Quantity)>)> = None;
+        let mut controllers_grow = false;
+        for Entry {
+            step, adds, frees, ..
+        } in self.counted(estimate)
+        {
+            let is_taken_as_absent = estimate == Estimate::Most && step.is_over_the_unseen();
+            let frees = if is_taken_as_absent {
+                &[]
+            } else {
+                frees.as_slice()
+            };
+            let growth = |timing| self.amount(adds, timing) - self.amount(frees, timing);
+            let (at_once, eventually) = (growth(Timing::AtOnce), growth(Timing::Eventually));
+            let briefly = self.amount(adds, Timing::Briefly);
+            level += at_once + eventually;
+            if at_once + eventually > Quantity::ZERO {
+                shares.push((*step, at_once + eventually));
+            }
+            if matches!(step.event, Event::Inherited) {
+                continue;
+            }
+            controllers_grow |= eventually > Quantity::ZERO;
+            let asks = at_once.max(briefly) > Quantity::ZERO && self.quota.holds_at(step.moment);
+            if asks && highest.is_none_or(|(before, ..)| level + briefly > before) {
+                let hook = (briefly > Quantity::ZERO).then_some((*step, briefly));
+                highest = Some((level + briefly, shares.len(), hook));
+            }
+        }
+        let mut peaks = Vec::new();
+        if controllers_grow && self.quota.holds_at(END) {
+            // `used` leaves out the live pods that were refused, or have not been counted yet.
+            peaks.push(self.of_controllers(estimate));
+            peaks.push(Peak {
+                level,
+                shares: shares.clone(),
+            });
+        }
+        if let Some((level, count, hook)) = highest {
+            shares.truncate(count);
+            shares.extend(hook);
+            peaks.push(Peak { level, shares });
+        }
+        peaks.into_iter().max_by_key(|peak| peak.level)
+    }
+
+    /// All that controllers keep for the written workloads, whatever was there before.
+    fn of_controllers(&self, estimate: Estimate) -> Peak<'a> {
+        let mut shares: BTreeMap<&Key, (&Step, Quantity)> = BTreeMap::new();
+        if self.quota.holds_at(END) {
+            for Entry { step, adds, .. } in self.counted(estimate) {
+                let amount = self.amount(adds, Timing::Eventually);
+                if amount > Quantity::ZERO && !matches!(step.event, Event::Inherited) {
+                    shares.insert(&step.key, (step, amount));
+                } else {
+                    shares.remove(&step.key);
+                }
+            }
+        }
+        Peak {
+            level: shares.values().map(|(_, amount)| *amount).sum(),
+            shares: shares.into_values().collect(),
+        }
+    }
+}

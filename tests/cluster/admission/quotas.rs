@@ -1,0 +1,197 @@
+//! How a whole command adds up against a quota.
+
+use serde_json::{Value, json};
+
+use super::judge::await_admission;
+use super::*;
+use crate::support::{Folder, Helm};
+
+const KUBECTL: &str = "--installer kubectl";
+const UPGRADE: &str = "--installer kubectl --action upgrade";
+const EXCEEDED: [&str; 1] = ["error quota-exceeded"];
+
+fn asking(workload: Value, cpu: &str) -> Value {
+    running(workload, json!({"resources": {"requests": {"cpu": cpu}}}))
+}
+
+fn database(replicas: u32, storage: &str) -> Value {
+    let spec = json!({"replicas": replicas, "volumeClaimTemplates": [claim("data", storage)]});
+    with(workload("StatefulSet", "db"), "/spec", spec)
+}
+
+#[test]
+fn replicas_add_up_and_a_daemon_set_or_cron_job_is_one_pod() {
+    let tenant = Tenant::new("");
+    tenant.limit(
+        json!({"requests.cpu": "1"}),
+        json!({"requests.cpu": "500m"}),
+    );
+    let nightly = json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": asking(job("a"), "100m")["spec"]}}});
+    let objects = |replicas| {
+        [
+            asking(deployment(replicas), "100m"),
+            asking(workload("DaemonSet", "agent"), "100m"),
+            object("batch/v1", "CronJob", "nightly", nightly.clone()),
+        ]
+    };
+    assert_eq!(tenant.finds("", &objects(3)), NOTHING);
+    let report = check(&tenant.admin(), "", &objects(4)).report(1);
+    assert_eq!(found(&report), EXCEEDED);
+    report.mentions("allows 1 of requests.cpu, with 500m in use, and this would make it 1100m: 400m for Deployment web");
+}
+
+#[test]
+fn a_quota_without_a_status_has_nothing_in_use() {
+    let tenant = Tenant::new("");
+    let quota = object(
+        "v1",
+        "ResourceQuota",
+        "team",
+        json!({"spec": {"hard": {"pods": 2, "count/jobs.batch": 1}}}),
+    );
+    tenant
+        .cluster
+        .create(&tenant.path("resourcequotas"), &quota);
+    assert_eq!(tenant.finds(KUBECTL, &[deployment(1), job("a")]), NOTHING);
+    assert_eq!(tenant.finds(KUBECTL, &[deployment(3)]), EXCEEDED);
+    assert_eq!(tenant.finds(KUBECTL, &[job("a"), job("b")]), EXCEEDED);
+}
+
+#[test]
+fn hook_pods_count_one_at_a_time_beside_what_runs_by_then() {
+    let tenant = Tenant::new("");
+    tenant.limit(json!({"pods": 1}), json!({}));
+    let finds = |event: &str| {
+        tenant.finds(
+            "",
+            &[
+                job("a").hook("pre-install"),
+                pod("b").hook("pre-install"),
+                job("c").hook(event),
+                deployment(1),
+            ],
+        )
+    };
+    assert_eq!(finds("pre-install"), NOTHING);
+    assert_eq!(finds("post-install"), EXCEEDED);
+}
+
+#[test]
+fn an_upgrade_counts_the_difference() {
+    let tenant = Tenant::new("");
+    tenant.apply(&[asking(deployment(2), "200m")]);
+    tenant.limit(
+        json!({"requests.cpu": "1"}),
+        json!({"requests.cpu": "800m"}),
+    );
+    let finds = |replicas, cpu| tenant.finds(UPGRADE, &[asking(deployment(replicas), cpu)]);
+    assert_eq!(finds(3, "200m"), NOTHING);
+    assert_eq!(finds(1, "600m"), NOTHING);
+    assert_eq!(finds(4, "200m"), EXCEEDED);
+    assert_eq!(finds(2, "301m"), EXCEEDED);
+}
+
+#[test]
+fn a_live_workload_that_is_over_the_quota_only_warns() {
+    let tenant = Tenant::new("");
+    tenant.apply(&[deployment(3)]);
+    tenant.limit(json!({"pods": 2}), json!({"pods": 3}));
+    assert_eq!(
+        tenant.finds(UPGRADE, &[deployment(3)]),
+        ["warning quota-exceeded"]
+    );
+}
+
+#[test]
+fn each_replica_has_its_claims_unless_an_earlier_install_left_them() {
+    let tenant = Tenant::new("");
+    tenant.cluster.create(
+        &tenant.path("persistentvolumeclaims"),
+        &claim("data-db-0", "1Gi"),
+    );
+    tenant.limit(
+        json!({"requests.storage": "3Gi"}),
+        json!({"requests.storage": "1Gi"}),
+    );
+    tenant.range(json!([{"type": "PersistentVolumeClaim", "min": {"storage": "1Gi"}}]));
+    assert_eq!(tenant.finds(KUBECTL, &[database(3, "1Gi")]), NOTHING);
+    assert_eq!(tenant.finds(KUBECTL, &[database(4, "1Gi")]), EXCEEDED);
+    check(&tenant.admin(), KUBECTL, &[database(2, "1G")])
+        .report(1)
+        .mentions("the claim template data has requests.storage=1G (the minimum is 1Gi)");
+}
+
+/// A release of the real Helm, under a quota whose status the test keeps.
+struct Release {
+    tenant: Tenant<'static>,
+    helm: Helm,
+}
+
+impl Release {
+    /// Checks `helm upgrade --install`, runs it, and returns whether both succeeded.
+    #[track_caller]
+    fn deploys(&self, flags: &str, objects: &[Value]) -> bool {
+        let chart = Folder::new();
+        chart.write("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
+        chart.write("templates/all.yaml", yaml_stream(objects));
+        let words = format!("upgrade --install demo {} {flags}", chart.path().display());
+        let admin = self.tenant.admin();
+        await_admission(self.tenant.cluster);
+        let report = report_of(
+            admin
+                .preflight("helm")
+                .env("HELM_BIN", self.helm.path())
+                .words(&words),
+        );
+        let real = admin.helm(self.helm, &words).run();
+        let expected: &[&str] = if real.code == 0 { &[] } else { &EXCEEDED };
+        assert_eq!(found(&report), expected, "{real}");
+        real.code == 0 || !real.stderr.contains("exceeded quota")
+    }
+}
+
+#[test]
+fn helms_own_secret_counts() {
+    let release = Release {
+        tenant: Tenant::new(""),
+        helm: Helm::V4,
+    };
+    release.tenant.limit(json!({"secrets": 1}), json!({}));
+    assert_eq!(release.tenant.finds(KUBECTL, &[secret("a")]), NOTHING);
+    assert!(!release.deploys("", &[secret("a")]));
+}
+
+#[test]
+fn what_an_upgrade_deletes_last_makes_no_room_for_what_it_creates_first() {
+    let release = Release {
+        tenant: Tenant::new(""),
+        helm: Helm::V3,
+    };
+    release.tenant.limit(json!({"services": 1}), json!({}));
+    assert!(release.deploys("", &[service("old")]));
+    assert!(!release.deploys("", &[service("new")]));
+}
+
+#[test]
+fn a_deleted_hook_a_pruned_record_and_a_dropped_workload_make_room() {
+    let release = Release {
+        tenant: Tenant::new(""),
+        helm: Helm::V3,
+    };
+    let hook = config_map("a").hook("pre-install,pre-upgrade");
+    for _ in 0..2 {
+        assert!(release.deploys("", &[hook.clone(), workload("StatefulSet", "old")]));
+    }
+    let full = json!({"configmaps": 1, "secrets": 2, "pods": 1});
+    release.tenant.limit(full.clone(), full);
+    let next = [hook, workload("StatefulSet", "new")];
+    // Only the quota controller would give the room back, so the real Helm cannot judge this.
+    let finds = |flags: &str| {
+        release.tenant.finds(
+            &format!("--installer helm3 --action upgrade --release demo {flags}"),
+            &next,
+        )
+    };
+    assert_eq!(finds("--history-max 2"), NOTHING);
+    assert_eq!(finds(""), EXCEEDED);
+}

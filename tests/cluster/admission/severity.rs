@@ -1,0 +1,271 @@
+//! What is an error, what is unknown, and what only warns.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::support::{Folder, Helm, preflight, repository};
+
+const KUBECTL: &str = "--installer kubectl";
+const UPGRADE: &str = "--installer kubectl-ssa --action upgrade";
+const EVERYTHING: &str = "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]";
+
+/// It selects one namespace, so the other tests do not meet it.
+fn webhook(namespace: &str, resource: &str) -> Value {
+    let hook = json!({
+        "name": "fill.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Ignore",
+        "clientConfig": {"service": {"namespace": namespace, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]}],
+    });
+    object(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        &unique("fill"),
+        json!({"webhooks": [hook]}),
+    )
+}
+
+fn add_webhook(namespace: &str, resource: &str) {
+    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    Cluster::shared().create(path, &webhook(namespace, resource));
+}
+
+#[test]
+fn a_forbidden_value_is_an_error_for_every_installer_whatever_may_mutate() {
+    let tenant = Tenant::new("baseline");
+    add_webhook(&tenant.name, "pods");
+    let probe = json!({"livenessProbe": {"tcpSocket": {"port": 1, "host": "hunter2"}}, "env": [{"name": "A", "value": "hunter2"}]});
+    let objects = [running(privileged(deployment(1)), probe)];
+    for installer in [
+        "helm3",
+        "helm4",
+        "kubectl",
+        "kubectl-ssa",
+        "argocd",
+        "flux-helm",
+        "flux-kustomize",
+    ] {
+        let found = tenant.finds(&format!("--installer {installer}"), &objects);
+        assert_eq!(found, ["error pod-security"], "{installer}");
+    }
+    check(&tenant.member(EVERYTHING), "", &objects)
+        .exits(1)
+        .says("Deployment web: container main sets securityContext.privileged=true")
+        .never_says("hunter2")
+        .never_says("-o fix");
+    check(&tenant.admin(), "-o fix", &objects)
+        .exits(1)
+        .never_says("kind: Role");
+}
+
+#[test]
+fn an_unset_field_is_an_error_until_a_webhook_matches_pods_there() {
+    let tenant = Tenant::new("restricted");
+    tenant.limit(json!({"limits.cpu": "4"}), json!({}));
+    let objects = [deployment(1)];
+    let unknown = ["unknown pod-security-unset", "unknown resources-unset"];
+    assert_eq!(
+        tenant.finds(KUBECTL, &[webhook(&tenant.name, "pods"), deployment(1)]),
+        unknown
+    );
+
+    add_webhook(&tenant.name, "configmaps");
+    add_webhook("elsewhere", "pods");
+    assert_eq!(
+        tenant.finds(KUBECTL, &objects),
+        ["error pod-security-unset", "error resources-unset"]
+    );
+
+    add_webhook(&tenant.name, "pods");
+    let report = check(&tenant.admin(), KUBECTL, &objects).report(3);
+    assert_eq!(found(&report), unknown);
+    let ignores = [
+        "--ignore pod-security-unset:Deployment/web",
+        "--ignore resources-unset:Deployment/web",
+    ];
+    report
+        .mentions(ignores[0])
+        .mentions(ignores[1])
+        .mentions("container main lacks limits.cpu");
+    check(&tenant.admin(), &ignores.join(" "), &objects).succeeds();
+    check(
+        &tenant.admin(),
+        &ignores.join(" "),
+        &[privileged(deployment(1))],
+    )
+    .exits(1);
+}
+
+#[test]
+fn an_unset_field_is_unknown_to_one_who_cannot_read_webhooks() {
+    let tenant = Tenant::new("restricted");
+    let report = check(&tenant.member(EVERYTHING), KUBECTL, &[deployment(1)]).report(3);
+    assert_eq!(found(&report), ["unknown pod-security-unset"]);
+}
+
+#[test]
+fn openshift_fills_in_security_fields_and_nothing_else() {
+    let tenant = Tenant::new("restricted");
+    tenant.limit(json!({"limits.cpu": "4"}), json!({}));
+    let annotations =
+        json!({"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000/10"}}});
+    tenant.patch(&format!("/api/v1/namespaces/{}", tenant.name), &annotations);
+    let report = check(&tenant.admin(), KUBECTL, &[privileged(deployment(1))]).report(1);
+    assert_eq!(
+        found(&report),
+        ["error pod-security", "error resources-unset"]
+    );
+    assert!(notes(&report).contains("OpenShift"), "{report}");
+}
+
+#[test]
+fn a_live_template_only_warns_until_it_changes() {
+    let tenant = Tenant::new("");
+    let rich = json!({
+        "resources": {"limits": {"cpu": 0.5}, "requests": {}},
+        "ports": [{"containerPort": 80}],
+        "env": [{"name": "A", "value": ""}, {"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "readinessProbe": {"httpGet": {"port": 80}, "initialDelaySeconds": 0},
+    });
+    let live = privileged(running(deployment(1), rich));
+    tenant.apply(std::slice::from_ref(&live));
+    tenant.enforce("baseline");
+    assert_eq!(
+        tenant.finds(UPGRADE, &[live.clone().changed()]),
+        ["warning pod-security"]
+    );
+    for change in [json!({"image": "other"}), json!({"env": null})] {
+        assert_eq!(
+            tenant.finds(UPGRADE, &[running(live.clone(), change)]),
+            ["error pod-security"]
+        );
+    }
+    let blind = tenant.member("[{apiGroups: [apps], resources: ['*'], verbs: [create, patch]}, {apiGroups: [''], resources: ['*'], verbs: [get, list]}]");
+    assert_eq!(
+        found(&check(&blind, UPGRADE, &[live]).report(3)),
+        ["unknown pod-security"]
+    );
+}
+
+#[test]
+fn a_workload_that_starts_no_pod_only_warns() {
+    assert_eq!(
+        Tenant::new("baseline").finds(KUBECTL, &[privileged(deployment(0))]),
+        ["warning pod-security"]
+    );
+}
+
+#[test]
+fn an_uninstall_and_its_hooks_are_not_checked() {
+    let tenant = Tenant::new("baseline");
+    let hooks = [
+        privileged(job("sweep")).hook("pre-delete"),
+        privileged(job("probe")).hook("test"),
+    ];
+    assert_eq!(tenant.finds("", &hooks), NOTHING);
+    assert_eq!(
+        tenant.finds("--installer helm3 --action uninstall", &hooks),
+        NOTHING
+    );
+    assert_eq!(
+        tenant.finds(
+            "--installer kubectl --action uninstall",
+            &[privileged(deployment(1))]
+        ),
+        NOTHING
+    );
+    assert_eq!(tenant.finds(KUBECTL, &hooks), ["error pod-security"; 2]);
+}
+
+#[test]
+fn the_inputs_own_rules_count_from_when_they_are_written() {
+    let tenant = Tenant::new("baseline");
+    let opened = namespace(&tenant.name).labelled(ENFORCE, "privileged");
+    assert_eq!(
+        tenant.finds(KUBECTL, &[opened, privileged(deployment(1))]),
+        NOTHING
+    );
+    assert_eq!(
+        tenant.finds(
+            KUBECTL,
+            &[namespace(&tenant.name), privileged(deployment(1))]
+        ),
+        ["error pod-security"]
+    );
+
+    let quota = object(
+        "v1",
+        "ResourceQuota",
+        "own",
+        json!({"spec": {"hard": {"limits.cpu": 1}}}),
+    );
+    let defaults = limit_range(json!([{"type": "Container", "max": {"cpu": "600m"}}]));
+    let finds = |objects: &[Value]| tenant.finds("--installer helm3", objects);
+    assert_eq!(
+        finds(&[quota.clone(), job("a").hook("pre-install")]),
+        NOTHING
+    );
+    assert_eq!(
+        finds(&[quota.clone(), job("a").hook("post-install")]),
+        ["error resources-unset"]
+    );
+    assert_eq!(
+        finds(&[quota.clone(), defaults.clone(), deployment(1)]),
+        NOTHING
+    );
+    assert_eq!(
+        finds(&[quota, defaults, deployment(2)]),
+        ["error quota-exceeded"]
+    );
+}
+
+#[test]
+fn a_namespace_in_the_input_is_checked_offline() {
+    let objects = [
+        namespace("new").labelled(ENFORCE, "baseline"),
+        privileged(deployment(1)).within("new"),
+    ];
+    let check = preflight("check --offline --as a --as-group system:masters --manifests -")
+        .stdin(yaml_stream(&objects));
+    assert_eq!(found(&check.report(1)), ["error pod-security"]);
+}
+
+#[test]
+fn the_hooks_own_job_meets_restricted_and_a_quota_on_limits() {
+    let tenant = Tenant::new("restricted");
+    tenant.limit(json!({"requests.cpu": 1, "requests.memory": "1Gi", "limits.cpu": 1, "limits.memory": "1Gi"}), json!({}));
+    let values = Folder::new().write("values.yaml", "customTemplate: \"needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]\"\nserviceAccountName: default\nverifyServiceAccount: false\n");
+    let render = |flags: &str| {
+        let template = Helm::V3.command(&format!("template demo -n {} {flags}", tenant.name));
+        crate::support::documents(
+            &template
+                .arg(repository("chart"))
+                .arg("-f")
+                .arg(&values)
+                .succeeds()
+                .stdout,
+        )
+    };
+    let objects = render("");
+    assert_eq!(tenant.finds("--installer helm3", &objects), NOTHING);
+    let job = objects
+        .iter()
+        .find(|object| object["kind"] == "Job")
+        .unwrap();
+    let mut pod = object(
+        "v1",
+        "Pod",
+        "hook",
+        json!({"spec": job["spec"]["template"]["spec"]}),
+    );
+    pod["spec"]["serviceAccountName"] = "default".into();
+    judge::await_admission(tenant.cluster);
+    assert_eq!(tenant.dry_run("pods", &pod), (201, String::new()));
+    assert_eq!(
+        tenant.finds("--installer helm3", &render("--set resources.limits.cpu=2")),
+        ["error quota-exceeded"]
+    );
+}
