@@ -10,7 +10,7 @@ use super::install::life::place;
 use super::world::{Placed, World};
 use crate::facts::Facts;
 use crate::model::{
-    AbsentNamespace, Code, Finding, Need, Object, Permission, Plan, Read, Scenario, Scope,
+    AbsentNamespace, Code, Finding, Need, Object, Permission, Plan, Read, Reader, Scenario, Scope,
     Severity, Text,
 };
 
@@ -101,6 +101,6 @@ fn use_namespaces_that_exist(inputs: &Inputs, world: &World<'_>, plan: &mut Plan
     }
     plan.absent_namespaces.retain(|name, how| {
         *how != AbsentNamespace::GrantClusterWide
-            || !matches!(world.has_namespace(name), Read::Found(()))
+            || !matches!(world.has_namespace(name, Reader::Identity), Read::Found(()))
     });
 }

@@ -54,8 +54,14 @@ impl Catalog {
     }
 
     pub fn aliased(&self, alias: Alias, name: &str) -> Vec<&Arc<Api>> {
-        let resources = self.aliases.get(&(alias, name.into())).into_iter().flatten();
-        resources.filter_map(|(group, resource)| self.resource(group, resource)).collect()
+        let resources = self
+            .aliases
+            .get(&(alias, name.into()))
+            .into_iter()
+            .flatten();
+        resources
+            .filter_map(|(group, resource)| self.resource(group, resource))
+            .collect()
     }
 
     pub fn mark_down(&mut self, group: &str, version: &str) {

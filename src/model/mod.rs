@@ -13,7 +13,7 @@ mod read;
 mod scope;
 
 pub use alternative::Alternative;
-pub use catalog::{Api, Catalog};
+pub use catalog::{Alias, Api, Catalog};
 pub use finding::{Code, Finding, Severity, Verdict};
 pub use identity::{Identity, Who};
 pub use need::{

@@ -80,8 +80,8 @@ pub struct Overrides {
     pub client_key: Option<String>,
     pub tls_server_name: Option<String>,
     pub insecure: bool,
-/// As in kubectl, a pod's own namespace is the default where the context names none.
-pub defaults_to_pod_namespace: bool,
+    /// As in kubectl, a pod's own namespace is the default where the context names none.
+    pub defaults_to_pod_namespace: bool,
 }
 
 impl Overrides {
@@ -144,8 +144,11 @@ impl Connection {
             Config::new(server.parse().map_err(ConfigError::ParseServer)?)
         } else {
             is_in_cluster = overrides.token.is_none();
-            from_pod(overrides)? };
-if files.is_empty() { take_pod_namespace(&mut config, overrides); }
+            from_pod(overrides)?
+        };
+        if files.is_empty() {
+            take_pod_namespace(&mut config, overrides);
+        }
         if let Some(token) = &overrides.token {
             config.auth_info.token = Some(token.as_str().into());
             config.auth_info.token_file = None;
@@ -238,7 +241,9 @@ fn take_pod_namespace(config: &mut Config, overrides: &Overrides) {
     if overrides.defaults_to_pod_namespace
         && let Ok(pod) = Config::incluster()
     {
-        let variable = env::var("POD_NAMESPACE").ok().filter(|name| !name.is_empty());
+        let variable = env::var("POD_NAMESPACE")
+            .ok()
+            .filter(|name| !name.is_empty());
         config.default_namespace = variable.unwrap_or(pod.default_namespace);
     }
 }
@@ -291,7 +296,9 @@ fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadEr
     // The environment's proxies are left to the transport, which knows NO_PROXY.
     let mut config = Config::try_from(kubeconfig)?;
     config.proxy_url = proxy;
-if context.namespace.is_none_or(|name| name.is_empty()) { take_pod_namespace(&mut config, overrides); }
+    if context.namespace.is_none_or(|name| name.is_empty()) {
+        take_pod_namespace(&mut config, overrides);
+    }
     Ok(config)
 }
 

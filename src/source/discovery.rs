@@ -21,9 +21,9 @@ struct GroupVersion {
     group: Text,
     version: Text,
     apis: Vec<Api>,
-/// Each with its resource.
-aliases: Vec<((Alias, Text), Text)>,
-/// It is registered, but does not answer.
+    /// Each with its resource.
+    aliases: Vec<((Alias, Text), Text)>,
+    /// It is registered, but does not answer.
     is_down: bool,
 }
 
@@ -34,8 +34,10 @@ pub async fn catalog(client: &Client) -> Result<Catalog, Failure> {
         if found.is_down {
             catalog.mark_down(&found.group, &found.version);
         }
-        for (alias, resource) in found.aliases { catalog.add_alias(alias, &found.group, resource); }
-catalog.extend(found.apis.into_iter().map(Arc::new));
+        for (alias, resource) in found.aliases {
+            catalog.add_alias(alias, &found.group, resource);
+        }
+        catalog.extend(found.apis.into_iter().map(Arc::new));
     }
     Ok(catalog)
 }
@@ -108,14 +110,27 @@ fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion 
     GroupVersion {
         group: group.clone(),
         version,
-        apis, aliases, is_down: found.freshness.as_deref() == Some("Stale"),
+        apis,
+        aliases,
+        is_down: found.freshness.as_deref() == Some("Stale"),
     }
 }
 
-fn aliases_of(resource: &str, short_names: Vec<String>, categories: Vec<String>) -> Vec<((Alias, Text), Text)> {
-    let short_names = short_names.into_iter().map(|name| (Alias::ShortName, name.into()));
-    let categories = categories.into_iter().map(|name| (Alias::Category, name.into()));
-    short_names.chain(categories).map(|alias| (alias, resource.into())).collect()
+fn aliases_of(
+    resource: &str,
+    short_names: Vec<String>,
+    categories: Vec<String>,
+) -> Vec<((Alias, Text), Text)> {
+    let short_names = short_names
+        .into_iter()
+        .map(|name| (Alias::ShortName, name.into()));
+    let categories = categories
+        .into_iter()
+        .map(|name| (Alias::Category, name.into()));
+    short_names
+        .chain(categories)
+        .map(|alias| (alias, resource.into()))
+        .collect()
 }
 
 /// The core group's name is left out.
@@ -128,7 +143,9 @@ async fn legacy(client: &Client, root: &str, name: String) -> Result<GroupVersio
     let mut found = GroupVersion {
         group: group.into(),
         version: version.into(),
-        apis: Vec::new(), aliases: Vec::new(), is_down: false,
+        apis: Vec::new(),
+        aliases: Vec::new(),
+        is_down: false,
     };
     // An aggregated API that is down may also hang, and must leave time for the rest of the run.
     let patience = client.deadline.saturating_duration_since(Instant::now()) / 3;
@@ -136,8 +153,13 @@ async fn legacy(client: &Client, root: &str, name: String) -> Result<GroupVersio
         Ok(Ok(list)) => {
             found.apis = legacy_apis(&list, group, version);
             for resource in list.resources {
-                let (short_names, categories) = (resource.short_names.unwrap_or_default(), resource.categories.unwrap_or_default());
-                found.aliases.extend(aliases_of(&resource.name, short_names, categories));
+                let (short_names, categories) = (
+                    resource.short_names.unwrap_or_default(),
+                    resource.categories.unwrap_or_default(),
+                );
+                found
+                    .aliases
+                    .extend(aliases_of(&resource.name, short_names, categories));
             }
         }
         Ok(Err(failure)) if group.is_empty() => return Err(failure),

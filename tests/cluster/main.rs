@@ -3,8 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod argocd;
 mod admission;
+mod argocd;
 mod commands;
 mod faults;
 mod harness;

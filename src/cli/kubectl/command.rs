@@ -125,7 +125,7 @@ fn connection(flags: &Flags, own: Overrides) -> Result<Overrides> {
         client_key: text("client-key"),
         tls_server_name: text("tls-server-name"),
         insecure: flags.is_on("insecure-skip-tls-verify")?,
-defaults_to_pod_namespace: true,
+        defaults_to_pod_namespace: true,
     })
 }
 

@@ -65,7 +65,9 @@ pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Del
 
 /// The operands, with each type written out in full. `targets::parse` would leave out one that it does not know.
 fn spell_out(operands: &[String], catalog: &Catalog) -> Result<Vec<String>> {
-    let (first, names) = operands.split_first().context("kubectl delete requires -f, -k or a type")?;
+    let (first, names) = operands
+        .split_first()
+        .context("kubectl delete requires -f, -k or a type")?;
     if first.contains('/') {
         let pair = |operand: &String| {
             let (written, name) = operand.split_once('/').context(FORMS)?;
@@ -93,7 +95,6 @@ fn resource<'a>(written: &str, catalog: &'a Catalog) -> Result<&'a Api> {
         format!("{written} is not the name of one resource that the cluster serves; write each type as PLURAL.GROUP")
     })
 }
-
 
 fn full_name(api: &Api) -> String {
     format!("{}.{}.{}", api.resource, api.version, api.group)

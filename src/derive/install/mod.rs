@@ -7,6 +7,7 @@ mod admission;
 pub mod argocd;
 mod compare;
 mod duplicates;
+mod edit;
 mod fields;
 mod flux;
 pub mod gitops;

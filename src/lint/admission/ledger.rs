@@ -22,6 +22,9 @@ pub struct Entry<'a> {
     pub may_be_mutated: bool,
 }
 
+/// What one step adds to the sum.
+type Share<'a> = (&'a Step, Quantity);
+
 /// How to count what is not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Estimate {
@@ -113,7 +116,7 @@ impl<'a> Account<'a> {
         let mut level = self.quota.used(self.resource);
         let mut shares = Vec::new();
         // The level, how many of the shares are in it, and the share of a hook's pod.
-        let mut highest: Option<(Quantity, usize, Option<(&Step, Quantity)>)> = None;
+        let mut highest: Option<(Quantity, usize, Option<Share<'a>>)> = None;
         let mut controllers_grow = false;
         for Entry {
             step, adds, frees, ..

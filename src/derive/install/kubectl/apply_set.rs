@@ -7,10 +7,10 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use crate::derive::install::edit::{edited, set_metadata};
 use super::delete::stand_in;
 use super::invocation::absent_or_applied;
 use super::prune::{Reach, unknown_objects};
+use crate::derive::install::edit::{edited, set_metadata};
 use crate::derive::install::knowledge::Cluster;
 use crate::derive::install::run::Run;
 use crate::derive::install::write::{Difference, Method, Prior};
@@ -48,7 +48,9 @@ impl ApplySet {
             "{} has the label {PART_OF}, which kubectl refuses with --applyset",
             object.label()
         );
-        edited(object, |body| set_metadata(body, "labels", PART_OF, &self.id))
+        edited(object, |body| {
+            set_metadata(body, "labels", PART_OF, &self.id)
+        })
     }
 
     pub(super) fn selector(&self) -> Text {

@@ -110,8 +110,13 @@ fn others() -> Vec<Line> {
             &[web("a"), service("b")],
             &[],
         ),
-        line("delete all,cm -l app=web", &[web("a"), service("b").labelled("app", "web")], &[]),
-line("delete cm --field-selector metadata.name=a",
+        line(
+            "delete all,cm -l app=web",
+            &[web("a"), service("b").labelled("app", "web")],
+            &[],
+        ),
+        line(
+            "delete cm --field-selector metadata.name=a",
             &[web("a"), web("b")],
             &[],
         ),
