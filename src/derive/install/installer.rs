@@ -33,6 +33,7 @@ impl Installer {
         Self::Helm4,
         Self::Kubectl,
         Self::KubectlSsa,
+        Self::ArgoCd,
         Self::FluxHelm,
     ];
 
