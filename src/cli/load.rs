@@ -163,10 +163,14 @@ fn actions(args: &InputArgs) -> Vec<Action> {
 /// The commands of the controller that `--from` names.
 fn declared_install(args: &InputArgs, declared: Declared) -> Result<Install> {
     let (mut objects, actions) = (objects(args, &args.manifests)?, actions(args));
-    if let Some(GitOps::FluxHelm(resource)) = &declared.options.gitops {
-        for object in &mut objects {
-            *object = resource.labelled(object)?;
+    match &declared.options.gitops {
+        Some(GitOps::FluxHelm(resource)) => {
+            for object in &mut objects {
+                *object = resource.labelled(object)?;
+            }
         }
+        Some(GitOps::FluxKustomize(resource)) => objects = resource.build(objects)?,
+        Some(GitOps::ArgoCd(_)) | None => {}
     }
     let is_stored_release = declared.installer.keeps_releases()
         && actions.iter().all(|action| action.works_from_the_record());

@@ -3,6 +3,7 @@
 mod argocd;
 mod flags;
 mod flux_helm;
+mod flux_kustomize;
 mod helm_operator;
 mod init;
 mod inputs;

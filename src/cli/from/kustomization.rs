@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Account, Declared};
-use crate::derive::install::flux::kustomize::{Build, Health, Kustomization, Reference};
 use crate::derive::install::gitops::{Declaration, GitOps};
+use crate::derive::install::kustomize::{Build, Health, Kustomization, Reference};
 use crate::derive::install::{Installer, Options};
 use crate::model::{Key, Object, Scope, Text, lenient};
 
@@ -66,7 +66,10 @@ struct CommonMetadata {
 
 pub fn read(object: &Object, given_namespace: Option<&Text>) -> Result<Declared> {
     let namespace = object.namespace_or(given_namespace.map_or("", Text::as_str));
-    ensure!(!namespace.is_empty(), "it has no metadata.namespace; set that, or give it with -n");
+    ensure!(
+        !namespace.is_empty(),
+        "it has no metadata.namespace; set that, or give it with -n"
+    );
     let (spec, transformers) = spec(object)?;
     ensure!(
         spec.kube_config.is_none(),
@@ -75,7 +78,10 @@ pub fn read(object: &Object, given_namespace: Option<&Text>) -> Result<Declared>
     let prunes = spec.prune.context("spec.prune is required")?;
     let mut notes = Vec::new();
     if spec.suspend {
-        notes.push(format!("{} is suspended, and was checked as if it were resumed", object.label()));
+        notes.push(format!(
+            "{} is suspended, and was checked as if it were resumed",
+            object.label()
+        ));
     }
     let target_namespace = Some(spec.target_namespace).filter(|name| !name.is_empty());
     let kustomization = Kustomization {
@@ -101,9 +107,15 @@ pub fn read(object: &Object, given_namespace: Option<&Text>) -> Result<Declared>
         },
     };
     let account = if spec.service_account_name.is_empty() {
-        Account::Unknown("it has no spec.serviceAccountName, so the controller's flags choose the account".into())
+        Account::Unknown(
+            "it has no spec.serviceAccountName, so the controller's flags choose the account"
+                .into(),
+        )
     } else {
-        Account::Named(Key::service_account(&Scope::of(namespace), &spec.service_account_name))
+        Account::Named(Key::service_account(
+            &Scope::of(namespace),
+            &spec.service_account_name,
+        ))
     };
     Ok(Declared {
         installer: Installer::FluxKustomize,
@@ -123,10 +135,13 @@ fn spec(object: &Object) -> Result<(Spec, Vec<&'static str>)> {
     let mut spec = object.body()["spec"].take();
     let fields = spec.as_object_mut().context("it has no spec")?;
     fields.retain(|name, value| {
-        let is_blank = value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
+        let is_blank =
+            value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
         !is_blank && !HARMLESS.contains(&name.as_str())
     });
-    let transformers = TRANSFORMERS.into_iter().filter(|name| fields.remove(*name).is_some());
+    let transformers = TRANSFORMERS
+        .into_iter()
+        .filter(|name| fields.remove(*name).is_some());
     let transformers = transformers.collect();
     Ok((lenient::typed(&spec).context("spec")?, transformers))
 }

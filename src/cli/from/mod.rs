@@ -2,6 +2,7 @@
 
 mod application;
 mod helm_release;
+mod kustomization;
 
 use std::sync::Arc;
 
@@ -66,6 +67,7 @@ fn declared(
     match resource.kind.as_str() {
         "Application" => application::read(resource, objects),
         "HelmRelease" => helm_release::read(resource, given_namespace),
+        "Kustomization" => kustomization::read(resource, given_namespace),
         other => bail!("--from does not model a {other}"),
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::flux::helm::HelmRelease;
+use super::flux::kustomize::Kustomization;
 use super::knowledge::{Cluster, Knowledge};
 use super::run::Run;
 use super::{Action, Install, argocd};
@@ -21,6 +22,7 @@ pub const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 pub enum GitOps {
     ArgoCd(Arc<argocd::Application>),
     FluxHelm(Arc<HelmRelease>),
+    FluxKustomize(Arc<Kustomization>),
 }
 
 /// An Application, a HelmRelease or a Kustomization.

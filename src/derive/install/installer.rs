@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Install;
 use super::argocd::ArgoCd;
 use super::flux::helm::FluxHelm;
+use super::flux::kustomize::FluxKustomize;
 use super::helm::{Helm, Major};
 use super::knowledge::Knowledge;
 use super::kubectl::Kubectl;
@@ -24,6 +25,7 @@ pub enum Installer {
     KubectlSsa,
     ArgoCd,
     FluxHelm,
+    FluxKustomize,
 }
 
 impl Installer {
@@ -35,6 +37,7 @@ impl Installer {
         Self::KubectlSsa,
         Self::ArgoCd,
         Self::FluxHelm,
+        Self::FluxKustomize,
     ];
 
     /// Those that are checked when none is named.
@@ -48,6 +51,7 @@ impl Installer {
             Self::KubectlSsa => "kubectl-ssa",
             Self::ArgoCd => "argocd",
             Self::FluxHelm => "flux-helm",
+            Self::FluxKustomize => "flux-kustomize",
         }
     }
 
@@ -64,6 +68,7 @@ impl Installer {
             Self::KubectlSsa => Arc::new(Kubectl::ServerSide),
             Self::ArgoCd => Arc::new(ArgoCd::new(options)),
             Self::FluxHelm => Arc::new(FluxHelm::new(options)),
+            Self::FluxKustomize => Arc::new(FluxKustomize::new(options)),
         }
     }
 }

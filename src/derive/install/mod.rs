@@ -34,6 +34,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use flux::helm::HelmRelease;
+pub use flux::kustomize;
 pub(super) use helm::left_by;
 pub use helm::{Controller, Document, Election, Stage, release};
 pub use installer::{Action, Installer};

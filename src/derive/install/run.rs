@@ -160,6 +160,15 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The usual advice for the needs since the mark does not work with this installer.
+    pub fn replace_hints_since(&mut self, mark: Mark, hint: &str) {
+        for need in &mut self.scenario.needs[mark.0..] {
+            if need.cause.hint.is_some() {
+                Arc::make_mut(&mut need.cause).hint = Some(hint.into());
+            }
+        }
+    }
+
     /// The command goes on only when the Jobs that it waits for have completed, so later RBAC is of no use to them.
     pub fn await_jobs(&mut self) {
         self.awaited_workloads = self.scenario.workloads.len();

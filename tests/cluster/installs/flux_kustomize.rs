@@ -23,9 +23,17 @@ static CLUSTER: LazyLock<&Cluster> = LazyLock::new(|| {
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
     let name = format!("kustomizations.{FLUX}");
-    let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({"spec": spec}));
+    let crd = object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &name,
+        json!({"spec": spec}),
+    );
     let cluster = Cluster::shared();
-    cluster.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
+    cluster.create(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        &crd,
+    );
     cluster.await_served(&crd);
     cluster
 });
@@ -54,7 +62,10 @@ fn owned(object: &Value) -> Value {
 
 fn role_and_binding() -> Vec<Value> {
     let reader = role("reader", &[rule("get", "", "pods")]);
-    vec![role_binding("reader", &reader, &subject("User", "ann")), reader]
+    vec![
+        role_binding("reader", &reader, &subject("User", "ann")),
+        reader,
+    ]
 }
 
 fn quick() -> Vec<Case> {
@@ -68,9 +79,21 @@ fn quick() -> Vec<Case> {
 }
 
 fn others() -> Vec<Case> {
-    let frozen = |mode: &str| object("v1", "ConfigMap", "a", json!({"immutable": true, "data": {"mode": mode}}));
+    let frozen = |mode: &str| {
+        object(
+            "v1",
+            "ConfigMap",
+            "a",
+            json!({"immutable": true, "data": {"mode": mode}}),
+        )
+    };
     let check = json!({"kind": "StatefulSet", "name": "db", "namespace": OWN});
-    let class = object("networking.k8s.io/v1", "IngressClass", OWN, json!({"spec": {"controller": "a.io/b"}}));
+    let class = object(
+        "networking.k8s.io/v1",
+        "IngressClass",
+        OWN,
+        json!({"spec": {"controller": "a.io/b"}}),
+    );
     vec![
         Case {
             name: "an unchanged Role and its binding",
@@ -85,9 +108,14 @@ fn others() -> Vec<Case> {
             action: "install",
             objects: vec![config_map("a"), class, cluster_role(OWN, &[])],
             requests: &[
-                "dry-run 2", "apply 2", "get clusterrole own-name",
-                "dry-run 1", "apply 1", "get ingressclass own-name",
-                "dry-run 0", "apply 0",
+                "dry-run 2",
+                "apply 2",
+                "get clusterrole own-name",
+                "dry-run 1",
+                "apply 1",
+                "get ingressclass own-name",
+                "dry-run 0",
+                "apply 0",
             ],
             ..Case::default()
         },
@@ -95,8 +123,16 @@ fn others() -> Vec<Case> {
             name: "wait",
             action: "install",
             spec: json!({"wait": true, "healthChecks": [check]}),
-            objects: vec![workload("Deployment", "web"), marked(service("b"), "reconcile", "Disabled")],
-            requests: &["dry-run 0", "apply 0", "get deployment web", "get replicasets"],
+            objects: vec![
+                workload("Deployment", "web"),
+                marked(service("b"), "reconcile", "Disabled"),
+            ],
+            requests: &[
+                "dry-run 0",
+                "apply 0",
+                "get deployment web",
+                "get replicasets",
+            ],
             ..Case::default()
         },
         Case {
@@ -111,19 +147,36 @@ fn others() -> Vec<Case> {
             name: "force, and IfNotPresent",
             action: "upgrade",
             live: vec![frozen("a"), service("b")],
-            objects: vec![marked(frozen("b"), "force", "enabled"), marked(service("b"), "ssa", "IfNotPresent")],
+            objects: vec![
+                marked(frozen("b"), "force", "enabled"),
+                marked(service("b"), "ssa", "IfNotPresent"),
+            ],
             requests: &[
-                "!dry-run 0", "delete cm a --wait=false", "get cm a --ignore-not-found", "dry-run 0",
-                "get service b", "apply 0",
+                "!dry-run 0",
+                "delete cm a --wait=false",
+                "get cm a --ignore-not-found",
+                "dry-run 0",
+                "get service b",
+                "apply 0",
             ],
             ..Case::default()
         },
         Case {
             name: "prune",
             action: "upgrade",
-            live: vec![config_map("a"), service("left"), marked(secret("kept"), "prune", "disabled")],
+            live: vec![
+                config_map("a"),
+                service("left"),
+                marked(secret("kept"), "prune", "disabled"),
+            ],
             objects: vec![config_map("a").changed()],
-            requests: &["dry-run 0", "apply 0", "get service left", "delete service left --wait=false", "get secret kept"],
+            requests: &[
+                "dry-run 0",
+                "apply 0",
+                "get service left",
+                "delete service left --wait=false",
+                "get secret kept",
+            ],
             ..Case::default()
         },
         Case {
@@ -146,7 +199,10 @@ fn a_few_replays_agree() {
 #[ignore = "make test-full runs it"]
 fn the_replays_agree() {
     let compared = judge_all(&others(), 3, |case| case.name.into(), take_away);
-    println!("\nflux-kustomize: {} replays compared", compared.iter().sum::<usize>());
+    println!(
+        "\nflux-kustomize: {} replays compared",
+        compared.iter().sum::<usize>()
+    );
 }
 
 /// The fix must be enough, and without any one of its permissions both the check and the replay must fail.
@@ -178,15 +234,34 @@ fn flux_diff_fails_for_a_namespace_admin_where_the_check_does() {
     lone["spec"]["serviceAccountName"] = "lone".into();
     for (live, objects, verdict, says) in [
         (vec![], role_and_binding(), 1, "RoleBinding"),
-        (role_and_binding().split_off(1), role_and_binding(), 0, "created"),
-        (vec![], vec![service_account("lone"), lone], 1, "serviceaccount \"lone\" not found"),
+        (
+            role_and_binding().split_off(1),
+            role_and_binding(),
+            0,
+            "created",
+        ),
+        (
+            vec![],
+            vec![service_account("lone"), lone],
+            1,
+            "serviceaccount \"lone\" not found",
+        ),
     ] {
-        let case = Case { action: "install", live, objects, ..Case::default() };
+        let case = Case {
+            action: "install",
+            live,
+            objects,
+            ..Case::default()
+        };
         let tenant = Tenant::new(&case);
         let account = &tenant.account;
         let rules = [
             rule("*", "", "pods serviceaccounts"),
-            rule("get list watch create update patch delete", RBAC, "roles rolebindings"),
+            rule(
+                "get list watch create update patch delete",
+                RBAC,
+                "roles rolebindings",
+            ),
             rule("get", FLUX, "kustomizations"),
         ];
         CLUSTER.grant(account, &account.namespace, &json!(rules).to_string());
@@ -211,7 +286,10 @@ fn target_namespace_moves_the_objects_as_flux_build_does() {
         reader.within("old"),
         web,
     ];
-    let case = Case { objects, ..Case::default() };
+    let case = Case {
+        objects,
+        ..Case::default()
+    };
     let tenant = Tenant::new(&case);
     let built = tenant.flux("build kustomization web --dry-run").exits(0);
     tenant.folder.write("built.yaml", &built.stdout);
@@ -220,7 +298,10 @@ fn target_namespace_moves_the_objects_as_flux_build_does() {
         check.current_dir(tenant.folder.path()).report(1)
     };
     let (own, fluxs) = (report("app"), report("built.yaml"));
-    assert_eq!((own.codes(), own.missing()), (fluxs.codes(), fluxs.missing()));
+    assert_eq!(
+        (own.codes(), own.missing()),
+        (fluxs.codes(), fluxs.missing())
+    );
     assert_eq!(own.codes(), ["missing-permission"]);
 }
 
@@ -233,21 +314,44 @@ struct Tenant<'a> {
 
 impl<'a> Tenant<'a> {
     fn new(case: &'a Case) -> Self {
-        let tenant = Self { case, account: CLUSTER.new_account("tenant"), folder: Folder::new() };
+        let tenant = Self {
+            case,
+            account: CLUSTER.new_account("tenant"),
+            folder: Folder::new(),
+        };
         let mut spec = json!({"prune": true, "serviceAccountName": "tenant", "targetNamespace": OWN, "interval": "1m"});
         for (name, value) in case.spec.as_object().into_iter().flatten() {
             spec[name] = value.clone();
         }
-        let mut resource = object(&format!("{FLUX}/v1"), "Kustomization", "web", json!({"spec": spec})).within(OWN);
-        tenant.folder.write("ks.yaml", tenant.own(&resource.to_string()));
-        tenant.folder.write("app/all.yaml", tenant.own(&yaml_stream(&case.objects)));
+        let mut resource = object(
+            &format!("{FLUX}/v1"),
+            "Kustomization",
+            "web",
+            json!({"spec": spec}),
+        )
+        .within(OWN);
+        tenant
+            .folder
+            .write("ks.yaml", tenant.own(&resource.to_string()));
+        tenant
+            .folder
+            .write("app/all.yaml", tenant.own(&yaml_stream(&case.objects)));
 
         let entry = |object: &Value| {
-            let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
-            let id = [OWN, text(&object["metadata"]["name"]), group, text(&object["kind"])].join("_");
+            let group = text(&object["apiVersion"])
+                .split_once('/')
+                .map_or("", |(group, _)| group);
+            let id = [
+                OWN,
+                text(&object["metadata"]["name"]),
+                group,
+                text(&object["kind"]),
+            ]
+            .join("_");
             json!({"id": id, "v": "v1"})
         };
-        resource["status"] = json!({"inventory": {"entries": Value::from_iter(case.live.iter().map(entry))}});
+        resource["status"] =
+            json!({"inventory": {"entries": Value::from_iter(case.live.iter().map(entry))}});
         let live: Vec<Value> = case.live.iter().map(owned).chain([resource]).collect();
         let admin = CLUSTER.in_namespace(&CLUSTER.admin, &tenant.account.namespace);
         tenant.apply(&admin, "", &live).exits(0);
@@ -259,15 +363,31 @@ impl<'a> Tenant<'a> {
     }
 
     fn apply(&self, who: &Identity, flags: &str, objects: &[Value]) -> Run {
-        let apply = who.kubectl("apply --server-side --force-conflicts --field-manager kustomize-controller -f -");
-        apply.words(flags).stdin(self.own(&yaml_stream(objects))).run()
+        let apply = who.kubectl(
+            "apply --server-side --force-conflicts --field-manager kustomize-controller -f -",
+        );
+        apply
+            .words(flags)
+            .stdin(self.own(&yaml_stream(objects)))
+            .run()
     }
 
     /// An admin asks, as whoever has the repository would.
     fn check(&self, flags: &str) -> Run {
-        let manifests = if self.case.objects.is_empty() { "" } else { "--manifests app" };
-        let check = CLUSTER.admin.preflight("check --from ks.yaml --action").arg(self.case.action);
-        check.words(manifests).words(flags).current_dir(self.folder.path()).run()
+        let manifests = if self.case.objects.is_empty() {
+            ""
+        } else {
+            "--manifests app"
+        };
+        let check = CLUSTER
+            .admin
+            .preflight("check --from ks.yaml --action")
+            .arg(self.case.action);
+        check
+            .words(manifests)
+            .words(flags)
+            .current_dir(self.folder.path())
+            .run()
     }
 
     fn flux(&self, words: &str) -> Run {
@@ -285,20 +405,36 @@ impl<'a> Tenant<'a> {
         self.case.requests.iter().find_map(|request| {
             let command = request.trim_start_matches('!');
             let objects = |indexes: &str| -> Vec<Value> {
-                let indexes = indexes.split(' ').map(|index| index.parse::<usize>().unwrap());
-                indexes.map(|index| owned(&self.case.objects[index])).collect()
+                let indexes = indexes
+                    .split(' ')
+                    .map(|index| index.parse::<usize>().unwrap());
+                indexes
+                    .map(|index| owned(&self.case.objects[index]))
+                    .collect()
             };
             let run = match command.split_once(' ').unwrap() {
                 ("apply", indexes) => self.apply(&self.account, "", &objects(indexes)),
-                ("dry-run", indexes) => self.apply(&self.account, "--dry-run=server", &objects(indexes)),
+                ("dry-run", indexes) => {
+                    self.apply(&self.account, "--dry-run=server", &objects(indexes))
+                }
                 _ => self.account.kubectl(&self.own(command)).run(),
             };
             // Without `bind`, the server answers that the binding's role is not found.
-            if run.stderr.contains("(Forbidden)") || run.stderr.contains("roles.rbac.authorization.k8s.io \"reader\" not found")
-                || run.stderr.contains("rolebindings.rbac.authorization.k8s.io \"reader\" not found") {
+            if run.stderr.contains("(Forbidden)")
+                || run
+                    .stderr
+                    .contains("roles.rbac.authorization.k8s.io \"reader\" not found")
+                || run
+                    .stderr
+                    .contains("rolebindings.rbac.authorization.k8s.io \"reader\" not found")
+            {
                 return Some(run);
             }
-            assert_eq!(run.stderr.contains("is invalid"), request.starts_with('!'), "{run}");
+            assert_eq!(
+                run.stderr.contains("is invalid"),
+                request.starts_with('!'),
+                "{run}"
+            );
             assert_eq!(run.code != 0, request.starts_with('!'), "{run}");
             None
         })

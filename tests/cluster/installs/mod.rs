@@ -3,6 +3,7 @@
 mod cases;
 mod corpus;
 mod flux_helm;
+mod flux_kustomize;
 mod helm_front;
 mod lasting;
 mod obstacles;

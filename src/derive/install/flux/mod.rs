@@ -1,3 +1,4 @@
 //! Flux's controllers.
 
 pub mod helm;
+pub mod kustomize;

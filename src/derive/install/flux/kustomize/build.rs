@@ -29,11 +29,19 @@ impl Kustomization {
             return Ok(objects);
         };
         let (build, owner) = (&self.build, &declaration.key);
-        let is_built = objects.iter().all(|object| marks::is_owned_by(object, owner));
+        let is_built = objects
+            .iter()
+            .all(|object| marks::is_owned_by(object, owner));
         if !is_built && let Some(field) = build.transformers.first() {
-            bail!("{owner} has spec.{field}, which changes the objects; {}", advice(owner));
+            bail!(
+                "{owner} has spec.{field}, which changes the objects; {}",
+                advice(owner)
+            );
         }
-        let accounts: Vec<&Arc<Object>> = objects.iter().filter(|object| object.is("", "ServiceAccount")).collect();
+        let accounts: Vec<&Arc<Object>> = objects
+            .iter()
+            .filter(|object| object.is("", "ServiceAccount"))
+            .collect();
         let built = objects.iter().map(|object| {
             ensure!(
                 !build.substitutes || !has_variable(object),
@@ -81,8 +89,12 @@ fn has_variable(object: &Object) -> bool {
     let mut entries = metadata.labels.iter().chain(&metadata.annotations);
     is_variable(&metadata.name)
         || is_variable(&metadata.namespace)
-        || entries.any(|(key, value)| key.starts_with("kustomize.toolkit.fluxcd.io/") && is_variable(value))
-        || object.pod_template().is_some_and(|pod| is_variable(&pod.account))
+        || entries.any(|(key, value)| {
+            key.starts_with("kustomize.toolkit.fluxcd.io/") && is_variable(value)
+        })
+        || object
+            .pod_template()
+            .is_some_and(|pod| is_variable(&pod.account))
         || (object.group() == RBAC_GROUP && is_variable(object.json()))
 }
 
@@ -100,7 +112,8 @@ fn move_to(namespace: &str, object: &Object, body: &mut Value, accounts: &[&Arc<
     for (index, subject) in binding.subjects.iter().enumerate() {
         let names = |account: &&Arc<Object>| {
             account.metadata.name == subject.name
-                && (subject.namespace.is_empty() || subject.namespace == account.namespace_or("default"))
+                && (subject.namespace.is_empty()
+                    || subject.namespace == account.namespace_or("default"))
         };
         if (subject.name == "default" || accounts.iter().any(names))
             && let Some(Value::Object(subject)) = body["subjects"].get_mut(index)

@@ -33,7 +33,10 @@ pub struct Reference {
 
 impl Reference {
     fn api_version(&self) -> &str {
-        let given = self.api_version.as_deref().filter(|given| !given.is_empty());
+        let given = self
+            .api_version
+            .as_deref()
+            .filter(|given| !given.is_empty());
         given.unwrap_or("apps/v1")
     }
 
@@ -48,20 +51,29 @@ impl Kustomization {
         let (mut checked, reason) = if self.health.waits {
             (applied.to_vec(), "wait has Flux poll each object")
         } else {
-            (self.referenced(run)?, "Flux polls each object of healthChecks")
+            (
+                self.referenced(run)?,
+                "Flux polls each object of healthChecks",
+            )
         };
         if let Some(own) = &self.declaration {
             checked.retain(|target| target.key != own.key);
         }
         for target in &checked {
-            if self.health.by_expression.iter().any(|kind| kind.has_the_kind_of(&target.key)) {
+            if self
+                .health
+                .by_expression
+                .iter()
+                .any(|kind| kind.has_the_kind_of(&target.key))
+            {
                 run.request(&["get"], target, reason);
             } else {
                 run.poll(target, reason);
             }
         }
         for target in applied {
-            let awaited = if !self.health.waits && !checked.iter().any(|own| own.key == target.key) {
+            let awaited = if !self.health.waits && !checked.iter().any(|own| own.key == target.key)
+            {
                 Awaited::Nothing
             } else if target.object.is("batch", "Job") {
                 Awaited::Completed
@@ -88,7 +100,10 @@ impl Kustomization {
                 continue;
             };
             if target.api.namespaced && check.namespace.is_empty() {
-                let message = format!("the health check of {} has no namespace, which Flux requires", target.key);
+                let message = format!(
+                    "the health check of {} has no namespace, which Flux requires",
+                    target.key
+                );
                 run.fault(Finding::error(Code::InvalidObject, message));
             } else {
                 targets.push(target);

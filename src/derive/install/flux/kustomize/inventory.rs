@@ -28,7 +28,12 @@ impl Kustomization {
         let Some(mut stale) = self.inventory(run, "what it prunes")? else {
             return Ok(());
         };
-        let wanted: HashSet<Key> = run.install.objects.iter().map(|object| run.world.key_of(object)).collect();
+        let wanted: HashSet<Key> = run
+            .install
+            .objects
+            .iter()
+            .map(|object| run.world.key_of(object))
+            .collect();
         stale.retain(|entry| !wanted.contains(&run.world.key_of(entry)));
         self.delete(run, &stale, "Flux prunes what is no longer in the source");
         Ok(())
@@ -43,7 +48,11 @@ impl Kustomization {
         }
         let recorded = self.inventory(run, "what else it deletes")?;
         let objects = recorded.unwrap_or_else(|| run.install.objects.clone());
-        self.delete(run, &objects, "Flux deletes the objects of a deleted Kustomization");
+        self.delete(
+            run,
+            &objects,
+            "Flux deletes the objects of a deleted Kustomization",
+        );
         Ok(())
     }
 
@@ -54,7 +63,9 @@ impl Kustomization {
         }
         let Some(declaration) = &self.declaration else {
             if run.action != Action::Install {
-                run.plan.notes.insert(format!("without --from, Flux's inventory is not known, so {what} was not checked"));
+                run.plan.notes.insert(format!(
+                    "without --from, Flux's inventory is not known, so {what} was not checked"
+                ));
             }
             return Ok(None);
         };
@@ -77,11 +88,12 @@ impl Kustomization {
         targets.sort_by_cached_key(|target| Reverse(order::position(&target.key)));
         for target in targets {
             run.request(&["get"], &target, reason);
-            let live = if run.knowledge.cluster == Cluster::Live && !run.knowledge.is_after_install() {
-                run.world.find_as(&target.key, Reader::Anyone)
-            } else {
-                Read::Forbidden
-            };
+            let live =
+                if run.knowledge.cluster == Cluster::Live && !run.knowledge.is_after_install() {
+                    run.world.find_as(&target.key, Reader::Anyone)
+                } else {
+                    Read::Forbidden
+                };
             match live {
                 Read::Absent => {}
                 Read::Found(live) if marks::is_kept(&live) || !self.owns(&live) => {}
@@ -115,7 +127,9 @@ impl Kustomization {
 fn stand_ins(entries: &Value) -> Result<Vec<Arc<Object>>> {
     let entries: Option<Vec<Entry>> = lenient::typed(entries)?;
     let stand_in = |entry: Entry| {
-        let body = entry.body().with_context(|| format!("{} is no NAMESPACE_NAME_GROUP_KIND", entry.id))?;
+        let body = entry
+            .body()
+            .with_context(|| format!("{} is no NAMESPACE_NAME_GROUP_KIND", entry.id))?;
         Object::new(&body).map(Arc::new)
     };
     entries.into_iter().flatten().map(stand_in).collect()
@@ -147,7 +161,10 @@ mod tests {
             {"id": "_system__web_rbac.authorization.k8s.io_ClusterRole", "v": "v1"},
         ]);
         let objects = stand_ins(&entries).unwrap();
-        assert_eq!((objects[0].api_version.as_str(), objects[0].label().as_str()), ("v1", "ConfigMap/web"));
+        assert_eq!(
+            (objects[0].api_version.as_str(), objects[0].label().as_str()),
+            ("v1", "ConfigMap/web")
+        );
         assert_eq!(objects[0].metadata.namespace, "shop");
         assert_eq!(objects[1].label(), "ClusterRole/system:web");
         assert!(stand_ins(&json!([{"id": "web_ConfigMap", "v": "v1"}])).is_err());

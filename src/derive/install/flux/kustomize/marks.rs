@@ -11,7 +11,11 @@ fn has(object: &Object, name: &str, value: &str) -> bool {
     let key = format!("{FLUX_KUSTOMIZE_GROUP}/{name}");
     [&object.metadata.labels, &object.metadata.annotations]
         .iter()
-        .any(|entries| entries.get(&key).is_some_and(|own| own.eq_ignore_ascii_case(value)))
+        .any(|entries| {
+            entries
+                .get(&key)
+                .is_some_and(|own| own.eq_ignore_ascii_case(value))
+        })
 }
 
 pub fn is_ignored(object: &Object) -> bool {
@@ -31,7 +35,10 @@ pub fn is_kept(object: &Object) -> bool {
 }
 
 pub fn owner_labels(owner: &Key) -> [(&'static str, &str); 2] {
-    [(OWNER_NAME, &owner.name), (OWNER_NAMESPACE, owner.scope.as_field())]
+    [
+        (OWNER_NAME, &owner.name),
+        (OWNER_NAMESPACE, owner.scope.as_field()),
+    ]
 }
 
 pub fn is_owned_by(object: &Object, owner: &Key) -> bool {

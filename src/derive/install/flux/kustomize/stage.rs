@@ -30,7 +30,11 @@ impl Kustomization {
     pub(super) fn apply(&self, run: &mut Run<'_>) -> Result<Vec<Placed>> {
         let mut applied = Vec::new();
         for stage in Stage::ALL {
-            let members = run.install.objects.iter().filter(|object| Stage::of(object) == stage);
+            let members = run
+                .install
+                .objects
+                .iter()
+                .filter(|object| Stage::of(object) == stage);
             let mut targets = run.place_all(&members.cloned().collect::<Vec<_>>());
             targets.sort_by_cached_key(|target| order::position(&target.key));
             self.refuse_unbuildable(run, &targets);
@@ -40,13 +44,22 @@ impl Kustomization {
                 writes.extend(self.prepare(run, target)?);
             }
             dry_run(run, &writes)?;
-            for Write { target, prior, difference } in writes {
+            for Write {
+                target,
+                prior,
+                difference,
+            } in writes
+            {
                 run.put(&target, &prior, Method::Apply, APPLIES, |_| difference)?;
                 applied.push(target);
             }
             if stage != Stage::Resources {
                 for target in &targets {
-                    run.request(&["get"], target, "Flux waits for CRDs, Namespaces, ClusterRoles and classes");
+                    run.request(
+                        &["get"],
+                        target,
+                        "Flux waits for CRDs, Namespaces, ClusterRoles and classes",
+                    );
                 }
             }
         }
@@ -61,7 +74,8 @@ impl Kustomization {
                 run.fault(Finding::error(Code::DuplicateObject, message).about(object));
             }
             // Without a Kustomization, the run's namespace stands for its target.
-            if self.declaration.is_some() && api.namespaced && object.metadata.namespace.is_empty() {
+            if self.declaration.is_some() && api.namespaced && object.metadata.namespace.is_empty()
+            {
                 let message = format!("{key} has no namespace, and Flux has no default for it");
                 let finding = Finding::error(Code::InvalidObject, message)
                     .with_hint("set spec.targetNamespace, or the object's metadata.namespace");
@@ -84,13 +98,20 @@ impl Kustomization {
         let is_paused = live.as_deref().is_some_and(marks::is_ignored);
         // A refused read stops nothing, so the controller would overwrite what it is meant to leave alone.
         if is_only_created || is_paused {
-            run.request(&["get"], target, "Flux reads an object to see that it must leave it alone");
+            run.request(
+                &["get"],
+                target,
+                "Flux reads an object to see that it must leave it alone",
+            );
             if matches!(prior, Prior::Present(_) | Prior::Changed) {
                 return Ok(None);
             }
         }
         run.validate(target, Validation::RefusesKeys);
-        if self.forces || marks::is_forced(&target.object) || live.as_deref().is_some_and(marks::is_forced) {
+        if self.forces
+            || marks::is_forced(&target.object)
+            || live.as_deref().is_some_and(marks::is_forced)
+        {
             let reason = "force has Flux delete and create an object whose immutable field changes";
             prior = run.make_way(target, prior, Allowed(target.by_name("create")), reason);
         }
@@ -98,7 +119,11 @@ impl Kustomization {
             Some(live) => self.compare(&target.object, live)?,
             None => Difference::ASSUMED,
         };
-        Ok(Some(Write { target: target.clone(), prior, difference }))
+        Ok(Some(Write {
+            target: target.clone(),
+            prior,
+            difference,
+        }))
     }
 
     fn compare(&self, wanted: &Object, live: &Object) -> Result<Difference> {
@@ -118,13 +143,19 @@ impl Kustomization {
             })?;
             differs(&labelled)
         };
-        Ok(Difference { patch: Patch::Sent, alters_rbac })
+        Ok(Difference {
+            patch: Patch::Sent,
+            alters_rbac,
+        })
     }
 }
 
 /// The server judges each of these against the cluster as it was before the stage.
 fn dry_run(run: &mut Run<'_>, writes: &[Write]) -> Result<()> {
-    let priors: HashMap<&Key, &Prior> = writes.iter().map(|write| (&write.target.key, &write.prior)).collect();
+    let priors: HashMap<&Key, &Prior> = writes
+        .iter()
+        .map(|write| (&write.target.key, &write.prior))
+        .collect();
     for Write { target, prior, .. } in writes {
         // The server finds a live Role, even if the account may not read it.
         if let Prior::Present(live) = prior
@@ -133,7 +164,12 @@ fn dry_run(run: &mut Run<'_>, writes: &[Write]) -> Result<()> {
             run.world.write(&target.key, Some(live));
         }
     }
-    for Write { target, prior, difference } in writes {
+    for Write {
+        target,
+        prior,
+        difference,
+    } in writes
+    {
         let mark = run.mark();
         run.dry_run(target, prior, Method::Apply, APPLIES, |_| *difference)?;
         if let Some(binding) = target.object.binding() {
@@ -141,7 +177,7 @@ fn dry_run(run: &mut Run<'_>, writes: &[Write]) -> Result<()> {
             let hint = format!(
                 "Flux dry-runs the binding before it writes {role}; grant bind, or apply the role from an earlier Kustomization"
             );
-            run.replace_escalation_hints(mark, &hint);
+            run.replace_hints_since(mark, &hint);
             if let Some(Prior::Unseen) = priors.get(&role) {
                 run.doubt_since(mark);
             }
@@ -153,8 +189,16 @@ fn dry_run(run: &mut Run<'_>, writes: &[Write]) -> Result<()> {
     Ok(())
 }
 
-fn refuse_pod_before_its_account(run: &mut Run<'_>, target: &Placed, priors: &HashMap<&Key, &Prior>) {
-    let Some(pod) = target.object.pod_template().filter(|_| target.object.is("", "Pod")) else {
+fn refuse_pod_before_its_account(
+    run: &mut Run<'_>,
+    target: &Placed,
+    priors: &HashMap<&Key, &Prior>,
+) {
+    let Some(pod) = target
+        .object
+        .pod_template()
+        .filter(|_| target.object.is("", "Pod"))
+    else {
         return;
     };
     let account = Key::service_account(&target.key.scope, &pod.account);
@@ -164,12 +208,21 @@ fn refuse_pod_before_its_account(run: &mut Run<'_>, target: &Placed, priors: &Ha
     }
     match run.world.find_as(&account, Reader::Anyone) {
         Read::Absent => {
-            let message = format!("the dry run of {} fails, since {account} is written only after it", target.key);
-            let finding = Finding::error(Code::AccountMissing, message)
-                .with_hint("use a Job or a Deployment, or apply the account from an earlier Kustomization");
+            let message = format!(
+                "the dry run of {} fails, since {account} is written only after it",
+                target.key
+            );
+            let finding = Finding::error(Code::AccountMissing, message).with_hint(
+                "use a Job or a Deployment, or apply the account from an earlier Kustomization",
+            );
             run.fault(finding.about(&target.object));
         }
-        Read::Forbidden => _ = run.plan.skipped.insert(format!("{account} exists before its Pod")),
+        Read::Forbidden => {
+            _ = run
+                .plan
+                .skipped
+                .insert(format!("{account} exists before its Pod"))
+        }
         // A failed read is a finding of its own.
         Read::Found(_) | Read::Failed(_) | Read::Pending => {}
     }
