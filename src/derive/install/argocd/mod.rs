@@ -6,9 +6,11 @@
 mod annotations;
 mod apply;
 mod deletion;
+mod diff;
 mod inventory;
 mod namespace;
 mod order;
+mod place;
 mod project;
 mod reconcile;
 mod sync;
