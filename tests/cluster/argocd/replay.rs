@@ -146,14 +146,13 @@ impl Case {
     /// With exactly the fix, the check passes and the replay goes through. Returns the fix, permission by permission.
     pub fn assert_the_fix_suffices(&self) -> Vec<Value> {
         let trial = self.stage();
-        let fix = trial.check("-o fix").exits(1).stdout;
-        let permissions = permissions_in(&fix.replace(&trial.account.namespace, HOME));
+        let permissions = trial.fix();
         let mut spelt: Vec<String> = permissions
             .iter()
             .map(|one| spell(one).replace(" in HOME", ""))
             .collect();
         spelt.sort();
-        assert_eq!(spelt, self.needs, "{fix}");
+        assert_eq!(spelt, self.needs);
         trial.grant(&permissions);
         trial.check("--strict").succeeds();
         if let Some(refusal) = trial.replay_as_the_account() {
@@ -174,7 +173,7 @@ impl Case {
             let trial = self.stage();
             trial.grant(permissions.iter().filter(|one| *one != lacking));
             let name = spell(&trial.at_home(lacking));
-            assert_eq!(trial.check("").report(1).missing(), [name.as_str()]);
+            assert_eq!(trial.fix(), std::slice::from_ref(lacking));
             let refusal = trial
                 .replay_as_the_account()
                 .unwrap_or_else(|| panic!("the replay did without {name}"));
@@ -218,6 +217,11 @@ impl Trial<'_> {
             .stdin(yaml_stream(&manifests))
     }
 
+    fn fix(&self) -> Vec<Value> {
+        let fix = self.check("-o fix").exits(1).stdout;
+        permissions_in(&fix.replace(&self.account.namespace, HOME))
+    }
+
     pub fn grant<'p>(&self, permissions: impl IntoIterator<Item = &'p Value>) {
         let cluster = Cluster::shared();
         for permission in permissions {
@@ -259,9 +263,10 @@ impl Trial<'_> {
             let (words, object) = match step {
                 Step::Kubectl(words, object) => (*words, self.at_home(object)),
                 Step::DropFinalizer(hook) => {
-                    let mut live = kubectl(&cluster.admin, "get -o json", &self.at_home(hook))
+                    let mut list = kubectl(&cluster.admin, "get -o json", &self.at_home(hook))
                         .exits(0)
                         .json();
+                    let mut live = list["items"][0].take();
                     assert_eq!(live["metadata"]["finalizers"].take(), json!([FINALIZER]));
                     // With no version, a controller that writes the status meanwhile causes no conflict.
                     live["metadata"]["resourceVersion"] = Value::Null;

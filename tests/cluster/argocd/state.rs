@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::replay::Case;
 use crate::support::argocd::{ForArgoCd, application, project, status};
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Identity, unique, yaml_stream};
+use crate::support::{Cluster, Cmd, Identity, file, unique, yaml_stream};
 
 /// A check of one ConfigMap, with the account's own credentials or the admin's.
 fn check(who: &Identity, flags: &str, from: &[&Value]) -> Cmd {
@@ -139,4 +139,34 @@ fn another_applications_object_fails_a_sync_that_minds() {
         .check("")
         .report(1)
         .mentions("belongs to the Application other");
+}
+
+#[test]
+fn admission_judges_a_hook_in_the_destination_namespace() {
+    let cluster = Cluster::shared();
+    let home = unique("restricted");
+    let enforcing = namespace(&home).labelled("pod-security.kubernetes.io/enforce", "baseline");
+    cluster.apply(&yaml_stream([
+        &enforcing,
+        &service_account("default").within(&home),
+    ]));
+    let mut hook = pod("probe").phase("PreSync");
+    hook["spec"]["hostNetwork"] = true.into();
+    let from = file(application(&home, json!({})).to_string());
+    let check = |hook: &Value| {
+        let command = cluster.admin.preflight("check --self --manifests - --from");
+        command
+            .arg(from.path())
+            .stdin(yaml_stream([hook, &config_map("a")]))
+    };
+
+    assert_eq!(check(&hook).report(1).codes(), ["pod-security"]);
+    let create = cluster.admin.kubectl(&format!("create -n {home} -f -"));
+    create
+        .stdin(hook.to_string())
+        .exits(1)
+        .says("violates PodSecurity");
+    // Argo CD never creates a chart's tests.
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "test"});
+    check(&hook).succeeds();
 }
