@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use super::args::Common;
@@ -95,7 +96,29 @@ impl Cluster {
         }
     }
 
-    pub async fn connect(self) -> Result<(Source, Arc<Facts>), Stop> {
+    /// Connects while the input is read. If that is ready first, `guess` notes the questions that can go ahead.
+    pub async fn connect_while<T>(
+        self,
+        reading: impl Future<Output = Result<T>>,
+        guess: impl FnOnce(&T, &Arc<Facts>),
+    ) -> Result<(T, Source, Arc<Facts>), Stop> {
+        let input = SetOnce::new();
+        let reading = async {
+            _ = input.set(reading.await?);
+            anyhow::Ok(())
+        };
+        let connecting = self.connect(async |facts| guess(input.wait().await, facts));
+        // Bad input ends the run at once; a bad connection waits for the input's verdict.
+        let ((), connected) = tokio::try_join!(reading, async { Ok(connecting.await) })?;
+        let (source, facts) = connected?;
+        let input = input.into_inner().expect("the input was read");
+        Ok((input, source, facts))
+    }
+
+    async fn connect(
+        self,
+        guess: impl AsyncFnOnce(&Arc<Facts>),
+    ) -> Result<(Source, Arc<Facts>), Stop> {
         let source = match self.target? {
             Target::Server(connection) => {
                 let mut server =
@@ -108,7 +131,7 @@ impl Cluster {
             Target::Offline(None) => Source::offline(Identity::default()),
         };
         let mut source = source.retrying_until(self.clock.retry_until);
-        let facts = source.open(&self.namespace).await?;
+        let facts = source.open_guessing(&self.namespace, guess).await?;
         Ok((source, facts))
     }
 }

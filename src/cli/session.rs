@@ -54,7 +54,7 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     policy.grants_only_its_actions = lists_some_actions(cli);
 
     let clock = Clock::start(common)?;
-    let Outcome(mut report) = match gather(cli, subject, clock).await {
+    let Outcome(mut report) = match gather(cli, subject, clock, &policy).await {
         Ok(Gathered {
             inputs,
             accounts,
@@ -121,7 +121,8 @@ fn wants_alternatives(report: &Report, destinations: &[Destination]) -> bool {
 
 pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {
     args.template.as_ref().context("render needs --template")?;
-    let problem = match gather(cli, Subject::Files(args), Clock::start(&cli.common)?).await {
+    let (clock, policy) = (Clock::start(&cli.common)?, policy(&cli.common, true));
+    let problem = match gather(cli, Subject::Files(args), clock, &policy).await {
         Ok(gathered) => match solve::identity_mismatch(&gathered.facts) {
             None => return print_rendered(gathered).await,
             Some(mismatch) => mismatch,
@@ -206,12 +207,17 @@ fn list(
     Ok(exit_code(report.verdict))
 }
 
-async fn gather(cli: &Cli, subject: Subject<'_>, clock: Clock) -> Result<Gathered, Stop> {
+async fn gather(
+    cli: &Cli,
+    subject: Subject<'_>,
+    clock: Clock,
+    policy: &Policy,
+) -> Result<Gathered, Stop> {
     let gathering = async {
         match subject {
-            Subject::Files(args) => gather_files(cli, args, clock).await,
+            Subject::Files(args) => gather_files(cli, args, clock, policy).await,
             Subject::Helm(arguments) => gather_helm(cli, arguments, clock).await,
-            Subject::Kubectl(arguments) => gather_kubectl(cli, arguments, clock).await,
+            Subject::Kubectl(arguments) => gather_kubectl(cli, arguments, clock, policy).await,
         }
     };
     let late = "the run did not get its input, its credentials or Helm's output before the timeout";
@@ -220,7 +226,12 @@ async fn gather(cli: &Cli, subject: Subject<'_>, clock: Clock) -> Result<Gathere
         .map_err(|_| Failure::new(late))?
 }
 
-async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathered, Stop> {
+async fn gather_files(
+    cli: &Cli,
+    args: &InputArgs,
+    clock: Clock,
+    policy: &Policy,
+) -> Result<Gathered, Stop> {
     let (declared, common) = from::read(cli, args).await?;
     let common = &common;
     let cluster = Cluster::configure(
@@ -241,11 +252,15 @@ async fn gather_files(cli: &Cli, args: &InputArgs, clock: Clock) -> Result<Gathe
         let inputs = load::inputs(&own_args, declared, namespace, is_listing, &expect)?;
         super::audit::with_logs(inputs, &own_args.audit_log, user.as_ref(), as_self)
     });
-    // Bad input ends the run at once; a bad connection waits for the input's verdict.
-    let (mut inputs, connected) = tokio::try_join!(async { loading.await? }, async {
-        Ok(cluster.connect().await)
-    })?;
-    let (source, facts) = connected?;
+    let guess = |inputs: &Inputs, facts: &Arc<Facts>| {
+        // These add to the inputs later.
+        if args.values_from.is_none() && args.watches.is_none() {
+            solve::note_first_questions(inputs, facts, policy);
+        }
+    };
+    let (mut inputs, source, facts) = cluster
+        .connect_while(async { loading.await? }, guess)
+        .await?;
     if let Some(reference) = &args.values_from {
         values_from::read(reference, &mut inputs, &source, &facts).await?;
     }
@@ -287,9 +302,9 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let cluster = Cluster::configure(common, &command.overrides, namespace, clock);
     let (namespace, is_identity_settled) =
         (cluster.namespace.clone(), cluster.is_identity_settled());
-    let (program, connected) =
-        tokio::try_join!(helm::Program::find(), async { Ok(cluster.connect().await) })?;
-    let (source, facts) = connected?;
+    let (program, source, facts) = cluster
+        .connect_while(helm::Program::find(), |_, _| {})
+        .await?;
     let context = helm::Context {
         covers_whole_life: common.prints(Format::Rbac),
         program,
@@ -310,7 +325,12 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     })
 }
 
-async fn gather_kubectl(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Gathered, Stop> {
+async fn gather_kubectl(
+    cli: &Cli,
+    arguments: &[String],
+    clock: Clock,
+    policy: &Policy,
+) -> Result<Gathered, Stop> {
     let common = &cli.common;
     let variable = |name: &str| std::env::var(name).ok();
     let command = kubectl::Command::parse(arguments, common.overrides(), &variable)?;
@@ -320,10 +340,19 @@ async fn gather_kubectl(cli: &Cli, arguments: &[String], clock: Clock) -> Result
     let cluster = Cluster::configure(common, &command.overrides, namespace, clock);
     let (namespace, is_identity_settled) =
         (cluster.namespace.clone(), cluster.is_identity_settled());
-    let (files, connected) = tokio::try_join!(kubectl::read_files(&command), async {
-        Ok(cluster.connect().await)
-    })?;
-    let (source, facts) = connected?;
+    let guess = |files: &_, facts: &Arc<Facts>| {
+        if let Ok(inputs) = kubectl::inputs(
+            &command,
+            Clone::clone(files),
+            namespace.clone(),
+            &facts.catalog,
+        ) {
+            solve::note_first_questions(&inputs, facts, policy);
+        }
+    };
+    let (files, source, facts) = cluster
+        .connect_while(kubectl::read_files(&command), guess)
+        .await?;
     let mut inputs = kubectl::inputs(&command, files, namespace, &facts.catalog)?;
     inputs.expected = expected;
     Ok(Gathered {

@@ -28,6 +28,12 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    pub fn drop_other_users(&mut self) {
+        self.rules.retain(|(who, _)| *who == Who::Own);
+        self.reviews.retain(|question| question.who == Who::Own);
+        self.reasons.retain(|question| question.who == Who::Own);
+    }
+
     fn is_empty(&self) -> bool {
         self.reads.is_empty()
             && self.rules.is_empty()
@@ -221,6 +227,16 @@ impl Facts {
 
     pub fn take_wanted(&self) -> Wanted {
         std::mem::take(&mut self.known().wanted)
+    }
+
+    /// Learns what the server has told `other`.
+    pub fn take_answers_from(&self, other: &Self) {
+        let other = std::mem::take(&mut *other.known());
+        let known = &mut *self.known();
+        known.reads.extend(other.reads);
+        known.rules.extend(other.rules);
+        known.reviews.extend(other.reviews);
+        known.minor_version = known.minor_version.take().or(other.minor_version);
     }
 
     pub fn learn_read(&self, query: Query, read: Read<Objects>) {

@@ -75,6 +75,14 @@ pub async fn results_from(
     Ok(results)
 }
 
+/// Notes in `facts` what a check of these inputs asks first.
+pub fn note_first_questions(inputs: &Inputs, facts: &Arc<Facts>, policy: &Policy) {
+    // An error may come of the guessed facts. A real one comes again.
+    if let Ok(plan) = derive::plan(inputs, facts) {
+        _ = judge_plan(inputs, &plan, facts, policy);
+    }
+}
+
 pub fn unreachable(identity: Identity, Failure(cause): Failure) -> Results {
     unjudged(identity, Finding::unknown(Code::ClusterUnreachable, cause))
 }

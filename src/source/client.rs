@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use tower::Layer;
 
 use super::config::{Connection, Impersonation};
+use super::connections::{MOST_IN_FLIGHT, STREAMS};
 use super::credentials::LoginError;
 use super::login::Login;
 use super::reply::{Failure, Reply};
@@ -62,7 +63,7 @@ impl Client {
             requested: None,
             configured: None,
             url: None,
-            retrier: Retrier::new("the API server".into()),
+            retrier: Retrier::new("the API server".into(), STREAMS),
             deadline,
         }
     }
@@ -85,7 +86,7 @@ impl Client {
             impersonator: kube::Client::new(service, &namespace),
             requested: impersonation,
             configured,
-            retrier: Retrier::new(format!("the API server at {url}")),
+            retrier: Retrier::new(format!("the API server at {url}"), MOST_IN_FLIGHT),
             url: Some(url),
             deadline,
         })

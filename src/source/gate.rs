@@ -4,10 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// The server allows this many streams on one connection.
-const WIDEST: usize = 100;
-
 pub struct Gate {
+    widest: usize,
     slots: Semaphore,
     state: Mutex<State>,
 }
@@ -29,11 +27,12 @@ pub struct Slot<'a> {
 }
 
 impl Gate {
-    pub fn new() -> Self {
+    pub fn new(widest: usize) -> Self {
         Self {
-            slots: Semaphore::new(WIDEST),
+            widest,
+            slots: Semaphore::new(widest),
             state: Mutex::new(State {
-                width: WIDEST,
+                width: widest,
                 owed: 0,
                 round: 0,
                 successes: 0,
@@ -65,7 +64,7 @@ impl Gate {
             let cut = state.width / 2;
             state.owed += cut - self.slots.forget_permits(cut);
             (state.width, state.round, state.successes) = (state.width - cut, state.round + 1, 0);
-        } else if !was_pushed_back && state.width < WIDEST {
+        } else if !was_pushed_back && state.width < self.widest {
             state.successes += 1;
             if state.successes >= state.width {
                 (state.width, state.successes) = (state.width + 1, 0);

@@ -7,16 +7,16 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::Full;
 use kube::Config;
 use kube::client::{AuthError, Body, ConfigExt};
 use tokio::sync::Mutex;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
+use super::connections::Connections;
 use super::credentials::{self, Credentials, LoginError};
-use super::reply::REPLY_BYTES;
-use super::transport::{self, Http};
+use super::transport;
 
 const OWN_USER_AGENT: &str = concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"));
 
@@ -35,7 +35,7 @@ pub struct Login {
 /// One set of credentials in use.
 struct Session {
     credentials: Credentials,
-    http: Http,
+    connections: Arc<Connections>,
     service: Service<Full<Bytes>>,
     /// False from a 401 until the server accepts its successor, so that rejected credentials are renewed only once.
     may_renew_on_401: AtomicBool,
@@ -134,24 +134,24 @@ impl Session {
         config.auth_info = credentials.user.clone();
         // A connection is tied to its client certificate, but not to a token.
         let certificate = &credentials.user.client_certificate_data;
-        let http = match previous {
+        let connections = match previous {
             Some(previous) if previous.credentials.user.client_certificate_data == *certificate => {
-                previous.http.clone()
+                previous.connections.clone()
             }
-            _ => transport::build(&config)?,
+            _ => Arc::new(Connections::new(&transport::connector(&config)?)),
         };
         let authorization = config.auth_layer().map_err(|error| match error {
             kube::Error::Auth(AuthError::AuthExecRun { .. }) => LoginError::ProviderFailed,
             other => LoginError::UseProvider(other.into()),
         })?;
-        let connections = http.clone();
+        let shared = connections.clone();
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
             .option_layer(authorization)
-            .service_fn(move |request| exchange(connections.clone(), request));
+            .service_fn(move |request| exchange(shared.clone(), request));
         Ok(Self {
             credentials,
-            http,
+            connections,
             service: Service::new(service),
             may_renew_on_401: AtomicBool::new(true),
         })
@@ -173,15 +173,14 @@ impl Session {
 }
 
 async fn exchange(
-    http: Http,
+    connections: Arc<Connections>,
     mut request: Request<Full<Bytes>>,
 ) -> Result<Response<Full<Bytes>>, BoxError> {
     request
         .headers_mut()
         .insert(USER_AGENT, HeaderValue::from_static(OWN_USER_AGENT));
     let authorization = request.headers().get(AUTHORIZATION).cloned();
-    let (head, body) = http.request(request).await?.into_parts();
-    let mut body = Limited::new(body, REPLY_BYTES).collect().await?.to_bytes();
+    let (head, mut body) = connections.send(request).await?.into_parts();
     if let Some(authorization) = authorization
         && !head.status.is_success()
     {

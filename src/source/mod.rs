@@ -3,6 +3,7 @@
 mod batch;
 mod client;
 mod config;
+mod connections;
 mod credentials;
 mod discovery;
 mod gate;
@@ -121,6 +122,37 @@ impl Source {
             if opened.is_ok() || !self.pause_to_retry().await {
                 return opened.map(Arc::new);
             }
+        }
+    }
+
+    /// As `open`. Meanwhile `guess` tries the inputs on a stock cluster, and what it asks travels with discovery.
+    ///
+    /// Each answer is kept under its own question, so a wrong guess costs a request and changes no result. If the
+    /// server is quicker than `guess`, that is dropped.
+    pub(crate) async fn open_guessing(
+        &mut self,
+        namespace: &Text,
+        guess: impl AsyncFnOnce(&Arc<Facts>),
+    ) -> Result<Arc<Facts>, Failure> {
+        let server = match &self.backend {
+            // Shared reviews have to wait for the rules.
+            Backend::Server(server) if server.review_each => server,
+            Backend::Server(_) | Backend::Offline(_) => return self.open(namespace).await,
+        };
+        let guessing = async {
+            // The first requests leave before any time goes into the guess.
+            tokio::task::yield_now().await;
+            let guessed = Arc::new(Facts::new(
+                self.named_identity(),
+                stock::CATALOG.clone(),
+                false,
+            ));
+            guess(&guessed).await;
+            guessed
+        };
+        match server.open_guessing(namespace, guessing).await {
+            Err(_) if self.pause_to_retry().await => self.open(namespace).await,
+            opened => opened.map(Arc::new),
         }
     }
 

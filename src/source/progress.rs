@@ -3,8 +3,10 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::connections::MOST_IN_FLIGHT;
+
 /// The most requests of one kind that are under way or waiting for their turn.
-const QUEUED: usize = 256;
+const QUEUED: usize = 2 * MOST_IN_FLIGHT;
 
 pub trait Progress: Send + Sync {
     /// This many more requests are about to be sent.

@@ -52,10 +52,10 @@ enum Setback {
 }
 
 impl Retrier {
-    pub fn new(server: String) -> Self {
+    pub fn new(server: String, most_in_flight: usize) -> Self {
         let no_answer = Failure::new(format!("{server} did not answer before the timeout"));
         Self {
-            gate: Gate::new(),
+            gate: Gate::new(most_in_flight),
             server,
             no_answer,
         }
@@ -210,7 +210,7 @@ mod tests {
     use super::*;
 
     fn is_hopeless(error: io::Error) -> bool {
-        let attempt = Retrier::new("the server".into()).without_reply(&io::Error::other(error));
+        let attempt = Retrier::new("the server".into(), 1).without_reply(&io::Error::other(error));
         matches!(attempt, Attempt::Hopeless(_))
     }
 

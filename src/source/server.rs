@@ -1,6 +1,8 @@
 //! Facts from a live API server. Each round's requests leave together.
 
 use std::collections::BTreeSet;
+use std::pin::pin;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -49,6 +51,33 @@ impl Server {
         facts.learn_confirmation(Who::Own, confirmation);
         facts.learn_rules(Who::Own, Scope::Cluster, cluster_rules);
         facts.learn_rules(Who::Own, namespace, namespace_rules);
+        Ok(facts)
+    }
+
+    /// Opens, and meanwhile fetches what is wanted of the facts that `guessing` gives.
+    pub(super) async fn open_guessing(
+        &self,
+        namespace: &str,
+        guessing: impl Future<Output = Arc<Facts>>,
+    ) -> Result<Facts, Failure> {
+        let mut opening = pin!(self.open(namespace));
+        let guessed = tokio::select! {
+            biased;
+            opened = &mut opening => return opened,
+            guessed = guessing => guessed,
+        };
+        let mut wanted = guessed.take_wanted();
+        // Nobody is impersonated on a guess.
+        wanted.drop_other_users();
+        for asked_already in [Scope::Cluster, Scope::of(namespace)] {
+            wanted.rules.remove(&(Who::Own, asked_already));
+        }
+        let fetching = async {
+            self.fetch(wanted, &guessed).await;
+            Ok(())
+        };
+        let (facts, ()) = tokio::try_join!(biased; opening, fetching)?;
+        facts.take_answers_from(&guessed);
         Ok(facts)
     }
 

@@ -1,19 +1,16 @@
-//! The HTTP client. kube's own has neither HTTP/2 nor `TCP_NODELAY`, which together cost some 50 ms a run.
+//! Opens connections. kube's own client has neither HTTP/2 nor `TCP_NODELAY`, which together cost some 50 ms a run.
 
 use std::env;
 use std::net::IpAddr;
 
-use bytes::Bytes;
 use http::Uri;
-use http_body_util::Full;
 use hyper_rustls::{
     FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
 };
-use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use kube::Config;
 use kube::client::ConfigExt;
 use rustls::ClientConfig;
@@ -35,9 +32,9 @@ pub enum TransportError {
 /// Opens a stream to the server, through a proxy or not.
 type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpStream>>, BoxError>;
 
-pub type Http = Client<HttpsConnector<Dialer>, Full<Bytes>>;
+pub type Connector = HttpsConnector<Dialer>;
 
-pub fn build(config: &Config) -> Result<Http, TransportError> {
+pub fn connector(config: &Config) -> Result<Connector, TransportError> {
     let tls = config
         .rustls_client_config()
         .map_err(|error| TransportError::LoadCertificates(error.into()))?;
@@ -52,8 +49,7 @@ pub fn build(config: &Config) -> Result<Http, TransportError> {
             .map_err(TransportError::ParseServerName)?;
         connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    let connector = connector.enable_all_versions().wrap_connector(dialer);
-    Ok(Client::builder(TokioExecutor::new()).build(connector))
+    Ok(connector.enable_all_versions().wrap_connector(dialer))
 }
 
 fn dialer(config: &Config, tls: &ClientConfig) -> Result<Dialer, TransportError> {

@@ -12,7 +12,7 @@ use crate::cli::helm::streams::csv_fields;
 use crate::input::{folder, manifests};
 use crate::model::Object;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     /// None if the command has neither flag.
     pub objects: Option<Vec<Arc<Object>>>,

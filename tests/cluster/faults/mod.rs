@@ -1,6 +1,7 @@
 //! Whatever the server or the way to it does, a run ends with the true answer or with "unknown".
 
 mod discovery;
+mod flights;
 mod identity;
 mod kubeconfig;
 mod lasting;
