@@ -1,5 +1,6 @@
 //! The renders that together give the objects of the real command, and the lookups that its chart makes.
 
+mod independence;
 mod lookups;
 
 use std::collections::HashSet;
@@ -58,10 +59,13 @@ impl DryRun<'_> {
     /// One render with no cluster and no post-renderer, which sees `catalog` as served.
     pub async fn draft(&self, catalog: &Catalog) -> Result<Outcome> {
         let draft = self.without_cluster(Wanted::Draft, catalog);
-        let mut objects = self.or_refuse(draft.await?).await?.objects;
+        Ok(self.outcome_of_draft(self.or_refuse(draft.await?).await?.objects))
+    }
+
+    fn outcome_of_draft(&self, mut objects: Vec<Arc<Object>>) -> Outcome {
         let crds = Stage::Crds.pick(&objects);
         objects.retain(|object| Stage::of(object) != Stage::Crds);
-        Ok(Outcome {
+        Outcome {
             catalog: self.catalog_with(&crds),
             crds,
             templates: Some(Rendered {
@@ -71,7 +75,7 @@ impl DryRun<'_> {
             failure: None,
             reads: HashSet::new(),
             lookups: Vec::new(),
-        })
+        }
     }
 
     async fn offline(&self) -> Result<Outcome> {
@@ -110,6 +114,8 @@ impl DryRun<'_> {
             || renderer.has_post_renderer() && renderer.command.is_on("dependency-update");
         let mut drafted = None;
         if requires_draft {
+            // A remote chart is downloaded once. The draft reports a failure.
+            _ = renderer.chart.local().await?;
             let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
             drafted = draft.await?.ok().map(|draft| draft.objects);
         }
@@ -120,6 +126,9 @@ impl DryRun<'_> {
                 Err(fault) => (Vec::new(), Some(fault)),
             },
         };
+        if drafted.is_some() && self.is_draft_final(&crds).await {
+            return Ok(self.outcome_of_draft(drafted.unwrap_or_default()));
+        }
         let catalog = self.catalog_with(&crds);
 
         // Helm reads the objects one after another; fetched together here, they are at hand when it asks.

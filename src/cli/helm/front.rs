@@ -68,6 +68,7 @@ impl Front {
             namespace: self.context.namespace.clone(),
             version: self.version.clone(),
             mode: mode(command, &self.stored),
+            given: Default::default(),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::chart::{Chart, ChartText};
 use super::command::Command;
@@ -68,6 +69,8 @@ pub struct Renderer<'a> {
     /// The server's `/version`.
     pub version: Option<Value>,
     pub mode: Mode,
+    /// Kept by `values::given`.
+    pub given: OnceCell<Option<Value>>,
 }
 
 impl Renderer<'_> {

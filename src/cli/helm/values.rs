@@ -26,9 +26,12 @@ pub async fn given(renderer: &Renderer<'_>) -> Result<Option<Value>> {
     if flags.is_empty() {
         return Ok(Some(Value::Null));
     }
-    let folder = renderer.program.folder()?;
-    let mirror = folder.make("mirror", &[EMPTY_CHART, MIRROR])?;
-    print(renderer, &mirror, flags, "").await
+    let ask_helm = async || {
+        let folder = renderer.program.folder()?;
+        let mirror = folder.make("mirror", &[EMPTY_CHART, MIRROR])?;
+        print(renderer, &mirror, flags, "").await
+    };
+    renderer.given.get_or_try_init(ask_helm).await.cloned()
 }
 
 /// What the chart's templates see as `.Values`. `release` is what the dry run of an upgrade printed.

@@ -120,3 +120,24 @@ fn output_that_is_not_utf_8_is_refused_with_its_file() {
         .exits(2)
         .says("demo/crds/kettle.yaml renders to text that is not UTF-8");
 }
+
+#[test]
+fn a_chart_that_cannot_see_the_cluster_is_rendered_once() {
+    let served = r#".Capabilities.APIVersions.Has "policy/v1""#;
+    under_both_helms(&service_if(served), |trial| {
+        let check = trial.check("install demo .");
+        let run = check.env("RBAC_PREFLIGHT_DEBUG", "true").exits(1);
+        assert_eq!(run.stderr.matches("running helm ").count(), 1, "{run}");
+        run.says("Service/a");
+    });
+}
+
+#[test]
+fn a_lookup_that_only_a_given_value_holds_is_seen() {
+    under_both_helms(&service_if("tpl .Values.condition ."), |trial| {
+        let condition = r#"condition: '{{ if lookup "v1" "Namespace" "" "default" }}yes{{ end }}'"#;
+        trial.chart.write("given.yaml", condition);
+        let report = trial.check("install demo . -f given.yaml").report(1);
+        report.mentions("lookup");
+    });
+}

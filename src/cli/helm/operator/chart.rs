@@ -43,6 +43,7 @@ impl Release<'_> {
             namespace: namespace.clone(),
             version: source.version().await?,
             mode: Mode::Install,
+            given: Default::default(),
         };
         // The pending CRDs are served by the time that the operator renders.
         let mut facts = facts.clone();

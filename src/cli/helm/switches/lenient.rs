@@ -39,6 +39,7 @@ impl<'a> Lenient<'a> {
             chart: Chart::new(command, self.renderer.program),
             namespace: self.renderer.namespace.clone(),
             version: self.renderer.version.clone(),
+            given: Default::default(),
             ..*self.renderer
         };
         Ok(renderer.render(request).await?.ok())

@@ -1,0 +1,125 @@
+//! Whether a chart renders alike with a cluster and without one.
+//!
+//! Helm's dry run against a cluster costs some milliseconds for each object, so it is left out where the chart's text
+//! proves that the draft is the same. Any doubt means that it is run.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::DryRun;
+use crate::cli::helm::chart::ChartText;
+use crate::cli::helm::values;
+use crate::model::{Catalog, Object};
+
+static LOOKUP: LazyLock<Regex> = LazyLock::new(|| regex(r"\blookup\b"));
+static TPL: LazyLock<Regex> = LazyLock::new(|| regex(r"\btpl\b"));
+/// Any use of the served APIs, with its argument if that is a literal.
+static API_TEST: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"APIVersions(?:\.Has +"([\w./-]+)")?"#));
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?-u){pattern}")).expect("a valid regex")
+}
+
+impl DryRun<'_> {
+    /// `crds` are those of `crds/`, which the draft did not see as served.
+    pub(super) async fn is_draft_final(&self, crds: &[Arc<Object>]) -> bool {
+        let renderer = self.renderer;
+        if renderer.has_post_renderer() || renderer.command.is_on("dependency-update") {
+            return false;
+        }
+        let Some(text) = renderer.chart.text().await else {
+            return false;
+        };
+        let is_independent = |template: &str| {
+            !LOOKUP.is_match(template)
+                && tests_apis_alike(template, &self.facts.catalog, crds)
+                && (!template.contains("KubeVersion") || is_plain(renderer.version.as_ref()))
+        };
+        if !text.all("templates").all(is_independent) {
+            return false;
+        }
+        if !text.all("templates").any(|file| TPL.is_match(file)) {
+            return true;
+        }
+        // `tpl` renders values too, and files of which there is no text here.
+        !reads_files(text)
+            && text.all("values.yaml").all(is_independent)
+            && matches!(values::given(renderer).await, Ok(Some(given)) if is_independent(&given.to_string()))
+    }
+}
+
+fn reads_files(text: &ChartText) -> bool {
+    text.all("templates").any(|file| file.contains(".Files"))
+}
+
+/// Without a cluster, Helm adds every version of Kubernetes' own groups that it knows to those that it is told.
+fn tests_apis_alike(template: &str, served: &Catalog, crds: &[Arc<Object>]) -> bool {
+    API_TEST.captures_iter(template).all(|test| {
+        let Some(api) = test.get(1).map(|literal| literal.as_str()) else {
+            return false;
+        };
+        let is_served = served.all().any(|known| {
+            let version = known.api_version();
+            api == version || api == format!("{version}/{}", known.kind)
+        });
+        let group = api.split('/').next().unwrap_or_default();
+        let is_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+        let mut shipped = crds.iter().flat_map(|crd| crd.defined_apis());
+        is_served || !(is_built_in || shipped.any(|api| api.group == group))
+    })
+}
+
+/// Helm takes the major and minor from a server as they are, such as `34+`, and otherwise from the whole version.
+fn is_plain(version: Option<&Value>) -> bool {
+    let field = |name: &str| version?[name].as_str();
+    let (Some(whole), Some(major), Some(minor)) =
+        (field("gitVersion"), field("major"), field("minor"))
+    else {
+        return false;
+    };
+    let patch = whole.strip_prefix(&format!("v{major}.{minor}."));
+    patch.is_some_and(|patch| patch.parse::<u32>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::rbac::stock;
+
+    fn is_alike(test: &str) -> bool {
+        tests_apis_alike(
+            &format!("{{{{ if .Capabilities.{test} }}}}"),
+            &stock::CATALOG,
+            &[],
+        )
+    }
+
+    #[test]
+    fn a_served_api_and_another_projects_are_alike() {
+        assert!(is_alike(
+            r#"APIVersions.Has "policy/v1/PodDisruptionBudget""#
+        ));
+        assert!(is_alike(r#"APIVersions.Has "monitoring.coreos.com/v1""#));
+    }
+
+    #[test]
+    fn a_removed_api_and_a_computed_one_are_not() {
+        assert!(!is_alike(r#"APIVersions.Has "policy/v1beta1""#));
+        assert!(!is_alike(r#"APIVersions.Has "networking.k8s.io/v1beta1""#));
+        assert!(!is_alike("APIVersions.Has .Values.api"));
+        assert!(!is_alike("APIVersions | toYaml"));
+    }
+
+    #[test]
+    fn a_vendors_version_is_not_plain() {
+        let version = |whole, minor| json!({"gitVersion": whole, "major": "1", "minor": minor});
+        assert!(is_plain(Some(&version("v1.34.3", "34"))));
+        assert!(!is_plain(Some(&version("v1.34.3-eks-1", "34+"))));
+        assert!(!is_plain(Some(&version("v1.34.3+k3s1", "34"))));
+    }
+}
