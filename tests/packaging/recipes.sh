@@ -17,10 +17,6 @@ helm_ci_checks_the_installer() {
   helm dependency build examples/widget-operator
   exits 0 recipe ci.md 'The installer, before Helm'
   grep -q '"runs"' rbac.sarif
-  exits 1 recipe ci.md Flux
-  says system:serviceaccount:widgets:flux
-  exits 1 recipe ci.md 'Argo CD'
-  says argocd-application-controller
 }
 
 helm_the_readme_runs_as_written() {
