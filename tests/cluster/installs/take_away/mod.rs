@@ -48,7 +48,23 @@ fn on_small_charts() {
 #[test]
 #[ignore = "make test-full runs it"]
 fn on_rollbacks() {
-    agree(&CLUSTER, "Rollbacks", &commands(&rollbacks::scenarios()));
+    const IN_FULL: [(&str, Installer); 4] = [
+        ("rollback, changed, added and removed", Installer::Helm4),
+        ("failed install, --atomic", Installer::Helm3),
+        ("failed upgrade, --atomic", Installer::Helm3),
+        ("failed upgrade, --rollback-on-failure", Installer::Helm4),
+    ];
+    // Each run stages a history first, so the other commands are run only with their fix.
+    let scenarios = rollbacks::scenarios();
+    let tallies = judge_all(&commands(&scenarios), 4, name, |&(scenario, installer)| {
+        let trials = Trials::new(&CLUSTER, scenario, installer);
+        if IN_FULL.contains(&(scenario.name.as_str(), installer)) {
+            trials.run()
+        } else {
+            trials.run_with_the_fix()
+        }
+    });
+    println!("\n{}", tally::table("Rollbacks", &tallies));
 }
 
 #[test]
@@ -68,12 +84,13 @@ fn commands(scenarios: &[Scenario]) -> Vec<(&Scenario, Installer)> {
     commands
 }
 
+fn name((scenario, installer): &(&Scenario, Installer)) -> String {
+    format!("{} / {installer}", scenario.name)
+}
+
 fn agree(cluster: &Cluster, title: &str, commands: &[(&Scenario, Installer)]) {
-    let tallies = judge_all(
-        commands,
-        4,
-        |(scenario, installer)| format!("{} / {installer}", scenario.name),
-        |&(scenario, installer)| Trials::new(cluster, scenario, installer).run(),
-    );
+    let tallies = judge_all(commands, 4, name, |&(scenario, installer)| {
+        Trials::new(cluster, scenario, installer).run()
+    });
     println!("\n{}", tally::table(title, &tallies));
 }

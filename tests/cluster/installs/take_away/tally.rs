@@ -51,7 +51,8 @@ const REPEATS: [(Repeat, &str); 4] = [
     (Repeat::MoreTime, "Repeated: more time"),
 ];
 
-/// A Markdown table with a row for each installer. "Compared" leaves out the runs that were repeated or never made.
+/// A Markdown table with a row for each installer that ran. "Compared" leaves out the runs that were repeated or never
+/// made.
 pub fn table(title: &str, tallies: &[Tally]) -> String {
     let mut heads = vec!["Commands", "Compared"];
     heads.extend(OUTCOMES.map(|(_, head)| head));
@@ -61,6 +62,9 @@ pub fn table(title: &str, tallies: &[Tally]) -> String {
 
     for &installer in Installer::ALL {
         let own = || tallies.iter().filter(|tally| tally.installer == installer);
+        if own().count() == 0 {
+            continue;
+        }
         let outcomes: Vec<_> = own().flat_map(|tally| tally.outcomes.clone()).collect();
         let repeats: Vec<_> = own().flat_map(|tally| tally.repeats.clone()).collect();
         let compared = outcomes.len() - count(&outcomes, Outcome::Unknown);

@@ -53,14 +53,19 @@ impl<'a> Trials<'a> {
         }
     }
 
+    /// The first half of [`Self::run`], which takes nothing away.
+    pub fn run_with_the_fix(mut self) -> Tally {
+        self.grant_that_works();
+        Tally {
+            installer: self.installer,
+            outcomes: vec![Outcome::BothPass],
+            repeats: self.repeats,
+        }
+    }
+
     pub fn run(mut self) -> Tally {
         let scenario = self.scenario;
-        let fix = self.fix_that_works();
-        let whole: Grant = fix.union(&scenario.held).cloned().collect();
-        assert!(
-            self.recovers(&whole, None),
-            "FALSE PASS: no recovery after the fix"
-        );
+        let whole = self.grant_that_works();
         let mut outcomes = vec![Outcome::BothPass];
         let mut faults = Vec::new();
         // Any other fix has to allow for objects and releases that it may not read.
@@ -87,6 +92,17 @@ impl<'a> Trials<'a> {
             outcomes,
             repeats: self.repeats,
         }
+    }
+
+    /// The fix and what was held before it, which together carry the command and its recovery.
+    fn grant_that_works(&mut self) -> Grant {
+        let fix = self.fix_that_works();
+        let whole: Grant = fix.union(&self.scenario.held).cloned().collect();
+        assert!(
+            self.recovers(&whole, None),
+            "FALSE PASS: no recovery after the fix"
+        );
+        whole
     }
 
     /// Applies `-o fix`, sees the check pass and the command work, and returns what the fix granted.
@@ -134,10 +150,15 @@ impl<'a> Trials<'a> {
 
     fn without(&mut self, whole: &Grant, taken: &Permission) -> Result<Outcome, String> {
         let mut is_patient = self.installer.helm().is_none();
+        let mut first_code = None;
         for _ in 0..MOST_RACES {
             let stage = self.scenario.stage(self.cluster, self.installer);
             stage.give(whole.iter().filter(|permission| *permission != taken));
             let checked = Checked::new(stage);
+            // Only the last run is compared, so its verdict has to stand for the earlier ones.
+            if *first_code.get_or_insert(checked.check.code) != checked.check.code {
+                return Err(format!("ANOTHER VERDICT on a repeat: {}", checked.check));
+            }
             match checked.check.code {
                 0 => is_patient = true,
                 1 => {}
