@@ -107,6 +107,10 @@ fn waiting_follows_the_strategy() {
     assert_eq!(lists(json!({"install": {"disableWait": true}})), [records]);
     let check = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "current": "true"});
     assert_eq!(lists(json!({"healthCheckExprs": [check]})), [records]);
+    let for_group =
+        |version| json!({"healthCheckExprs": [{"apiVersion": version, "current": "true"}]});
+    assert_eq!(lists(for_group("apps/v1")), [records]);
+    assert_eq!(lists(for_group("tea.example/v1")), [pods, records]);
     assert_eq!(
         lists(json!({"waitStrategy": {"name": "legacy"}})),
         ["list jobs.batch seed in apps", records]
@@ -244,6 +248,13 @@ fn a_release_that_moves_cannot_pass() {
             moves
         );
     }
+}
+
+#[test]
+fn images_that_are_not_applied_get_a_note() {
+    let images = json!([{"kustomize": {"images": [{"name": "web", "newTag": "2"}]}}]);
+    let release = Release::new(json!({"postRenderers": images}), &[config_map("a")]);
+    release.check("").exits(1).says("spec.postRenderers");
 }
 
 #[test]

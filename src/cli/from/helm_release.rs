@@ -78,6 +78,10 @@ fn notes(resource: &HelmRelease, object: &Object) -> Vec<String> {
             "spec.kubeConfig was not read; this check is of your own context's cluster".into(),
         );
     }
+    let mut renderers = spec.post_renderers.iter();
+    if renderers.any(|renderer| !renderer.kustomize.images.is_empty()) {
+        notes.push("the images of spec.postRenderers were not applied to --manifests".into());
+    }
     if spec.install.skip_crds {
         notes.push("Flux ignores spec.install.skipCRDs; spec.install.crds: Skip does that".into());
     }

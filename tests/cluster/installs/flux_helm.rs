@@ -151,6 +151,12 @@ impl Stage<'_> {
         )
     }
 
+    fn make_namespace_admin(&self) {
+        for namespace in [&self.account.namespace, &self.target] {
+            Cluster::shared().bind(&self.account, "admin", Some(namespace));
+        }
+    }
+
     fn give(&self, grant: &Grant) {
         let own = grant.iter().map(|one| {
             one.renamed(HOME, &self.account.namespace)
@@ -379,11 +385,85 @@ fn an_object_that_exists_is_taken_over_unless_that_is_disabled() {
         };
         let stage = case.stage();
         cluster.apply_in(&stage.target, &yaml_stream(&case.objects));
-        for namespace in [&stage.account.namespace, &stage.target] {
-            cluster.bind(&stage.account, "admin", Some(namespace));
-        }
+        stage.make_namespace_admin();
         let report = stage.check().report(code);
         assert_eq!(report.codes().contains(&"object-exists"), is_disabled);
         assert_eq!(stage.replay(&stage.account).is_none(), is_disabled);
     }
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_release_that_was_uninstalled_with_its_history_requires_replace() {
+    let install = "helm install demo CHART";
+    let replacing = "helm install demo CHART --replace";
+    for (replaces, replay, code) in [(false, install, 1), (true, replacing, 0)] {
+        let case = Case {
+            name: "kept history",
+            spec: json!({"install": {"replace": replaces}}),
+            // The stored release makes it an install.
+            action: "upgrade",
+            before: vec![config_map("a")],
+            crd: Crd::None,
+            objects: vec![config_map("a")],
+            replay: vec![replay],
+        };
+        let stage = case.stage();
+        stage.make_namespace_admin();
+        let uninstall = stage
+            .account
+            .helm(Helm::V4, "uninstall demo --keep-history");
+        uninstall.succeeds();
+        let check = stage.check().exits(code);
+        assert_eq!(check.stdout.contains("spec.install.replace"), !replaces);
+        assert_eq!(stage.replay(&stage.account).is_some(), replaces);
+    }
+}
+
+#[test]
+fn one_fix_serves_the_installer_and_the_command_of_a_hook() {
+    let mut hook = job("label").hook("post-install");
+    let pod = &mut hook["spec"]["template"]["spec"];
+    pod["serviceAccountName"] = "hook".into();
+    pod["containers"][0]["command"] = json!(["kubectl", "get", "services"]);
+    let case = Case {
+        name: "workload",
+        spec: json!({}),
+        action: "install",
+        before: Vec::new(),
+        crd: Crd::None,
+        objects: vec![service_account("hook"), hook],
+        replay: Vec::new(),
+    };
+    let (cluster, stage) = (Cluster::shared(), case.stage());
+    let missing = stage.check().report(1).missing();
+    let lists = format!("list services in {}", stage.target);
+    assert!(missing.contains(&lists), "{missing:?}");
+    cluster.apply(&stage.check().words("-o fix").exits(1).stdout);
+    stage.check().report(0);
+    let pod = cluster.in_namespace(&cluster.account(&stage.target, "hook"), &stage.target);
+    pod.kubectl("get services").succeeds();
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn one_lasting_grant_carries_the_release_from_install_to_uninstall() {
+    let case = Case {
+        name: "life",
+        spec: json!({"maxHistory": 2}),
+        action: "install",
+        before: Vec::new(),
+        crd: Crd::None,
+        objects: vec![config_map("a")],
+        replay: vec![
+            RECONCILE,
+            INSTALL,
+            "helm upgrade demo CHART --history-max 2",
+            "helm rollback demo --history-max 2",
+            "helm uninstall demo",
+        ],
+    };
+    let stage = case.stage();
+    Cluster::shared().apply(&stage.check().words("-o rbac").exits(1).stdout);
+    assert_eq!(stage.replay(&stage.account), Some(Vec::new()));
 }

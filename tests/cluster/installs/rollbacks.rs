@@ -6,9 +6,9 @@ use super::operation::Installer::{Helm3, Helm4};
 use super::operation::PATIENT;
 use super::scenario::Scenario;
 use super::scenarios::reader;
-use crate::helm::trial::{service_if, under_both_helms};
-use crate::support::Cluster;
+use crate::helm::trial::{Trial, service_if, under_both_helms};
 use crate::support::objects::*;
+use crate::support::{Cluster, Helm, yaml_stream};
 
 /// For the take-away tests.
 pub fn scenarios() -> Vec<Scenario> {
@@ -146,6 +146,36 @@ fn beside_an_upgrade_the_rollback_is_the_one_that_undoes_it() {
     cluster.grant(&stage.account, &stage.name, &rules.to_string());
     let check = || stage.operation().check(&stage.account);
     check().report(0);
-    let both = check().words("--action rollback").run();
-    both.exits(1).says("services").says("configmaps");
+    let missing = check().words("--action rollback").report(1).missing();
+    let undoing = ["create services", "delete configmaps new"];
+    assert_eq!(
+        missing,
+        undoing.map(|one| format!("{one} in {}", stage.name))
+    );
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn the_rollback_after_an_upgrade_prunes_the_history_that_the_upgrade_filled() {
+    let trial = Trial::new(Helm::V3, &service_if("false"));
+    for _ in 0..9 {
+        trial.admin_runs("upgrade --install demo .");
+    }
+    let rules = json!([
+        rule("get list create update", "", "secrets"),
+        rule("get patch", "", "configmaps")
+    ]);
+    Cluster::shared().grant(&trial.account, &trial.account.namespace, &rules.to_string());
+    let check = |actions| {
+        let check = "check --installer helm3 --release demo --manifests - --action";
+        let manifests = yaml_stream([&config_map("a")]);
+        trial.account.preflight(check).arg(actions).stdin(manifests)
+    };
+    check("upgrade").report(0);
+    let missing = check("upgrade,rollback").report(1).missing();
+    let oldest = "secrets sh.helm.release.v1.demo.v1";
+    let namespace = &trial.account.namespace;
+    assert_eq!(missing, [format!("delete {oldest} in {namespace}")]);
+    trial.real("upgrade demo .").succeeds();
+    trial.both_lack("secrets", "rollback demo");
 }

@@ -47,16 +47,20 @@ impl Command<'_, '_> {
             }
             return history;
         }
-        if !actions.contains(&Action::Upgrade) {
-            let message = format!(
-                "a release named {} exists already, and is {}",
-                options.release, last.status
-            );
-            self.run.fault(
-                Finding::error(Code::ReleaseState, message)
-                    .with_hint("upgrade it, or uninstall it first"),
-            );
-        }
+        let hint = if last.status == "uninstalled" {
+            format!("add {}, or delete its history", self.caller.replace)
+        } else if actions.contains(&Action::Upgrade) {
+            // The upgrade that is checked too is the command that will run.
+            return Vec::new();
+        } else {
+            "upgrade it, or uninstall it first".into()
+        };
+        let message = format!(
+            "a release named {} exists already, and is {}",
+            options.release, last.status
+        );
+        self.run
+            .fault(Finding::error(Code::ReleaseState, message).with_hint(hint));
         Vec::new()
     }
 
@@ -137,21 +141,33 @@ impl Command<'_, '_> {
         current
     }
 
+    /// Helm makes room for the command's revision, and spares the one that is deployed.
     pub fn prune_history(&mut self, history: Option<&[Revision]>) {
-        let limit = self.options.history_max.unwrap_or(DEFAULT_HISTORY_MAX);
-        if limit == 0 {
-            return;
-        }
         if let Some(history) = history {
             let kept = deployed(history).map(|revision| revision.number);
             let others = history
                 .iter()
                 .map(|revision| Some(revision.number))
                 .filter(|number| *number != kept);
-            self.purge(others.take((history.len() + 1).saturating_sub(limit)));
-        } else if self.run.knowledge.cluster == Cluster::Any {
+            self.purge(others.take(self.excess(history.len() + 1)));
+        } else if self.run.knowledge.cluster == Cluster::Any && self.options.history_max != Some(0)
+        {
             // An account that upgrades again and again reaches the limit.
             self.purge([None]);
+        }
+    }
+
+    /// The upgrade has added a revision to `history`, and that is the one that is spared.
+    pub fn prune_history_after_upgrade(&mut self, history: &[Revision]) {
+        let oldest = history.iter().take(self.excess(history.len() + 2));
+        self.purge(oldest.map(|revision| Some(revision.number)));
+    }
+
+    /// How many of so many revisions are over the limit.
+    fn excess(&self, revisions: usize) -> usize {
+        match self.options.history_max.unwrap_or(DEFAULT_HISTORY_MAX) {
+            0 => 0,
+            limit => revisions.saturating_sub(limit),
         }
     }
 

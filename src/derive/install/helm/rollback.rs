@@ -46,7 +46,7 @@ impl Command<'_, '_> {
         };
         if self.run.install.actions.contains(&Action::Upgrade) {
             let upgraded = self.assume_upgraded(&history)?;
-            self.prune_history(Some(&history));
+            self.prune_history_after_upgrade(&history);
             return self.undo_upgrade(&history, &upgraded);
         }
         let Some(wanted) = self.wanted_revision(&history, last) else {

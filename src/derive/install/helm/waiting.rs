@@ -99,8 +99,7 @@ impl Command<'_, '_> {
             .collect();
         if let (Wait::Watcher, Some(poller)) = (waiter, &self.caller.poller) {
             for target in &targets {
-                let kind = (target.key.group.clone(), target.key.kind.clone());
-                if poller.self_contained_kinds.contains(&kind) {
+                if poller.reads_only_the_object(&target.key) {
                     self.run.request(&["get"], target, POLLS);
                 } else {
                     self.run.poll(target, POLLS);

@@ -53,6 +53,7 @@ impl FluxHelm {
             drops_force: true,
             create_namespace: "spec.install.createNamespace",
             take_ownership: "leave out disableTakeOwnership",
+            replace: "spec.install.replace",
         };
         let helm = Helm::new(Major::V4, &resource.common_options()).called_by(caller);
         Self { helm, resource }

@@ -86,6 +86,7 @@ pub enum WaitStrategy {
 #[serde(rename_all = "camelCase")]
 pub struct HealthCheck {
     pub api_version: Text,
+    #[serde(default)]
     pub kind: Text,
 }
 
@@ -106,8 +107,7 @@ pub struct PostRenderer {
 #[serde(default, deny_unknown_fields)]
 pub struct Kustomize {
     pub patches: Vec<IgnoredAny>,
-    #[serde(rename = "images")]
-    _images: IgnoredAny,
+    pub images: Vec<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
