@@ -27,7 +27,7 @@ pub async fn results(
     };
     let mut results = results_from(&facts, inputs, accounts, source, policy).await?;
     if policy.prints_lasting_grant && !results.is_unjudged {
-        results.lasting = lasting::grant(inputs, accounts, source, &facts, policy).await?;
+        lasting::add_to(&mut results, inputs, accounts, source, &facts, policy).await?;
     }
     Ok(results)
 }
@@ -179,7 +179,7 @@ fn has_checked_anything(results: &Results, plan: &Plan) -> bool {
 }
 
 /// Keeps the worst first.
-fn add_finding(results: &mut Results, finding: Finding) {
+pub(super) fn add_finding(results: &mut Results, finding: Finding) {
     let place = results
         .findings
         .partition_point(|other| other.severity <= finding.severity);

@@ -152,7 +152,14 @@ const RISKS: &[(Requests, &str)] = &[
         "a CRD is shared by all namespaces, and its objects can be read or lost through it",
     ),
     (
-        Requests(&["update", "patch"], &[("", &["namespaces"])]),
+        // The subresources store the labels too.
+        Requests(
+            &["update", "patch"],
+            &[(
+                "",
+                &["namespaces", "namespaces/finalize", "namespaces/status"],
+            )],
+        ),
         "a Namespace's labels set its Pod Security level, and NetworkPolicies trust them",
     ),
     (

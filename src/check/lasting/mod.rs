@@ -2,19 +2,22 @@
 
 mod names;
 mod register;
+mod users;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-pub use names::{Owner, Place};
+pub use names::{Installed, Owner, Place};
 pub use register::ANNOTATION;
+pub use users::User;
 
 use super::Fix;
+use super::answer::Unmet;
 use super::scenario::Judged;
 use crate::derive::life::Life;
 use crate::facts::Facts;
-use crate::model::{Cause, Code, Finding, Key, Permission, Plan, Rule, Scope, Text, Who};
+use crate::model::{Cause, Code, Finding, Key, Permission, Plan, Scope, Who};
 use crate::rbac::given::{Given, Rbac};
-use crate::rbac::rules::{self, Test};
+use users::Users;
 
 /// The findings that mean that needs are missing from a plan.
 const LOSING_NEEDS: [Code; 6] = [
@@ -26,9 +29,6 @@ const LOSING_NEEDS: [Code; 6] = [
     Code::AuditLogIncomplete,
 ];
 
-/// By whose they are, and by API group and resource: each permission, and what needs it.
-type Users = HashMap<(Who, Text, Text), BTreeMap<Permission, BTreeSet<Text>>>;
-
 pub struct Lasting {
     pub owner: Owner,
     pub fix: Fix,
@@ -38,7 +38,9 @@ pub struct Lasting {
     pub register: Option<(Place, String)>,
     /// The roles of the applied grant that this one has no rule for.
     pub retired: BTreeSet<Place>,
-    users: Users,
+    /// The live roles that have a name of this grant and are not its own.
+    pub overwritten: BTreeSet<Key>,
+    pub users: Users,
 }
 
 /// The permissions of some plans, with no rights taken for granted.
@@ -54,7 +56,7 @@ impl<'a> Gathering<'a> {
         Self {
             life,
             facts,
-            users: Users::new(),
+            users: Users::default(),
             omissions: life.omissions.clone(),
         }
     }
@@ -72,17 +74,16 @@ impl<'a> Gathering<'a> {
                 let given = given
                     .entry(&cause.who)
                     .or_insert_with(|| given_to(&cause.who, shipped, self.facts));
-                let user = self.user_of(cause);
                 for gap in shortfall.outcome.gaps {
-                    match gap.permission {
-                        Some(permission)
-                            if given
-                                .as_ref()
-                                .is_some_and(|given| given.allows(&permission)) => {}
-                        Some(permission) => self.need(&cause.who, permission, &user),
-                        None => {
-                            self.omit(format!("a need that could not be worked out, of {user}"))
-                        }
+                    let Some(permission) = gap.permission else {
+                        self.omit_need(cause, &gap.unmet);
+                        continue;
+                    };
+                    if !given
+                        .as_ref()
+                        .is_some_and(|given| given.allows(&permission))
+                    {
+                        self.need(cause, permission);
                     }
                 }
             }
@@ -102,46 +103,41 @@ impl<'a> Gathering<'a> {
         self.omissions.insert(what);
     }
 
-    fn user_of(&self, cause: &Cause) -> Text {
-        match &cause.object {
-            Some(object) if self.life.earlier_objects.contains(object) => {
-                format!("{object} (earlier revision)").into()
-            }
-            Some(object) => object.clone(),
-            None => cause.reason.clone(),
-        }
+    /// For a need that no permission stands for.
+    fn omit_need(&mut self, cause: &Cause, unmet: &Unmet) {
+        self.omit(match unmet {
+            Unmet::Unverified(why) | Unmet::Failed(why) => format!("some needs, since {why}"),
+            Unmet::Refused(_) => format!("a need that no rule meets: {}", cause.reason),
+        });
     }
 
-    fn need(&mut self, who: &Who, mut permission: Permission, user: &Text) {
-        if *who == Who::Own {
+    fn need(&mut self, cause: &Cause, mut permission: Permission) {
+        if cause.who == Who::Own {
             permission = self.life.for_later_names(permission);
         }
-        let of_resource = self
-            .users
-            .entry((who.clone(), permission.group.clone(), permission.path()))
-            .or_default();
-        of_resource
-            .entry(permission)
-            .or_default()
-            .insert(user.clone());
+        let user = match &cause.object {
+            Some(object) if self.life.earlier_objects.contains(object) => {
+                User::Object(format!("{object} (earlier revision)").into())
+            }
+            Some(object) => User::Object(object.clone()),
+            None => User::Reason(cause.reason.clone()),
+        };
+        self.users.add(&cause.who, permission, user);
     }
 
     /// `plan` says which namespaces do not exist yet.
     pub fn finish(self, owner: Owner, plan: &Plan) -> Lasting {
-        let mut choices = Vec::new();
-        for ((who, ..), permissions) in &self.users {
-            choices.extend(
-                permissions
-                    .keys()
-                    .map(|permission| (who.clone(), vec![vec![permission.clone()]])),
-            );
-        }
+        let permissions = self.users.permissions();
+        let choices = permissions
+            .map(|(who, permission)| (who.clone(), vec![vec![permission.clone()]]))
+            .collect();
         let mut lasting = Lasting {
             owner,
             fix: Fix::new(choices, plan),
             omissions: self.omissions,
             register: None,
             retired: BTreeSet::new(),
+            overwritten: BTreeSet::new(),
             users: self.users,
         };
         lasting.keep_register(self.facts);
@@ -154,21 +150,4 @@ fn given_to(who: &Who, shipped: &Rbac, facts: &Facts) -> Option<Given> {
     let identity = facts.identity_of(who);
     let (namespace, name) = identity.account()?;
     Some(shipped.given_to(&Key::service_account(&Scope::of(namespace), name)))
-}
-
-impl Lasting {
-    /// What needs a rule about one resource, sorted.
-    pub fn users_of(&self, who: &Who, scope: &Scope, rule: &Rule) -> BTreeSet<&Text> {
-        let first = |list: &[Text]| list.first().cloned().unwrap_or_default();
-        let of_resource =
-            self.users
-                .get(&(who.clone(), first(&rule.api_groups), first(&rule.resources)));
-        let served = of_resource.into_iter().flatten().filter(|(permission, _)| {
-            scope.contains(&permission.scope) && rules::covers(rule, permission, Test::Escalation)
-        });
-        served
-            .flat_map(|(_, users)| users)
-            .filter(|user| !user.is_empty())
-            .collect()
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Identity, Key, RBAC_GROUP, Scope, Text, Who};
+use crate::model::{Identity, Key, Object, RBAC_GROUP, Scope, Text, Who};
 use crate::rbac::binding::role_kind;
 use crate::rbac::grant::{ROLE_PREFIX, Subject, hashed_name, is_dns_name, is_label_value};
 
@@ -11,10 +11,46 @@ use crate::rbac::grant::{ROLE_PREFIX, Subject, hashed_name, is_dns_name, is_labe
 pub struct Owner {
     /// That of the installer's roles. The others begin with it.
     pub name: Text,
+    pub is_name_given: bool,
     pub namespace: Text,
-    pub release: Option<Text>,
-    /// Neither a release nor the user has given the name, so other inputs may get the same.
-    pub is_unnamed: bool,
+    pub installed: Installed,
+}
+
+/// What the grant is for.
+#[derive(Clone)]
+pub enum Installed {
+    Release(Text),
+    /// An Application or a Kustomization. It may well install a release of its own name, which has another grant.
+    Declared(Key),
+    /// Plain manifests or a template. Only this little tells them from others.
+    Unnamed {
+        subject: Subject,
+        template: Text,
+    },
+}
+
+impl Installed {
+    /// What follows the namespace in a default name. A namespace has no dot and no colon, so the first of those ends
+    /// it.
+    fn in_a_name(&self) -> String {
+        match self {
+            Self::Release(name) if is_dns_name(name) => format!(".{name}"),
+            Self::Release(name) => format!(":{}", hashed_name(name, name)),
+            Self::Declared(key) => {
+                let kind = key.kind.to_ascii_lowercase();
+                let whole = format!("{kind}.{}.{}", key.scope.as_field(), key.name);
+                if is_dns_name(&whole) {
+                    format!(":{whole}")
+                } else {
+                    format!(":{}", hashed_name(&whole, &whole))
+                }
+            }
+            Self::Unnamed { subject, template } => {
+                let label = format!("{template} {}", subject.name());
+                format!(":{}", hashed_name(&label, &(template, subject.to_string())))
+            }
+        }
+    }
 }
 
 /// One role of a grant, and its binding.
@@ -26,50 +62,34 @@ pub struct Place {
 }
 
 impl Owner {
-    /// A namespace has no dot and no colon, so the first of those ends it.
-    pub fn new(
-        given: Option<&Text>,
-        namespace: &Text,
-        release: Option<&Text>,
-        subject: &Subject,
-        template: &str,
-    ) -> Self {
-        let name = match (given, release) {
-            (Some(given), _) => given.to_string(),
-            (None, Some(release)) if is_dns_name(release) => {
-                format!("{ROLE_PREFIX}{namespace}.{release}")
-            }
-            (None, Some(release)) => {
-                format!("{ROLE_PREFIX}{namespace}:{}", hashed_name(release, release))
-            }
-            (None, None) => {
-                let whose = hashed_name(
-                    &format!("{template} {}", subject.name()),
-                    &(template, subject.to_string()),
-                );
-                format!("{ROLE_PREFIX}{namespace}:{whose}")
-            }
-        };
+    pub fn new(given: Option<&Text>, namespace: &Text, installed: Installed) -> Self {
+        let default = || format!("{ROLE_PREFIX}{namespace}{}", installed.in_a_name()).into();
         Self {
-            name: name.into(),
+            name: given.cloned().unwrap_or_else(default),
+            is_name_given: given.is_some(),
             namespace: namespace.clone(),
-            release: release.cloned(),
-            is_unnamed: given.is_none() && release.is_none(),
+            installed,
         }
     }
 
     /// Not `app.kubernetes.io/instance`, by which Argo CD would take the roles for the release's own.
     pub fn labels(&self) -> BTreeMap<String, String> {
-        let labels = [
-            ("namespace", Some(&self.namespace)),
-            ("release", self.release.as_ref()),
-        ];
-        let valid = labels
+        let release = match &self.installed {
+            Installed::Release(name) | Installed::Declared(Key { name, .. }) => name.as_str(),
+            Installed::Unnamed { .. } => "",
+        };
+        [("namespace", self.namespace.as_str()), ("release", release)]
             .into_iter()
-            .filter_map(|(key, value)| Some((key, value.filter(|value| is_label_value(value))?)));
-        valid
+            .filter(|(_, value)| is_label_value(value))
             .map(|(key, value)| (format!("rbac-preflight/{key}"), value.to_string()))
             .collect()
+    }
+
+    /// Whether a live role is of an earlier version of this grant. A name that the user gave may be anybody's.
+    pub fn owns(&self, role: &Object) -> bool {
+        let own = self.labels();
+        let mut labels = own.iter();
+        !own.is_empty() && labels.all(|(key, value)| role.metadata.labels.get(key) == Some(value))
     }
 
     pub fn role(&self, place: &Place) -> Key {

@@ -1,12 +1,12 @@
 //! How one version of a grant finds the roles of the last.
 //!
-//! `kubectl apply` deletes nothing, so a role that is no longer needed has to be written once more, with no rules. A
-//! tenant cannot list roles to find it. So one role of a grant lists the others in an annotation, and lets its subject
-//! read it.
+//! `kubectl apply` deletes nothing, so a role that is no longer needed has to be written once more, with no rules and
+//! no subject. A tenant cannot list roles to find it. So one role of a grant lists the others in an annotation, and lets
+//! an installer read it.
 
 use std::collections::BTreeSet;
 
-use super::{Lasting, Place};
+use super::{Lasting, Place, User};
 use crate::facts::Facts;
 use crate::model::{Access, Key, RBAC_GROUP, Read, Reader, Scope, Who};
 use crate::rbac::grant::is_dns_name;
@@ -16,7 +16,7 @@ pub const ANNOTATION: &str = "rbac-preflight/roles";
 /// `kubectl apply` keeps a second copy, and the server allows 256 KiB of annotations.
 const LONGEST_LIST: usize = 64 * 1024;
 
-const READS_THE_LIST: &str = "the next -o rbac, which finds this grant's roles here";
+const READS_THE_LIST: &str = "the next -o rbac finds this grant's roles in this one";
 
 impl Lasting {
     pub(super) fn keep_register(&mut self, facts: &Facts) {
@@ -28,88 +28,83 @@ impl Lasting {
                 .collect();
             places.extend(scopes.into_iter().map(|scope| Place::new(who, scope)));
         }
-        let [home, cluster] = [Scope::of(&self.owner.namespace), Scope::Cluster]
+        let usual_keepers = [Scope::of(&self.owner.namespace), Scope::Cluster]
             .map(|scope| Place::new(&Who::Own, &scope));
-        let mut keepers = [&home, &cluster]
-            .into_iter()
-            .filter(|place| places.contains(place));
-        let keeper = keepers.next().or(places.first());
+        self.compare_with_applied(&places, &usual_keepers, facts);
 
-        let possible_keepers: BTreeSet<&Place> =
-            [&home, &cluster].into_iter().chain(keeper).collect();
-        for place in possible_keepers {
-            let applied = self.applied_places(place, facts);
-            self.retired
-                .extend(applied.into_iter().filter(|place| !places.contains(place)));
-        }
-        // A role goes with its namespace, and could not be written there.
-        self.retired.retain(|place| {
-            let namespace = place.scope.namespace();
-            !namespace.is_some_and(|name| {
-                matches!(
-                    facts.get(&Key::namespace(name), Reader::Anyone),
-                    Read::Absent
-                )
-            })
-        });
-
-        if let Some(keeper) = keeper.filter(|keeper| places.len() > 1 || **keeper != home) {
+        let is_one_role_at_home = places.len() == 1 && places.contains(&usual_keepers[0]);
+        let usual = usual_keepers.iter().find(|place| places.contains(place));
+        if let Some(keeper) = usual.or(places.first())
+            && !is_one_role_at_home
+        {
             self.write_register(keeper, &places);
         }
     }
 
-    /// The role at `place`, if it is live and has rules, and the roles that it lists.
-    fn applied_places(&mut self, place: &Place, facts: &Facts) -> Vec<Place> {
-        let key = self.owner.role(place);
-        match facts.get(&key, Reader::Anyone) {
-            Read::Found(role) if role.role().is_some_and(|role| !role.rules.is_empty()) => {
-                let listed = role
-                    .annotation(ANNOTATION)
-                    .unwrap_or_default()
-                    .split_whitespace();
-                listed
-                    .filter_map(read_entry)
-                    .chain([place.clone()])
-                    .collect()
+    /// Finds the roles that this version retires, and those of others that it would overwrite.
+    fn compare_with_applied(&mut self, places: &BTreeSet<Place>, usual: &[Place], facts: &Facts) {
+        let mut applied = BTreeSet::new();
+        for place in places.iter().chain(usual) {
+            let key = self.owner.role(place);
+            let Read::Found(role) = facts.get(&key, Reader::Anyone) else {
+                continue;
+            };
+            if self.owner.owns(&role) {
+                let list = role.annotation(ANNOTATION).unwrap_or_default();
+                applied.extend(list.split_whitespace().filter_map(read_entry));
+                applied.insert(place.clone());
+            } else if places.contains(place) {
+                self.overwritten.insert(key);
             }
-            // The subject of a grant that has a list may read it.
-            Read::Found(_) | Read::Absent | Read::Forbidden | Read::Pending => Vec::new(),
-            Read::Failed(cause) => {
-                self.omissions.insert(format!(
-                    "emptying the roles that are no longer needed, since {cause}"
-                ));
-                Vec::new()
+        }
+        applied.retain(|place| !places.contains(place) && self.may_give_rights(place, facts));
+        self.retired = applied;
+    }
+
+    fn may_give_rights(&self, place: &Place, facts: &Facts) -> bool {
+        match facts.get(&self.owner.role(place), Reader::Anyone) {
+            Read::Found(role) => {
+                self.owner.owns(&role) && role.role().is_some_and(|role| !role.rules.is_empty())
             }
+            Read::Absent | Read::Pending => false,
+            // A role goes with its namespace, and could not be written there.
+            Read::Forbidden | Read::Failed(_) => place.scope.namespace().is_none_or(|name| {
+                let namespace = facts.get(&Key::namespace(name), Reader::Anyone);
+                !matches!(namespace, Read::Absent)
+            }),
         }
     }
 
     fn write_register(&mut self, keeper: &Place, places: &BTreeSet<Place>) {
         let list = Vec::from_iter(places.iter().map(entry)).join(" ");
         if list.len() > LONGEST_LIST {
-            self.omissions.insert("emptying these roles once they are no longer needed, since they are too many to list".into());
+            let what = "emptying these roles once they are no longer needed, since they are too many to list";
+            self.omissions.insert(what.into());
+        } else {
+            self.register = Some((keeper.clone(), list));
+        }
+    }
+
+    /// Lets the installer print the next version itself.
+    pub fn let_subject_read_register(&mut self) {
+        let Some((keeper, _)) = &self.register else {
+            return;
+        };
+        if !keeper.suffix.is_empty() {
             return;
         }
-        self.register = Some((keeper.clone(), list));
-        if keeper.suffix.is_empty() {
-            let resource = if keeper.scope.is_cluster() {
-                "clusterroles"
-            } else {
-                "roles"
-            };
-            let read = Access::new("get", RBAC_GROUP, resource)
-                .named(&self.owner.name)
-                .within(&keeper.scope);
-            self.fix
-                .grants
-                .entry(Who::Own)
-                .or_default()
-                .insert(read.clone());
-            let users = self
-                .users
-                .entry((Who::Own, RBAC_GROUP.into(), resource.into()))
-                .or_default();
-            users.entry(read).or_default().insert(READS_THE_LIST.into());
-        }
+        let resource = if keeper.scope.is_cluster() {
+            "clusterroles"
+        } else {
+            "roles"
+        };
+        let read = Access::new("get", RBAC_GROUP, resource)
+            .named(&self.owner.name)
+            .within(&keeper.scope);
+        let granted = self.fix.grants.entry(Who::Own).or_default();
+        granted.insert(read.clone());
+        self.users
+            .add(&Who::Own, read, User::Reason(READS_THE_LIST.into()));
     }
 }
 

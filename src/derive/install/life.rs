@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::gitops::{Declaration, GitOps};
 use super::installer::Tool;
-use super::{Action, Install, Options};
+use super::knowledge::Knowledge;
+use super::{Action, Install, Installer, Options};
 use crate::derive::life::Life;
 use crate::derive::server::{self, Demand};
 use crate::derive::world::{Placed, World};
-use crate::model::{Cause, Need, Object, Plan, Requirement, Scenario, Text};
+use crate::model::{Cause, Need, Object, Plan, Read, Requirement, Scenario, Text};
 
 /// Manifests that a command may write or delete, and the flags with which it would.
 pub struct Version {
@@ -27,15 +29,36 @@ pub struct Stored {
 }
 
 impl Install {
-    /// The namespace that the release belongs to, if that is not the run's.
+    /// The namespace that the release belongs to, if that is not the run's. The run's may be that of any context.
     pub fn own_namespace(&self) -> Option<&Text> {
+        let has_no_target = match &self.options.gitops {
+            Some(GitOps::ArgoCd(application)) => {
+                let destination = application.destination.as_ref();
+                destination.is_some_and(|destination| destination.namespace.is_empty())
+            }
+            Some(GitOps::FluxKustomize(kustomization)) => {
+                kustomization.build.target_namespace.is_none()
+            }
+            Some(GitOps::FluxHelm(_)) | None => false,
+        };
+        if has_no_target {
+            return self.tracker()?.key.scope.namespace();
+        }
         self.release_namespace.as_ref()
+    }
+
+    /// The Application or Kustomization whose status lists what is installed.
+    pub fn tracker(&self) -> Option<&Declaration> {
+        match self.options.gitops.as_ref()? {
+            GitOps::ArgoCd(application) => application.declaration.as_ref(),
+            GitOps::FluxKustomize(kustomization) => kustomization.declaration.as_ref(),
+            GitOps::FluxHelm(_) => None,
+        }
     }
 
     /// Plays each command on each version, as on any cluster.
     pub(in crate::derive) fn derive_life(
         &self,
-
         world: &World<'_>,
         plan: &mut Plan,
         life: &mut Life,
@@ -50,6 +73,7 @@ impl Install {
                 self.with(objects, &self.options, &self.tools)
                     .live_through(world, plan, life)?;
             }
+            self.apply_by_kubectl(world, plan)?;
         }
 
         let rendered = self.objects.iter().chain(renders.iter().flatten());
@@ -67,6 +91,7 @@ impl Install {
         }
         life.is_unknown |= !is_given && !is_stored;
         self.derive_on_this_cluster(world, plan)?;
+        self.derive_from_the_status(world, plan, life)?;
         if is_given {
             let objects = plan.scenarios[first_stored..]
                 .iter()
@@ -129,6 +154,18 @@ impl Install {
         Ok(())
     }
 
+    /// `kubectl create` and `kubectl delete` are each one end of a life, and `kubectl apply` does the rest.
+    fn apply_by_kubectl(&self, world: &World<'_>, plan: &mut Plan) -> Result<()> {
+        if self.installer != Some(Installer::Kubectl) {
+            return Ok(());
+        }
+        let mut named = self.objects.clone();
+        named.retain(|object| !object.metadata.name.is_empty());
+        let kubectl = Installer::Kubectl.tool(&self.options);
+        self.with(&named, &self.options, &[kubectl])
+            .derive(world, plan)
+    }
+
     /// What no command asks for while it succeeds, and while the stored object is like its manifest.
     fn demands_of_mishaps(&self, target: &Placed) -> impl Iterator<Item = Demand> {
         let mut demands = Vec::from_iter(server::demands_over_the_unread(target));
@@ -154,6 +191,45 @@ impl Install {
             if scenario.foresees.is_none() {
                 plan.scenarios.push(scenario);
             }
+        }
+        Ok(())
+    }
+
+    /// What has left git, which a controller prunes at the next sync, or else deletes with all the rest.
+    fn derive_from_the_status(
+        &self,
+        world: &World<'_>,
+        plan: &mut Plan,
+        life: &mut Life,
+    ) -> Result<()> {
+        if !matches!(
+            self.installer,
+            Some(Installer::ArgoCd | Installer::FluxKustomize)
+        ) {
+            return Ok(());
+        }
+        let omission = |why: &str| format!("deleting what has left git, since {why}");
+        let Some(tracker) = self.tracker() else {
+            life.omissions.insert(omission("--from is not given"));
+            return Ok(());
+        };
+        match tracker.status(Knowledge::of(&world.facts, false), world) {
+            Read::Found(_) => {
+                for action in [Action::Upgrade, Action::Uninstall] {
+                    let command = Self {
+                        actions: vec![action],
+                        is_for_any_cluster: false,
+                        ..self.clone()
+                    };
+                    command.derive_on_this_cluster(world, plan)?;
+                }
+            }
+            Read::Forbidden => {
+                let why = format!("the status of {} was not read", tracker.key);
+                life.omissions.insert(omission(&why));
+            }
+            // A failed read is a finding of its own.
+            Read::Absent | Read::Failed(_) | Read::Pending => {}
         }
         Ok(())
     }

@@ -32,6 +32,7 @@ fn each_of_kubernetes_escalation_risks_is_marked() {
         ("delete", ADMISSION, "validatingadmissionpolicybindings"),
         ("create", "apiregistration.k8s.io", "apiservices"),
         ("patch", "", "namespaces"),
+        ("patch", "", "namespaces/status"),
         ("*", "example.com", "kettles"),
     ] {
         assert!(is_marked(verb, group, resource), "{verb} {resource}");

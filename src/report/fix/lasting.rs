@@ -8,12 +8,15 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::roles::{self, Pair, wrapped_comment};
-use crate::check::lasting::{ANNOTATION, Lasting, Owner, Place};
-use crate::model::{Access, Rule, Severity, Text};
+use crate::check::lasting::{ANNOTATION, Installed, Lasting, Place, User};
+use crate::model::{Access, Rule, Severity, Text, some_of};
 use crate::rbac::rules;
 use crate::report::Report;
 
-const MOST_USERS: usize = 20;
+const MOST_OBJECTS: usize = 20;
+const MOST_REASONS: usize = 5;
+
+const SHARED_NAME: &str = "other inputs for this subject and namespace get a grant of the same name; give each a --grant-name";
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let Some(lasting) = &report.results.lasting else {
@@ -21,7 +24,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     };
     let (fix, owner) = (&lasting.fix, &lasting.owner);
     for sentence in heading(report, lasting) {
-        wrapped_comment(sentence.split(' '), out)?;
+        wrapped_comment(&sentence, out)?;
     }
     // The next version lacks the Namespace, and a GitOps controller would delete it with all that is in it.
     let kept = json!({"argocd.argoproj.io/sync-options": "Prune=false", "kustomize.toolkit.fluxcd.io/prune": "disabled"});
@@ -42,14 +45,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
                 pair.role["metadata"]["annotations"][ANNOTATION] = list.as_str().into();
             }
             let explain = |rule: &Rule, out: &mut dyn Write| {
-                write_users(lasting.users_of(who, scope, rule), out)
+                write_users(lasting.users.of(who, scope, rule), out)
             };
             pair.write(&rules_by_resource(accesses), explain, out)?;
         }
     }
     for place in &lasting.retired {
-        let why = "Nothing needs this role any more, so applying this empties it. You may delete it and its binding.";
-        roles::write_empty_role(&owner.role(place).name, &place.scope, &labels, why, out)?;
+        roles::write_retired(&owner.role(place).name, &place.scope, &labels, out)?;
     }
     if fix.grants.is_empty() && lasting.retired.is_empty() {
         roles::write_nothing(&fix.scope_near(&owner.namespace), out)?;
@@ -62,7 +64,10 @@ pub fn notes(report: &Report) -> Vec<String> {
     let Some(lasting) = &report.results.lasting else {
         return vec!["-o rbac has no grant, since the release's objects are not known".into()];
     };
-    let mut notes = roles::warnings(report, &lasting.fix);
+    let mut notes = warnings(report, lasting);
+    if is_easily_replaced(lasting) {
+        notes.push(format!("-o rbac: {SHARED_NAME}"));
+    }
     notes.extend(
         lasting
             .omissions
@@ -74,7 +79,7 @@ pub fn notes(report: &Report) -> Vec<String> {
 
 /// It has no object on purpose: `kubectl apply` must fail, and leave the last grant as it is.
 fn write_why_not(report: &Report, out: &mut dyn Write) -> Result<()> {
-    roles::comment(
+    wrapped_comment(
         "There is no grant, since the release's objects are not known. -o fix may grant the reads that it takes.",
         out,
     )?;
@@ -86,20 +91,31 @@ fn write_why_not(report: &Report, out: &mut dyn Write) -> Result<()> {
         .try_for_each(|finding| roles::comment(&finding.message, out))
 }
 
+fn warnings(report: &Report, lasting: &Lasting) -> Vec<String> {
+    let mut warnings = roles::warnings(report, &lasting.fix);
+    warnings.extend(lasting.overwritten.iter().map(|role| {
+        let place = role.scope.namespace();
+        let place = place.map_or(String::new(), |name| format!(" in namespace {name}"));
+        format!("applying this overwrites {role}{place}, which is not this release's; choose another --grant-name")
+    }));
+    warnings
+}
+
+fn is_easily_replaced(lasting: &Lasting) -> bool {
+    matches!(lasting.owner.installed, Installed::Unnamed { .. }) && !lasting.owner.is_name_given
+}
+
 fn heading(report: &Report, lasting: &Lasting) -> Vec<String> {
-    let Owner {
-        namespace,
-        release,
-        is_unnamed,
-        ..
-    } = &lasting.owner;
-    let warnings = roles::warnings(report, &lasting.fix).into_iter();
+    let warnings = warnings(report, lasting).into_iter();
     let mut sentences: Vec<String> = warnings
         .map(|warning| format!("WARNING: {warning}."))
         .collect();
-    let what = release.as_ref().map_or("these inputs".into(), |release| {
-        format!("release {release}")
-    });
+    let namespace = &lasting.owner.namespace;
+    let what = match &lasting.owner.installed {
+        Installed::Release(name) => format!("release {name}"),
+        Installed::Declared(key) => key.to_string(),
+        Installed::Unnamed { .. } => "these inputs".into(),
+    };
     let extent = if report.policy.grants_only_its_actions {
         "the commands that --action names"
     } else {
@@ -109,8 +125,8 @@ fn heading(report: &Report, lasting: &Lasting) -> Vec<String> {
         "The grant for {what} in namespace {namespace}: {extent}."
     ));
     sentences.push("Print it again when the input changes. Applying that replaces this.".into());
-    if *is_unnamed {
-        sentences.push("Other inputs for this subject and namespace would replace it too; give each a --grant-name.".into());
+    if is_easily_replaced(lasting) {
+        sentences.push(format!("Note that {SHARED_NAME}."));
     }
     sentences.extend(
         lasting
@@ -133,19 +149,23 @@ fn rules_by_resource(accesses: BTreeSet<&Access>) -> Vec<Rule> {
     by_resource.into_values().flat_map(rules::fold).collect()
 }
 
-fn write_users(users: BTreeSet<&Text>, out: &mut dyn Write) -> Result<()> {
-    let mut words: Vec<String> = users
-        .iter()
-        .take(MOST_USERS)
-        .map(|user| format!("{user},"))
-        .collect();
-    match words.last_mut() {
-        None => return Ok(()),
-        Some(_) if users.len() > MOST_USERS => {
-            words.push(format!("and {} more", users.len() - MOST_USERS))
+fn write_users(users: BTreeSet<&User>, out: &mut dyn Write) -> Result<()> {
+    let (mut objects, mut reasons) = (Vec::new(), Vec::new());
+    for user in users {
+        match user {
+            User::Object(label) => objects.push(label.as_str()),
+            User::Reason(reason) if reason.is_empty() => {}
+            User::Reason(reason) => reasons.push(reason),
         }
-        Some(last) => _ = last.pop(),
     }
-    let words = words.iter().flat_map(|word| word.split(' '));
-    wrapped_comment(["for:"].into_iter().chain(words), out)
+    if !objects.is_empty() {
+        wrapped_comment(&format!("for: {}", some_of(objects, MOST_OBJECTS)), out)?;
+    }
+    for reason in reasons.iter().take(MOST_REASONS) {
+        wrapped_comment(&format!("because: {reason}"), out)?;
+    }
+    if reasons.len() > MOST_REASONS {
+        roles::comment(&format!("and {} more", reasons.len() - MOST_REASONS), out)?;
+    }
+    Ok(())
 }

@@ -22,6 +22,10 @@ const MOST_OTHER_FINDINGS: usize = 20;
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let fix = &report.results.fix;
     write_heading(report, out)?;
+    // Nothing says that there is nothing to grant, so `kubectl apply` should fail.
+    if report.results.is_unjudged {
+        return Ok(());
+    }
     if fix.grants.is_empty() {
         return roles::write_nothing(&fix.scope_near(&report.results.namespace), out);
     }

@@ -21,12 +21,9 @@ pub fn comment(text: &str, out: &mut dyn Write) -> Result<()> {
 }
 
 /// A comment on as many lines as its words take.
-pub fn wrapped_comment<'a>(
-    words: impl IntoIterator<Item = &'a str>,
-    out: &mut dyn Write,
-) -> Result<()> {
+pub fn wrapped_comment(text: &str, out: &mut dyn Write) -> Result<()> {
     let mut line = String::new();
-    for word in words {
+    for word in text.split(' ') {
         if !line.is_empty() {
             if "# ".len() + line.len() + 1 + word.len() > WIDTH {
                 comment(&std::mem::replace(&mut line, " ".into()), out)?;
@@ -90,16 +87,14 @@ pub fn write_absent_namespaces(fix: &Fix, metadata: &Value, out: &mut dyn Write)
             let text = format!(
                 "The install creates namespace {name}, so what it needs there is granted cluster-wide."
             );
-            wrapped_comment(text.split(' '), out)?;
+            wrapped_comment(&text, out)?;
             continue;
         }
-        writeln!(out, "---")?;
-        let text =
+        let why =
             format!("A Role needs its namespace. If {name} exists already, leave this object out.");
-        wrapped_comment(text.split(' '), out)?;
         let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         namespace["metadata"]["name"] = name.as_str().into();
-        write!(out, "{}", yaml::write(&namespace)?)?;
+        write_object(&why, &namespace, out)?;
     }
     Ok(())
 }
@@ -153,22 +148,37 @@ impl Pair {
     }
 }
 
-/// A role with no rules, and no binding.
-pub fn write_empty_role(
+/// A role with no rules, and its binding with no subject.
+fn empty_pair(name: &str, scope: &Scope, labels: &BTreeMap<String, String>) -> Pair {
+    let mut pair = Pair::new(name, scope, Subject::User("".into()), labels);
+    pair.binding["subjects"] = json!([]);
+    pair
+}
+
+fn write_object(why: &str, object: &Value, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "---")?;
+    wrapped_comment(why, out)?;
+    Ok(write!(out, "{}", yaml::write(object)?)?)
+}
+
+/// `kubectl apply` deletes nothing, so this is how it takes a role away.
+pub fn write_retired(
     name: &str,
     scope: &Scope,
     labels: &BTreeMap<String, String>,
-    why: &str,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let nobody = Subject::User("".into());
-    writeln!(out, "---")?;
-    wrapped_comment(why.split(' '), out)?;
-    Ok(write!(
+    let Pair { role, binding } = empty_pair(name, scope, labels);
+    write_object(
+        "No longer needed. Applying this empties it, and you may then delete it.",
+        &role,
         out,
-        "{}",
-        yaml::write(&Pair::new(name, scope, nobody, labels).role)?
-    )?)
+    )?;
+    write_object(
+        "No longer needed. Applying this unbinds it, and you may then delete it.",
+        &binding,
+        out,
+    )
 }
 
 /// Each list of the rule takes one line, if it fits.
@@ -198,5 +208,6 @@ fn write_rule(rule: &Rule, out: &mut dyn Write) -> Result<()> {
 /// `kubectl apply` fails on input that has no object.
 pub fn write_nothing(home: &Scope, out: &mut dyn Write) -> Result<()> {
     let why = "There is nothing to grant. This empty role is here since kubectl apply fails with no object.";
-    write_empty_role("rbac-preflight-nothing", home, &BTreeMap::new(), why, out)
+    let pair = empty_pair("rbac-preflight-nothing", home, &BTreeMap::new());
+    write_object(why, &pair.role, out)
 }

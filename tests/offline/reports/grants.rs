@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use insta::assert_snapshot;
+use serde_json::json;
 
 use super::{INSTALL, inputs, run};
 use crate::support::{Run, documents, preflight, text};
@@ -171,4 +172,26 @@ fn a_bad_name_or_subject_is_refused() {
             .says("invalid value");
     }
     print("check -o fix --as a --grant-name b", SETTINGS).says("--grant-name has no effect");
+}
+
+#[test]
+fn a_controller_whose_status_is_not_known_is_said_to_prune_uncovered() {
+    for installer in ["argocd", "flux-kustomize"] {
+        let needs =
+            preflight("needs -o rbac --offline --as a --manifests - --installer").arg(installer);
+        needs
+            .stdin(SETTINGS)
+            .succeeds()
+            .says("# Not covered: deleting what has left git");
+    }
+}
+
+#[test]
+fn the_grant_of_a_template_has_its_needs_and_no_other() {
+    let folder = inputs();
+    let printed = run(&folder, "needs -o rbac --template t.j2 -f values.yaml").succeeds();
+    let needed =
+        json!([{"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["list", "watch"]}]);
+    assert_eq!(documents(&printed.stdout)[0]["rules"], needed);
+    printed.says("# because: watch.all is true");
 }

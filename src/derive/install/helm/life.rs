@@ -36,19 +36,17 @@ impl Helm {
                 self.add_client_side_render(install, &mut stored);
                 return stored;
             }
-            Read::Absent | Read::Pending => return stored,
+            // A failed read is a finding of its own.
+            Read::Absent | Read::Failed(_) | Read::Pending => return stored,
             // With no installer named, nothing says that there is a release.
             Read::Forbidden
                 if install.options.release.is_empty() && install.installer.is_none() =>
             {
                 return stored;
             }
-            Read::Forbidden if install.options.release.is_empty() => {
-                "--release is not given".into()
-            }
-            Read::Forbidden if world.facts.offline => "--offline reads none".into(),
-            Read::Forbidden => "they may not be read".into(),
-            Read::Failed(cause) => cause,
+            Read::Forbidden if install.options.release.is_empty() => "--release is not given",
+            Read::Forbidden if world.facts.offline => "--offline reads none",
+            Read::Forbidden => "they may not be read",
         };
         stored.unread.push(format!(
             "the objects of stored revisions, if there are any, since {why}"

@@ -1,14 +1,11 @@
-//! `-o rbac` serves a release's whole life, under the real installers.
-
-use std::collections::BTreeSet;
+//! Under the real Helms.
 
 use serde_json::json;
 
-use super::grant;
-use super::operation::{Action, Installer, Operation, PATIENT};
-use super::package::Package;
-use crate::support::objects::{self, Edit, RBAC};
-use crate::support::{Cluster, Folder, Helm, Identity, Run, documents, items, text, unique};
+use super::{assert_nothing_was_refused, roles};
+use crate::installs::grant;
+use crate::support::objects::{self, RBAC};
+use crate::support::{Cluster, Folder, Helm, Identity, Run, documents, items, text};
 
 const TEMPLATES: &str = r#"
 apiVersion: apps/v1
@@ -120,38 +117,6 @@ impl<'a> Release<'a> {
     }
 }
 
-#[track_caller]
-pub fn assert_nothing_was_refused(cluster: &Cluster, who: &Identity) {
-    let mut requests = cluster.requests_by(&who.username);
-    requests.retain(|request| !request.is_the_checks());
-    assert!(requests.iter().any(|request| request.verb == "delete"));
-    let refused = requests.iter().filter(|request| request.status == 403);
-    let refused: Vec<_> = refused
-        .map(|request| format!("{} {}", request.verb, request.uri))
-        .collect();
-    assert!(
-        refused.is_empty(),
-        "{} was refused {refused:#?}",
-        who.username
-    );
-}
-
-fn roles(printed: &Run) -> BTreeSet<String> {
-    let objects = documents(&printed.stdout);
-    let roles = objects
-        .iter()
-        .filter(|object| text(&object["kind"]).ends_with("Role"));
-    roles
-        .map(|role| {
-            format!(
-                "{}/{}",
-                text(&role["metadata"]["namespace"]),
-                text(&role["metadata"]["name"])
-            )
-        })
-        .collect()
-}
-
 fn one_grant_serves_until_the_chart_changes(helm: Helm, flags: &str) {
     let cluster = Cluster::shared();
     let release = Release::new(cluster, helm, TEMPLATES);
@@ -210,7 +175,16 @@ fn one_grant_serves_until_the_chart_changes(helm: Helm, flags: &str) {
             && !release.may("delete", "configmaps", "kube-public", home)
     );
 
-    release.runs("uninstall web --wait");
+    for binding in [
+        format!("clusterrolebindings/{name}"),
+        format!("namespaces/kube-public/rolebindings/{name}"),
+    ] {
+        let live = cluster.get(&format!("/apis/{RBAC}/v1/{binding}")).unwrap();
+        assert!(items(&live["subjects"]).is_empty(), "{live}");
+    }
+
+    let wait = if flags.is_empty() { "" } else { "--wait" };
+    release.runs(&format!("uninstall web {wait}"));
     assert_nothing_was_refused(cluster, &release.tenant);
     for resource in ["secrets", "configmaps", "serviceaccounts", "podtemplates"] {
         assert_eq!(release.names_of(resource), [""; 0], "{resource}");
@@ -233,6 +207,7 @@ fn helm_4_lives_on_one_grant() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
 fn helm_3_lives_on_one_grant() {
     one_grant_serves_until_the_chart_changes(Helm::V3, "");
 }
@@ -241,18 +216,34 @@ fn helm_3_lives_on_one_grant() {
 #[ignore = "make test-full runs it"]
 fn both_helms_live_on_one_grant_with_the_other_flags() {
     one_grant_serves_until_the_chart_changes(Helm::V3, "--atomic");
-    one_grant_serves_until_the_chart_changes(Helm::V4, "");
     one_grant_serves_until_the_chart_changes(Helm::V4, "--rollback-on-failure --server-side=false");
 }
 
 #[test]
 #[ignore = "make test-full runs it"]
-fn a_failed_upgrade_is_rolled_back_and_a_random_name_is_no_obstacle() {
+fn a_random_name_is_no_obstacle() {
     let templates = r#"
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: "seed-{{ randAlpha 8 | lower }}"}
----
+"#;
+    let release = Release::new(Cluster::shared(), Helm::V4, templates);
+    release.grant("install web .");
+    for command in [
+        "install web .",
+        "upgrade web .",
+        "rollback web",
+        "uninstall web",
+    ] {
+        release.runs(command);
+    }
+    assert_nothing_was_refused(release.cluster, &release.tenant);
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_failed_upgrade_is_rolled_back() {
+    let templates = r#"
 apiVersion: v1
 kind: Service
 metadata: {name: web}
@@ -308,82 +299,9 @@ fn a_release_that_cannot_be_read_gets_no_grant_in_place_of_its_own() {
         .exits(1)
         .says("objects are not known");
     assert!(documents(&printed.stdout).is_empty(), "{printed}");
-}
-
-#[test]
-fn kubectl_keeps_a_role_in_a_namespace_of_its_manifests_that_exists() {
-    let cluster = Cluster::shared();
-    let account = cluster.new_account("life");
-    let group = unique("team");
-    let package = Package::of(
-        &[],
-        &[
-            objects::config_map("a").within(&account.namespace),
-            objects::namespace(&account.namespace),
-        ],
-    );
-    let operation = |action, package| Operation::new(Installer::KubectlSsa, action, package);
-    let admin = cluster.in_namespace(&cluster.admin, &account.namespace);
-    let check = operation(Action::Install, &package).check(&admin);
-    let printed = check
-        .words(&format!(
-            "-o rbac --grant-name web --grant-to group:{group}"
-        ))
-        .succeeds()
-        .says("Pod Security");
-    assert_eq!(
-        roles(&printed),
-        [format!("{}/web", account.namespace)].into()
-    );
-    let binding = documents(&printed.stdout).pop().unwrap();
-    assert_eq!(
-        items(&binding["subjects"]),
-        [json!({"apiGroup": RBAC, "kind": "Group", "name": group})]
-    );
-
-    cluster.apply(&printed.stdout.replace(
-        &group,
-        &format!("system:serviceaccounts:{}", account.namespace),
-    ));
-    let next = package.bumped();
-    for (action, package) in [(Action::Install, &package), (Action::Upgrade, &next)] {
-        operation(action, package)
-            .run(cluster, &account, PATIENT)
-            .exits(0);
-    }
-}
-
-#[test]
-fn an_empty_fix_can_be_applied() {
-    let cluster = Cluster::shared();
-    let package = Package::of(&[], &[objects::config_map("a")]);
-    for namespace in [cluster.namespace("nothing"), unique("absent")] {
-        let admin = cluster.in_namespace(&cluster.admin, &namespace);
-        let install = Operation {
-            flags: "--create-namespace",
-            ..Operation::new(Installer::Helm4, Action::Install, &package)
-        };
-        let fix = install.fix(&admin).exits(0).says("nothing to grant");
-        assert!(grant::in_fix(&fix.stdout).is_empty(), "{fix}");
-        admin.kubectl("apply -f -").stdin(&fix.stdout).succeeds();
-    }
-}
-
-#[test]
-fn a_fix_that_creates_the_missing_namespace_does_not_call_it_unsettled() {
-    let cluster = Cluster::shared();
-    let account = cluster.new_account("early");
-    let package = Package::of(&[], &[objects::config_map("a").within(&unique("absent"))]);
-    cluster.grant_cluster_wide(
-        &account,
-        "[{apiGroups: [''], resources: [namespaces], verbs: [get]}]",
-    );
-    let install = Operation::new(Installer::Kubectl, Action::Install, &package);
-    install
-        .check(&account)
-        .report(1)
-        .finding("namespace-missing");
-    let fix = install.fix(&account).never_says("No grant settles");
-    cluster.apply(&fix.stdout);
-    install.check(&account).succeeds();
+    let admin = release
+        .cluster
+        .admin
+        .preflight("-o rbac kubectl delete configmaps -l app=web");
+    admin.exits(2).says("requires the release's objects");
 }
