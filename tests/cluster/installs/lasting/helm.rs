@@ -207,7 +207,6 @@ fn helm_4_lives_on_one_grant() {
 }
 
 #[test]
-#[ignore = "make test-full runs it"]
 fn helm_3_lives_on_one_grant() {
     one_grant_serves_until_the_chart_changes(Helm::V3, "");
 }
@@ -216,6 +215,7 @@ fn helm_3_lives_on_one_grant() {
 #[ignore = "make test-full runs it"]
 fn both_helms_live_on_one_grant_with_the_other_flags() {
     one_grant_serves_until_the_chart_changes(Helm::V3, "--atomic");
+    one_grant_serves_until_the_chart_changes(Helm::V4, "");
     one_grant_serves_until_the_chart_changes(Helm::V4, "--rollback-on-failure --server-side=false");
 }
 
