@@ -15,7 +15,8 @@ pub fn apply(
     facts: &Facts,
     policy: &Policy,
 ) -> Result<Option<Finding>, Error> {
-    let names_a_subject = !policy.is_listing || policy.prints_rbac;
+    let binds_the_identity = policy.prints_rbac && policy.grant_to.is_none();
+    let names_a_subject = !policy.is_listing || binds_the_identity;
     if !names_a_subject || !plan.needs().any(|need| need.cause.who == Who::Own) {
         return Ok(None);
     }

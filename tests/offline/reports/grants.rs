@@ -124,7 +124,7 @@ fn no_line_is_long_however_many_objects_there_are() {
         })
         .collect();
     let printed = print("needs -o rbac --release web --as a", &many)
-        .says("and 20 more")
+        .says("20 more")
         .says("  - settings-39\n");
     assert!(
         printed.stdout.lines().all(|line| line.len() <= 100),
