@@ -305,3 +305,57 @@ fn a_release_that_cannot_be_read_gets_no_grant_in_place_of_its_own() {
         .preflight("-o rbac kubectl delete configmaps -l app=web");
     admin.exits(2).says("requires the release's objects");
 }
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_workload_has_a_role_of_its_own_until_the_chart_gives_it_one() {
+    let templates = r#"
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: web}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {serviceAccountName: web, containers: [{name: web, image: web}]}
+{{- if .Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: web}
+rules: [{apiGroups: [""], resources: [endpoints], verbs: [list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: web}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: web}
+subjects: [{kind: ServiceAccount, name: web, namespace: {{ .Release.Namespace }}}]
+{{- end }}
+"#;
+    let release = Release::new(Cluster::shared(), Helm::V4, templates);
+    release.chart.write("values.yaml", "rbac: {create: true}");
+    let home = &release.tenant.namespace;
+    let pods_may_list = || {
+        let attributes = json!({"verb": "list", "resource": "endpoints", "namespace": home});
+        let user = format!("system:serviceaccount:{home}:web");
+        release
+            .cluster
+            .allows(&json!({"user": user, "resourceAttributes": attributes}))
+    };
+
+    let without_rbac = "install web . --set rbac.create=false";
+    let first = release.grant(without_rbac);
+    assert!(roles(&first).contains(&format!("{home}/rbac-preflight-{home}.web:{home}:web")));
+    assert!(pods_may_list() && !release.may("list", "endpoints", home, ""));
+    let again = release.print(without_rbac);
+    assert_eq!(documents(&again.stdout), documents(&first.stdout));
+
+    release.grant("install web .");
+    assert!(!pods_may_list());
+    release.runs("install web .");
+}
