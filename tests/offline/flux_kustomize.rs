@@ -42,6 +42,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         ),
         (json!({"deletionPolicy": "Keep"}), "deletionPolicy"),
         (json!({"namePrefix": "a-"}), "spec.namePrefix"),
+        (json!({"images": [{"name": "a"}]}), "spec.images"),
         (
             json!({"patches": [{"patch": "a"}]}),
             "flux build kustomization web -n tenant",
@@ -133,4 +134,38 @@ fn the_inventory_in_the_file_says_what_is_pruned() {
     assert!(missing(&resource).contains(&deletes));
     resource["spec"]["prune"] = false.into();
     assert!(!missing(&resource).contains(&deletes));
+}
+
+#[test]
+fn an_encrypted_secret_requires_decryption() {
+    let mut encrypted = secret("a").within("shop");
+    encrypted["sops"] = json!({"mac": "ENC[a]"});
+    let codes = |spec| {
+        check(
+            &kustomization(spec),
+            "-o json",
+            std::slice::from_ref(&encrypted),
+        )
+        .report()
+    };
+    assert_eq!(
+        codes(json!({})).codes(),
+        ["invalid-object", "missing-permission"]
+    );
+    assert_eq!(
+        codes(json!({"decryption": {"provider": "sops"}})).codes(),
+        ["missing-permission"]
+    );
+}
+
+#[test]
+fn the_workloads_are_checked() {
+    let mut web = workload("Deployment", "web");
+    web["spec"]["template"]["spec"]["serviceAccountName"] = "absent".into();
+    let run = check(
+        &kustomization(json!({"targetNamespace": "shop"})),
+        "-o json",
+        &[web],
+    );
+    run.exits(1).report().finding("account-missing");
 }

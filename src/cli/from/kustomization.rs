@@ -14,13 +14,11 @@ use crate::derive::install::{Installer, Options};
 use crate::model::{Key, Object, Scope, Text, lenient};
 
 /// The controller acts on these with its own rights, or they change only when and what it writes.
-const HARMLESS: [&str; 11] = [
+const HARMLESS: [&str; 9] = [
     "buildMetadata",
-    "decryption",
     "dependsOn",
     "ignore",
     "ignoreMissingComponents",
-    "images",
     "interval",
     "path",
     "retryInterval",
@@ -29,7 +27,13 @@ const HARMLESS: [&str; 11] = [
 ];
 
 /// Only kustomize can apply these.
-const TRANSFORMERS: [&str; 4] = ["components", "namePrefix", "nameSuffix", "patches"];
+const TRANSFORMERS: [&str; 5] = [
+    "components",
+    "images",
+    "namePrefix",
+    "nameSuffix",
+    "patches",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -44,6 +48,7 @@ struct Spec {
     health_checks: Vec<Reference>,
     health_check_exprs: Vec<Reference>,
     common_metadata: CommonMetadata,
+    decryption: Option<Value>,
     post_build: Option<Value>,
     kube_config: Option<Value>,
 }
@@ -100,6 +105,7 @@ pub fn read(object: &Object, given_namespace: Option<&Text>) -> Result<Declared>
             DeletionPolicy::Orphan => false,
         },
         forces: spec.force,
+        decrypts: spec.decryption.is_some(),
         health: Health {
             waits: spec.wait,
             checks: spec.health_checks,

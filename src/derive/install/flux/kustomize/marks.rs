@@ -30,6 +30,12 @@ pub fn is_forced(object: &Object) -> bool {
     has(object, "force", "enabled")
 }
 
+pub fn is_encrypted(object: &Object) -> bool {
+    object.is("", "Secret")
+        && object.body().get("sops").is_some()
+        && !has(object, "decrypt", "disabled")
+}
+
 pub fn is_kept(object: &Object) -> bool {
     has(object, "prune", "disabled") || is_ignored(object)
 }

@@ -34,6 +34,7 @@ pub struct Kustomization {
     /// Deleting the Kustomization deletes its objects.
     pub deletes: bool,
     pub forces: bool,
+    pub decrypts: bool,
     pub health: Health,
 }
 
@@ -46,6 +47,7 @@ impl Default for Kustomization {
             prunes: true,
             deletes: true,
             forces: false,
+            decrypts: false,
             health: Health::default(),
         }
     }

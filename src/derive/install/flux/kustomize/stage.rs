@@ -73,6 +73,13 @@ impl Kustomization {
                 let message = format!("{key} is given twice, which kustomize refuses");
                 run.fault(Finding::error(Code::DuplicateObject, message).about(object));
             }
+            if self.declaration.is_some() && !self.decrypts && marks::is_encrypted(object) {
+                let message =
+                    format!("{key} is encrypted with SOPS, and Flux is not set to decrypt it");
+                let finding =
+                    Finding::error(Code::InvalidObject, message).with_hint("set spec.decryption");
+                run.fault(finding.about(object));
+            }
             // Without a Kustomization, the run's namespace stands for its target.
             if self.declaration.is_some() && api.namespaced && object.metadata.namespace.is_empty()
             {
@@ -94,6 +101,10 @@ impl Kustomization {
             Prior::Present(live) => Some(live.clone()),
             Prior::Absent | Prior::Changed | Prior::Unseen => None,
         };
+        // The server finds a binding's live Role, even if the account may not read it.
+        if live.is_some() && target.key.kind == "Role" {
+            run.world.write(&target.key, live.as_ref());
+        }
         let is_only_created = marks::is_only_created(&target.object);
         let is_paused = live.as_deref().is_some_and(marks::is_ignored);
         // A refused read stops nothing, so the controller would overwrite what it is meant to leave alone.
@@ -156,14 +167,6 @@ fn dry_run(run: &mut Run<'_>, writes: &[Write]) -> Result<()> {
         .iter()
         .map(|write| (&write.target.key, &write.prior))
         .collect();
-    for Write { target, prior, .. } in writes {
-        // The server finds a live Role, even if the account may not read it.
-        if let Prior::Present(live) = prior
-            && target.key.kind == "Role"
-        {
-            run.world.write(&target.key, Some(live));
-        }
-    }
     for Write {
         target,
         prior,
