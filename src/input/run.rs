@@ -137,6 +137,7 @@ fn api(text: &str) -> Result<Arc<Api>> {
         kind: kind.into(),
         namespaced: parts.len() == 4,
         subresources: vec!["status".into(), "scale".into()],
+        ..Api::default()
     }))
 }
 

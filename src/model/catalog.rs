@@ -9,6 +9,7 @@ use super::{Text, split_api_version};
 
 /// One resource at one version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Api {
     pub group: Text,
     pub version: Text,
@@ -16,12 +17,12 @@ pub struct Api {
     pub kind: Text,
     pub namespaced: bool,
     pub subresources: Vec<Text>,
+    pub short_names: Vec<Text>,
+    pub categories: Vec<Text>,
 }
 
-type Resources = BTreeSet<(Text, Text)>;
-
 /// Another name by which kubectl knows a resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub enum Alias {
     ShortName,
     Category,
@@ -32,8 +33,6 @@ pub struct Catalog {
     groups: BTreeMap<Text, Vec<Arc<Api>>>,
     /// Group and version of aggregated APIs that are registered but do not answer.
     down: BTreeSet<(Text, Text)>,
-    /// Short names and categories, each with the group and resource that it stands for.
-    aliases: Arc<BTreeMap<(Alias, Text), Resources>>,
 }
 
 impl Catalog {
@@ -48,20 +47,17 @@ impl Catalog {
         }
     }
 
-    pub fn add_alias(&mut self, alias: (Alias, Text), group: &Text, resource: Text) {
-        let resources = Arc::make_mut(&mut self.aliases).entry(alias).or_default();
-        resources.insert((group.clone(), resource));
-    }
-
+    /// Each resource that has the alias, at its preferred version.
     pub fn aliased(&self, alias: Alias, name: &str) -> Vec<&Arc<Api>> {
-        let resources = self
-            .aliases
-            .get(&(alias, name.into()))
-            .into_iter()
-            .flatten();
-        resources
-            .filter_map(|(group, resource)| self.resource(group, resource))
-            .collect()
+        let has_it = |api: &&Arc<Api>| {
+            let names = match alias {
+                Alias::ShortName => &api.short_names,
+                Alias::Category => &api.categories,
+            };
+            names.iter().any(|own| own == name)
+                && self.resource(&api.group, &api.resource) == Some(api)
+        };
+        self.all().filter(has_it).collect()
     }
 
     pub fn mark_down(&mut self, group: &str, version: &str) {

@@ -359,6 +359,7 @@ fn role(value: &Value) -> Result<Role> {
 
 fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
     let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
+    let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
     let api = |version: &Value| Api {
         group: text(&spec["group"]),
         version: text(&version["name"]),
@@ -371,6 +372,8 @@ fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
             .flatten()
             .map(|(name, _)| name.into())
             .collect(),
+        short_names: texts(&spec["names"]["shortNames"]),
+        categories: texts(&spec["names"]["categories"]),
     };
     let versions = spec["versions"].as_array().into_iter().flatten();
     versions

@@ -15,14 +15,12 @@ use tokio::time::{Instant, timeout};
 
 use super::client::{Asker, Client, JSON};
 use super::reply::{Failure, Reply};
-use crate::model::{Alias, Api, Catalog, Text, split_api_version};
+use crate::model::{Api, Catalog, Text, split_api_version};
 
 struct GroupVersion {
     group: Text,
     version: Text,
     apis: Vec<Api>,
-    /// Each with its resource.
-    aliases: Vec<((Alias, Text), Text)>,
     /// It is registered, but does not answer.
     is_down: bool,
 }
@@ -33,9 +31,6 @@ pub async fn catalog(client: &Client) -> Result<Catalog, Failure> {
     for found in core.into_iter().chain(named) {
         if found.is_down {
             catalog.mark_down(&found.group, &found.version);
-        }
-        for (alias, resource) in found.aliases {
-            catalog.add_alias(alias, &found.group, resource);
         }
         catalog.extend(found.apis.into_iter().map(Arc::new));
     }
@@ -90,14 +85,12 @@ fn aggregated(list: APIGroupDiscoveryList) -> Vec<GroupVersion> {
 
 fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion {
     let version = text(found.version);
-    let (mut apis, mut aliases) = (Vec::new(), Vec::new());
+    let mut apis = Vec::new();
     for resource in found.resources {
-        let name = text(resource.resource);
-        aliases.extend(aliases_of(&name, resource.short_names, resource.categories));
         apis.push(Api {
             group: group.clone(),
             version: version.clone(),
-            resource: name,
+            resource: text(resource.resource),
             kind: text(resource.response_kind.unwrap_or_default().kind),
             namespaced: resource.scope.as_deref() == Some("Namespaced"),
             subresources: resource
@@ -105,32 +98,20 @@ fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion 
                 .into_iter()
                 .map(|found| text(found.subresource))
                 .collect(),
+            short_names: texts(&resource.short_names),
+            categories: texts(&resource.categories),
         });
     }
     GroupVersion {
         group: group.clone(),
         version,
         apis,
-        aliases,
         is_down: found.freshness.as_deref() == Some("Stale"),
     }
 }
 
-fn aliases_of(
-    resource: &str,
-    short_names: Vec<String>,
-    categories: Vec<String>,
-) -> Vec<((Alias, Text), Text)> {
-    let short_names = short_names
-        .into_iter()
-        .map(|name| (Alias::ShortName, name.into()));
-    let categories = categories
-        .into_iter()
-        .map(|name| (Alias::Category, name.into()));
-    short_names
-        .chain(categories)
-        .map(|alias| (alias, resource.into()))
-        .collect()
+fn texts<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<Text> {
+    names.into_iter().map(|name| name.as_str().into()).collect()
 }
 
 /// The core group's name is left out.
@@ -144,24 +125,12 @@ async fn legacy(client: &Client, root: &str, name: String) -> Result<GroupVersio
         group: group.into(),
         version: version.into(),
         apis: Vec::new(),
-        aliases: Vec::new(),
         is_down: false,
     };
     // An aggregated API that is down may also hang, and must leave time for the rest of the run.
     let patience = client.deadline.saturating_duration_since(Instant::now()) / 3;
     match timeout(patience, resource_list(client, &format!("{root}/{name}"))).await {
-        Ok(Ok(list)) => {
-            found.apis = legacy_apis(&list, group, version);
-            for resource in list.resources {
-                let (short_names, categories) = (
-                    resource.short_names.unwrap_or_default(),
-                    resource.categories.unwrap_or_default(),
-                );
-                found
-                    .aliases
-                    .extend(aliases_of(&resource.name, short_names, categories));
-            }
-        }
+        Ok(Ok(list)) => found.apis = legacy_apis(&list, group, version),
         Ok(Err(failure)) if group.is_empty() => return Err(failure),
         Ok(Err(_)) | Err(_) => found.is_down = true,
     }
@@ -202,6 +171,8 @@ fn legacy_apis(list: &APIResourceList, group: &str, version: &str) -> Vec<Api> {
             kind: resource.kind.as_str().into(),
             namespaced: resource.namespaced,
             subresources: subresources.map(Text::from).collect(),
+            short_names: texts(resource.short_names.iter().flatten()),
+            categories: texts(resource.categories.iter().flatten()),
         });
     }
     apis

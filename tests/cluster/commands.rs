@@ -50,6 +50,7 @@ fn every_known_verb_needs_what_is_derived() {
     for line in [
         "get pods",
         "get po,svc -A -o name",
+        "get api-extensions",
         "-n NAMESPACE get Deployment.v1.apps/web cm/settings",
         "get deploy web --subresource=scale",
         "get ns NAMESPACE",

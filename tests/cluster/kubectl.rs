@@ -91,6 +91,37 @@ fn the_wait_lists_an_object_with_a_live_finalizer() {
         [format!("list configmaps a in {}", account.namespace)]
     );
     check(&account, "delete cm a --wait=false", &[]).exits(0);
+
+    let mark = cluster.audit_mark();
+    account.kubectl("delete cm a --timeout=3s").exits(1);
+    let requests = cluster.requests_since(mark, &account.username);
+    let refused = requests
+        .iter()
+        .find(|request| request.status == 403)
+        .unwrap();
+    assert_eq!([&refused.verb, &refused.name], ["list", "a"]);
+}
+
+#[test]
+fn a_conflict_between_field_managers_is_reported_as_not_checked() {
+    let admin = admin_of_new_namespace();
+    let settings = |mode: &str| object("v1", "ConfigMap", "a", json!({"data": {"mode": mode}}));
+    let words = "apply --server-side -f -";
+    let apply = |words: &str, mode| admin.kubectl(words).stdin(settings(mode).to_string());
+    apply(&format!("{words} --field-manager other"), "a").exits(0);
+    apply(words, "b").exits(1).says("conflict");
+    let note = "conflicts with another writer";
+    check(&admin, words, &[settings("b")]).exits(0).says(note);
+    check(&admin, words, &[settings("a")])
+        .exits(0)
+        .never_says(note);
+    check(
+        &admin,
+        &format!("{words} --force-conflicts"),
+        &[settings("b")],
+    )
+    .exits(0)
+    .never_says(note);
 }
 
 #[test]

@@ -60,9 +60,30 @@ fn what_kubectl_refuses_to_combine_is_refused() {
         ("delete cm a -l b=c", "a name with --selector"),
         ("delete cm,unheard-of a", "unheard-of"),
         ("delete cm a -f -", "with a type"),
+        ("delete all a", "all is not the name of one resource"),
+        ("delete cm a -o yaml", "--output"),
+        ("apply -f - -o fix", "goes before the word kubectl"),
+        ("apply -f - -o jsonpath", "--output"),
+        ("apply -f - --timeout 5", "--timeout takes"),
+        ("apply -f - --cascade=no", "--cascade takes"),
+        ("apply -f - --openapi_patch=no", "--openapi-patch takes"),
     ] {
         check("", words).exits(2).says(says);
     }
+}
+
+#[test]
+fn what_changes_no_need_is_accepted() {
+    let words = "apply -f - -o jsonpath={.kind} --timeout 1m30.5s --request-timeout 5 -v=2 --wait";
+    check("", words).exits(1).says("ConfigMap/a");
+}
+
+#[test]
+fn short_names_and_categories_are_known_offline() {
+    check("", "delete all,cm --all")
+        .exits(1)
+        .says("statefulsets")
+        .says("configmaps");
 }
 
 #[test]

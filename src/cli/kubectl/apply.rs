@@ -73,6 +73,11 @@ pub fn verb(command: &Command, catalog: &Catalog) -> Result<Verb> {
             Kubectl::ClientSide
         },
         forces: force.1,
+        stops_at_conflicts: if server_side.1 {
+            !flags.is_on("force-conflicts")?
+        } else {
+            flags.switch("overwrite")? == Some(false)
+        },
         prune,
     })
 }

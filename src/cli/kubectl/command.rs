@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::flags::{self, Effect, Flags};
-use super::kuberc;
+use super::{kuberc, values};
 use crate::cli::pflag;
 use crate::model::Text;
 use crate::source::Overrides;
@@ -62,6 +62,7 @@ impl Command {
                 bail!("--{} cannot be checked; {why}", flag.name);
             }
         }
+        values::check(&flags, verb)?;
         ensure!(
             flags.last("applyset").is_none()
                 || environment("KUBECTL_APPLYSET")

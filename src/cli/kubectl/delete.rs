@@ -1,6 +1,5 @@
 //! The flags and operands of `kubectl delete`.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,7 +9,7 @@ use super::{Command, exclude};
 use crate::cli::helm::flags::boolean;
 use crate::derive::commands::targets;
 use crate::derive::install::kubectl::{Delete, Selection, Waiting};
-use crate::model::{Alias, Api, Catalog};
+use crate::model::Catalog;
 
 const FORMS: &str = "kubectl delete is checked with TYPE[,TYPE...] [NAME...] or TYPE/NAME..., for at most 256 objects with plain names";
 
@@ -44,9 +43,18 @@ pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Del
         );
         return Ok(delete);
     }
-    let operands = spell_out(&command.operands, catalog)?;
-    let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
-    for target in targets::parse(&operands, catalog).context(FORMS)? {
+    let operands: Vec<&str> = command.operands.iter().map(String::as_str).collect();
+    ensure!(
+        !operands.is_empty(),
+        "kubectl delete requires -f, -k or a type"
+    );
+    let (targets, unknown) = targets::parse_known(&operands, catalog).context(FORMS)?;
+    if let Some(written) = unknown.first() {
+        bail!(
+            "{written} is not the name of one resource that the cluster serves; write each type as PLURAL.GROUP"
+        );
+    }
+    for target in targets {
         let api = Arc::new(target.api.clone());
         if let Some(name) = target.name {
             let everywhere = (everywhere.0, everywhere.1 && api.namespaced);
@@ -63,51 +71,8 @@ pub fn read(command: &Command, has_files: bool, catalog: &Catalog) -> Result<Del
     Ok(delete)
 }
 
-/// The operands, with each type written out in full. `targets::parse` would leave out one that it does not know.
-fn spell_out(operands: &[String], catalog: &Catalog) -> Result<Vec<String>> {
-    let (first, names) = operands
-        .split_first()
-        .context("kubectl delete requires -f, -k or a type")?;
-    if first.contains('/') {
-        let pair = |operand: &String| {
-            let (written, name) = operand.split_once('/').context(FORMS)?;
-            Ok(format!("{}/{name}", full_name(resource(written, catalog)?)))
-        };
-        return operands.iter().map(pair).collect();
-    }
-    let mut types = BTreeSet::new();
-    for written in first.split(',') {
-        let category = catalog.aliased(Alias::Category, written);
-        if category.is_empty() {
-            types.insert(full_name(resource(written, catalog)?));
-        }
-        types.extend(category.into_iter().map(|api| full_name(api)));
-    }
-    Ok([&[Vec::from_iter(types).join(",")], names].concat())
-}
-
-fn resource<'a>(written: &str, catalog: &'a Catalog) -> Result<&'a Api> {
-    let by_short_name = match catalog.aliased(Alias::ShortName, written)[..] {
-        [only] => Some(only.as_ref()),
-        _ => None,
-    };
-    targets::resolve(written, catalog).or(by_short_name).with_context(|| {
-        format!("{written} is not the name of one resource that the cluster serves; write each type as PLURAL.GROUP")
-    })
-}
-
-fn full_name(api: &Api) -> String {
-    format!("{}.{}.{}", api.resource, api.version, api.group)
-}
-
 fn waiting(flags: &Flags) -> Result<Option<Waiting>> {
-    let grace: i64 = match flags.last("grace-period") {
-        Some(seconds) => seconds
-            .parse()
-            .ok()
-            .context("--grace-period takes a number")?,
-        None => -1,
-    };
+    let grace: i64 = flags.last("grace-period").map_or(Ok(-1), str::parse)?;
     let (now, force) = (flags.is_on("now")?, flags.is_on("force")?);
     exclude(
         ("--now", now),
@@ -117,14 +82,9 @@ fn waiting(flags: &Flags) -> Result<Option<Waiting>> {
         ("--force", force),
         &[("a --grace-period above 0", grace > 0)],
     )?;
-    let adds_finalizer = match flags.last("cascade") {
-        None | Some("background") => false,
-        Some("foreground" | "orphan") => true,
-        Some(other) => match boolean(other) {
-            Ok(cascades) => !cascades,
-            Err(_) => bail!("--cascade takes background, foreground or orphan"),
-        },
-    };
+    let adds_finalizer = flags.last("cascade").is_some_and(|cascade| {
+        matches!(cascade, "foreground" | "orphan") || matches!(boolean(cascade), Ok(false))
+    });
     let waits = flags.switch("wait")?.unwrap_or(true);
     Ok(waits.then_some(Waiting {
         adds_finalizer,

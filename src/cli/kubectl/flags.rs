@@ -82,7 +82,7 @@ const FLAGS: &[Flag] = &[
 
     valued("output", ALL, Harmless), valued("template", WRITING, Harmless), valued("field-manager", WRITING, Harmless),
     switch("allow-missing-template-keys", WRITING, Harmless), switch("show-managed-fields", WRITING, Harmless),
-    switch("openapi-patch", APPLY, Harmless), switch("overwrite", APPLY, Harmless), valued("timeout", DELETING, Harmless),
+    switch("openapi-patch", APPLY, Harmless), switch("overwrite", APPLY, Modelled), valued("timeout", DELETING, Harmless),
     switch("windows-line-endings", CREATE, Harmless), switch("interactive", DELETE, Harmless),
     valued("cache-dir", ALL, Harmless), switch("disable-compression", ALL, Harmless), valued("request-timeout", ALL, Harmless),
     switch("match-server-version", ALL, Harmless), switch("warnings-as-errors", ALL, Harmless),
@@ -120,7 +120,8 @@ pub fn find(spelling: Spelling<'_>) -> Result<&'static Flag> {
             None => bail!("the kubectl flag -{letter} is not known"),
         },
     };
-    let flag = FLAGS.iter().find(|flag| flag.name == name);
+    let hyphenated = name.replace('_', "-");
+    let flag = FLAGS.iter().find(|flag| flag.name == hyphenated);
     flag.with_context(|| {
         format!("the kubectl flag --{name} is not known, so what it needs is not known either")
     })

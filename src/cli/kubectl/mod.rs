@@ -7,10 +7,11 @@ mod files;
 mod flags;
 mod kuberc;
 mod selector;
+mod values;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use kube::core::SelectorExt;
 
 pub use command::Command;
@@ -54,7 +55,7 @@ pub fn inputs(
     };
     let invocation = Invocation {
         verb,
-        validation: validation(flags)?,
+        validation: validation(flags),
         is_namespace_explicit: command.namespace.is_some(),
         unselected,
     };
@@ -79,20 +80,14 @@ fn select(objects: Objects, flags: &Flags) -> Result<(Objects, Objects)> {
     Ok(objects.into_iter().partition(is_selected))
 }
 
-fn validation(flags: &Flags) -> Result<FieldValidation> {
-    Ok(match flags.last("validate") {
-        None | Some("strict") => FieldValidation::Strict,
+fn validation(flags: &Flags) -> FieldValidation {
+    match flags.last("validate") {
         Some("warn") => FieldValidation::Warn,
-        Some("ignore") => FieldValidation::Ignore,
-        Some(other) => {
-            let is_on = boolean(other).ok();
-            if is_on.context("--validate takes strict, warn, ignore, true or false")? {
-                FieldValidation::Strict
-            } else {
-                FieldValidation::Ignore
-            }
+        Some(value) if value == "ignore" || matches!(boolean(value), Ok(false)) => {
+            FieldValidation::Ignore
         }
-    })
+        Some(_) | None => FieldValidation::Strict,
+    }
 }
 
 /// Refuses what kubectl refuses to combine. Each side is a flag, and whether it is in effect.

@@ -73,7 +73,7 @@ pub fn api_of(request: &Request) -> Option<Arc<Api>> {
         resource: resource.into(),
         kind: kind.into(),
         namespaced: !permission.scope.is_cluster(),
-        subresources: Vec::new(),
+        ..Api::default()
     }))
 }
 

@@ -126,6 +126,7 @@ fn apis(cluster: &Cluster) -> Vec<Value> {
             apis.push(json!({
                 "group": group, "version": version, "resource": resource["name"], "kind": resource["kind"],
                 "namespaced": resource["namespaced"], "subresources": subresources,
+                "shortNames": items(&resource["shortNames"]), "categories": items(&resource["categories"]),
             }));
         }
     }

@@ -85,8 +85,8 @@ impl<'a> Invocation<'a> {
         if fields.contains("metadata.name=") || fields.contains(UNKNOWN) {
             return None;
         }
-        let (targets, is_whole) = targets::parse_known(operands, self.catalog)?;
-        self.is_whole &= is_whole;
+        let (targets, unknown) = targets::parse_known(operands, self.catalog)?;
+        self.is_whole &= unknown.is_empty();
         self.mentioned.extend(&targets);
         Some(targets)
     }
@@ -161,24 +161,27 @@ pub mod tests {
 
     pub fn catalog() -> Catalog {
         let mut catalog = Catalog::default();
-        for (group, resource, kind, namespaced) in [
-            ("", "pods", "Pod", true),
-            ("", "configmaps", "ConfigMap", true),
-            ("", "secrets", "Secret", true),
-            ("", "nodes", "Node", false),
-            ("apps", "deployments", "Deployment", true),
-            ("metrics.k8s.io", "pods", "PodMetrics", true),
-            ("a.example", "deployments", "Deployment", true),
-            ("a.example", "widgets", "Widget", true),
-            ("b.example", "widgets", "Widget", true),
-            ("b.example", "policies", "Policy", true),
+        let words = |list: &str| list.split_whitespace().map(Text::from).collect();
+        for (group, resource, kind, short_names, categories) in [
+            ("", "pods", "Pod", "po", "all"),
+            ("", "configmaps", "ConfigMap", "cm", ""),
+            ("", "secrets", "Secret", "", ""),
+            ("", "nodes", "Node", "no", ""),
+            ("apps", "deployments", "Deployment", "deploy", "all"),
+            ("metrics.k8s.io", "pods", "PodMetrics", "", ""),
+            ("a.example", "deployments", "Deployment", "deploy", ""),
+            ("a.example", "widgets", "Widget", "", ""),
+            ("b.example", "widgets", "Widget", "", ""),
+            ("b.example", "policies", "Policy", "pol", ""),
         ] {
             catalog.add(Arc::new(Api {
                 group: group.into(),
                 version: "v1".into(),
                 resource: resource.into(),
                 kind: kind.into(),
-                namespaced,
+                namespaced: kind != "Node",
+                short_names: words(short_names),
+                categories: words(categories),
                 ..Api::default()
             }));
         }
@@ -231,10 +234,22 @@ pub mod tests {
     }
 
     #[test]
+    fn short_names_and_categories_are_the_clusters() {
+        assert_eq!(
+            necessary("get all,pol -A"),
+            [
+                "list pods cluster-wide",
+                "list deployments (apps) cluster-wide",
+                "list policies (b.example) cluster-wide"
+            ]
+        );
+    }
+
+    #[test]
     fn what_cannot_be_known_is_left_out() {
         for line in [
             "get widgets",
-            "get all",
+            "get all web",
             "get ?",
             "get pods ?",
             "get pods web-?",

@@ -1,40 +1,7 @@
 //! The resources and objects that kubectl's operands name.
 
-use crate::model::{Api, Catalog};
-
-/// Discovery has these too, but a `Catalog` does not keep them.
-const SHORT_NAMES: [(&str, &str, &str); 30] = [
-    ("cj", "batch", "cronjobs"),
-    ("cm", "", "configmaps"),
-    ("crd", "apiextensions.k8s.io", "customresourcedefinitions"),
-    ("crds", "apiextensions.k8s.io", "customresourcedefinitions"),
-    ("cs", "", "componentstatuses"),
-    ("csr", "certificates.k8s.io", "certificatesigningrequests"),
-    ("deploy", "apps", "deployments"),
-    ("ds", "apps", "daemonsets"),
-    ("ep", "", "endpoints"),
-    ("ev", "", "events"),
-    ("hpa", "autoscaling", "horizontalpodautoscalers"),
-    ("ing", "networking.k8s.io", "ingresses"),
-    ("ip", "networking.k8s.io", "ipaddresses"),
-    ("limits", "", "limitranges"),
-    ("netpol", "networking.k8s.io", "networkpolicies"),
-    ("no", "", "nodes"),
-    ("ns", "", "namespaces"),
-    ("pc", "scheduling.k8s.io", "priorityclasses"),
-    ("pdb", "policy", "poddisruptionbudgets"),
-    ("po", "", "pods"),
-    ("pv", "", "persistentvolumes"),
-    ("pvc", "", "persistentvolumeclaims"),
-    ("quota", "", "resourcequotas"),
-    ("rc", "", "replicationcontrollers"),
-    ("rs", "apps", "replicasets"),
-    ("sa", "", "serviceaccounts"),
-    ("sc", "storage.k8s.io", "storageclasses"),
-    ("sts", "apps", "statefulsets"),
-    ("svc", "", "services"),
-    ("vac", "storage.k8s.io", "volumeattributesclasses"),
-];
+use crate::model::{Alias, Api, Catalog};
+use crate::rbac::stock;
 
 /// Types and names multiply, so a short line could name millions of objects.
 const MAX_TARGETS: usize = 256;
@@ -51,11 +18,11 @@ pub fn parse<'a>(operands: &[&'a str], catalog: &'a Catalog) -> Option<Vec<Targe
     parse_known(operands, catalog).map(|(targets, _)| targets)
 }
 
-/// Also tells whether every type is known.
+/// Also gives the types that are not known.
 pub fn parse_known<'a>(
     operands: &[&'a str],
     catalog: &'a Catalog,
-) -> Option<(Vec<Target<'a>>, bool)> {
+) -> Option<(Vec<Target<'a>>, Vec<&'a str>)> {
     let (types, names) = operands.split_first()?;
     if types.split(',').count() * names.len().max(1) > MAX_TARGETS {
         return None;
@@ -74,17 +41,22 @@ pub fn parse_known<'a>(
             }
         }
     }
-    let mut targets = Vec::new();
-    for &(written, name) in &wanted {
+    let (mut targets, mut unknown) = (Vec::new(), Vec::new());
+    for (written, name) in wanted {
         if name.is_some_and(|name| !is_name(name)) {
             return None;
         }
-        if let Some(api) = resolve(written, catalog) {
+        // kubectl takes no name after a category, such as `all`.
+        let category = catalog.aliased(Alias::Category, written);
+        if name.is_none() && !category.is_empty() {
+            targets.extend(category.into_iter().map(|api| Target { api, name }));
+        } else if let Some(api) = resolve(written, catalog) {
             targets.push(Target { api, name });
+        } else {
+            unknown.push(written);
         }
     }
-    let is_whole = targets.len() == wanted.len();
-    Some((targets, is_whole))
+    Some((targets, unknown))
 }
 
 /// Whether a word is literal, and plainly a name rather than a stray value.
@@ -104,19 +76,17 @@ pub fn resolve<'a>(written: &str, catalog: &'a Catalog) -> Option<&'a Api> {
     let is_named =
         |api: &Api| api.resource.eq_ignore_ascii_case(name) || api.kind.eq_ignore_ascii_case(name);
     let all = catalog.all().map(AsRef::as_ref);
-    let matches: Vec<&Api> = all.filter(|api| is_named(api) && qualifies(api)).collect();
-
-    let Some(first) = matches.first() else {
-        let (_, group, resource) = SHORT_NAMES.iter().find(|(short, ..)| *short == name)?;
-        let api: &Api = catalog.resource(group, resource)?;
-        return qualifies(api).then_some(api);
-    };
+    let mut matches: Vec<&Api> = all.filter(|api| is_named(api) && qualifies(api)).collect();
+    if matches.is_empty() {
+        let abbreviated = catalog.aliased(Alias::ShortName, name).into_iter();
+        matches.extend(abbreviated.map(AsRef::as_ref).filter(|api| qualifies(api)));
+    }
+    let first = *matches.first()?;
     if matches.iter().all(|api| api.group == first.group) {
         return Some(first);
     }
     // kubectl takes the first group in discovery. Built-in groups lead; the others' order is not known.
-    matches.into_iter().find(|api| {
-        let is_in_group = |(_, group, _): &(&str, &str, &str)| api.group == *group;
-        SHORT_NAMES.iter().any(is_in_group)
-    })
+    matches
+        .into_iter()
+        .find(|api| stock::is_built_in_group(&api.group))
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::delete::Delete;
 use super::prune::Prune;
 use super::{ApplyFlags, FieldValidation, Kubectl, refuse_oversized};
+use crate::derive::install::compare::{is_within, normal};
 use crate::derive::install::installer::Tool;
 use crate::derive::install::knowledge::Cluster;
 use crate::derive::install::run::Run;
@@ -28,6 +29,8 @@ pub enum Verb {
     Apply {
         mode: Kubectl,
         forces: bool,
+        /// It fails where it would change a field that someone else has set.
+        stops_at_conflicts: bool,
         prune: Option<Prune>,
     },
     Create {
@@ -83,10 +86,20 @@ impl Tool for Invocation {
                 Verb::Apply {
                     mode,
                     forces,
+                    stops_at_conflicts,
                     prune,
                 },
                 Action::Install | Action::Upgrade | Action::Rollback,
             ) => {
+                if *stops_at_conflicts
+                    && targets
+                        .iter()
+                        .any(|target| changes_a_live_object(run, target))
+                {
+                    run.plan
+                        .skipped
+                        .insert("no changed field conflicts with another writer's".into());
+                }
                 let flags = ApplyFlags {
                     validation: self.validation,
                     forces: *forces,
@@ -164,6 +177,14 @@ pub(super) fn absent_or_applied(run: &Run<'_>, target: &Placed) -> Prior {
         // No Role could grant anything in a namespace that may be absent.
         Prior::Unseen if target.object.is("", "Namespace") => Prior::Absent,
         prior => prior,
+    }
+}
+
+fn changes_a_live_object(run: &Run<'_>, target: &Placed) -> bool {
+    match absent_or_applied(run, target) {
+        Prior::Absent => false,
+        Prior::Present(live) => !is_within(&normal(target.object.body()), &live.body()),
+        Prior::Changed | Prior::Unseen => run.knowledge.cluster == Cluster::Live,
     }
 }
 
