@@ -233,7 +233,7 @@ fn effect(path: &[String], value: bool, on: &Trial, flipped: &Trial, noise: &Noi
     }
 }
 
-/// Where the switch also removes the ServiceAccount, the pods may fall back to `default`.
+/// A switch may also rename the ServiceAccount, or remove it so that the pods fall back to `default`.
 fn without_accounts(trial: &Trial) -> Vec<Arc<Object>> {
     let without_account = |object: &Arc<Object>| {
         let mut body = object.body();
@@ -247,6 +247,7 @@ fn without_accounts(trial: &Trial) -> Vec<Arc<Object>> {
     };
     let objects = trial.objects.iter();
     objects
+        .filter(|object| !object.is("", "ServiceAccount"))
         .map(|object| without_account(object).unwrap_or_else(|| object.clone()))
         .collect()
 }
