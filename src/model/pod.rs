@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Text;
+use super::lenient::items;
 
 #[derive(Clone, Debug)]
 pub struct PodTemplate {
@@ -55,10 +56,6 @@ impl PodTemplate {
             is_custom: built_in.is_none(),
         })
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn built_in_pointer(group: &str, kind: &str) -> Option<&'static str> {

@@ -45,7 +45,7 @@ impl Run<'_> {
             object: object.clone(),
             event,
             moment: self.journal.steps.len(),
-            is_hook: object.is_helm_hook(),
+            is_hook: false,
         });
     }
 
@@ -62,7 +62,8 @@ impl Run<'_> {
         self.add_step(key, object, Event::Inherited);
     }
 
-    pub(super) fn journal_write(&mut self, target: &Placed, prior: &Prior) {
+    /// `is_sent` is false if the installer may find nothing to change.
+    pub(super) fn journal_write(&mut self, target: &Placed, prior: &Prior, is_sent: bool) {
         // Unless it is named, an installer that knows no hooks is not the one that runs a chart's.
         if target.object.is_helm_hook()
             && self.install.installer.is_none()
@@ -76,10 +77,22 @@ impl Run<'_> {
             // An operator's rights are derived for any cluster, but its pods start in this one.
             Prior::Absent if self.knowledge.cluster == Cluster::Any => self.before(target),
             Prior::Absent => Before::Absent,
-            Prior::Present(live) => Before::Present(live.clone()),
+            Prior::Present(live) if is_sent => Before::Present(live.clone()),
+            Prior::Present(live) => Before::Matching(live.clone()),
             Prior::Changed | Prior::Unseen => Before::Unseen,
         };
         self.add_step(&target.key, &target.object, Event::Written(before));
+    }
+
+    /// OLM starts the operator of a ClusterServiceVersion that the installer has written.
+    pub(super) fn journal_started(&mut self, object: &Arc<Object>) {
+        if object.pod_template().is_some()
+            && !self.knowledge.is_after_install()
+            && let Some(api) = self.world.catalog.kind(&object.api_version, &object.kind)
+        {
+            let target = Placed::new(object, api, &self.world.namespace);
+            self.add_step(&target.key, object, Event::Written(self.before(&target)));
+        }
     }
 
     pub(super) fn journal_delete(&mut self, target: &Placed) {
@@ -104,7 +117,8 @@ impl Run<'_> {
             return Before::Absent;
         }
         let facts = self.world.facts.for_hints();
-        match Knowledge::of(&facts, false).original_in(&facts, self.action, target) {
+        let now = Knowledge::of(&facts, false).read_by(self.knowledge.reader);
+        match now.original_in(&facts, self.action, target) {
             Read::Found(live) => Before::Present(live),
             Read::Forbidden | Read::Failed(_) if self.action != Action::Install => Before::Unseen,
             Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => Before::Absent,
@@ -144,30 +158,14 @@ impl Run<'_> {
         if !self.meets_admission() {
             return;
         }
-        let launches = self.launches().to_vec();
-        let known: HashSet<Key> = self
-            .journal
-            .steps
-            .iter()
-            .map(|step| step.key.clone())
-            .collect();
-        // OLM starts the operator of a ClusterServiceVersion that the installer has written.
-        for launch in launches
-            .iter()
-            .filter(|launch| !known.contains(&launch.key) && !launch.workload.is_helm_hook())
-        {
-            let before = if self.action == Action::Install {
-                Before::Absent
-            } else {
-                Before::Unseen
-            };
-            self.add_step(&launch.key, &launch.workload, Event::Written(before));
-        }
-        let hooks = launches.iter().filter(|launch| launch.hook.is_some());
-        let hooks: HashSet<&Key> = hooks.map(|launch| &launch.key).collect();
         let mut steps = std::mem::take(&mut self.journal.steps);
+        let hooks = self
+            .launches()
+            .iter()
+            .filter(|launch| launch.hook.is_some());
+        let hooks: HashSet<&Key> = hooks.map(|launch| &launch.key).collect();
         for step in &mut steps {
-            step.is_hook |= hooks.contains(&step.key);
+            step.is_hook = hooks.contains(&step.key);
         }
         let outcome = admission::check(&self.world.facts, &steps);
         self.plan.notes.extend(outcome.notes);

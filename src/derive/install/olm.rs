@@ -102,6 +102,7 @@ impl Operators {
             }
         }
         for object in &self.started {
+            run.journal_started(object);
             let key = run.appear(object);
             run.launch(&key, object, None, Awaited::Nothing);
         }

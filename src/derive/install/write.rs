@@ -127,7 +127,12 @@ impl Run<'_> {
         reason: &str,
         compare: impl FnOnce(&Object) -> Difference,
     ) -> Result<()> {
-        self.dry_run(target, prior, method, reason, compare)?;
+        let mut is_sent = true;
+        self.dry_run(target, prior, method, reason, |live| {
+            let difference = compare(live);
+            is_sent = method != Method::Patch || difference.patch == Patch::Sent;
+            difference
+        })?;
         if target.object.is("", "Namespace") && matches!(prior, Prior::Absent) {
             self.plan
                 .absent_namespaces
@@ -141,7 +146,7 @@ impl Run<'_> {
                 self.knowledge.original(&self.world, self.action, target)
             }
         };
-        self.journal_write(target, prior);
+        self.journal_write(target, prior, is_sent);
         self.record(&target.key, Some(&target.object), was);
         Ok(())
     }

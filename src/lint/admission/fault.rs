@@ -14,11 +14,21 @@ impl Fields {
         }
     }
 
-    /// One clause for each owner, such as `container main sets a, b`. None if there are no fields.
+    /// Such as `container main sets a, b`. Owners with the same fields share a clause. None if there are no fields.
     pub fn clauses(&self, verb: &str) -> Option<String> {
-        let clauses: Vec<String> = (self.0.iter())
-            .map(|(owner, fields)| format!("{owner} {verb} {}", fields.join(", ")))
-            .collect();
+        let mut alike: Vec<(Vec<&str>, &[String])> = Vec::new();
+        for (owner, fields) in &self.0 {
+            match alike.iter_mut().find(|(_, same)| same == fields) {
+                Some((owners, _)) => owners.push(owner),
+                None => alike.push((vec![owner], fields)),
+            }
+        }
+        let mut clauses = Vec::new();
+        for (owners, fields) in alike {
+            let each = if owners.len() > 1 { "each of " } else { "" };
+            let (owners, fields) = (owners.join(", "), fields.join(", "));
+            clauses.push(format!("{each}{owners} {verb} {fields}"));
+        }
         (!clauses.is_empty()).then(|| clauses.join("; "))
     }
 }

@@ -12,6 +12,8 @@ pub const END: usize = usize::MAX - 1;
 pub enum Before {
     Absent,
     Present(Arc<Object>),
+    /// It is so like the manifest that the installer may send nothing.
+    Matching(Arc<Object>),
     /// It could not be read, and may well be there.
     Unseen,
 }

@@ -3,6 +3,7 @@
 use super::Outcome;
 use super::cluster::Mutator;
 use super::fault::Fields;
+use super::journal::{Before, Event};
 use super::manifest::Manifest;
 use super::mutators::Request;
 use super::pod::Pod;
@@ -26,6 +27,11 @@ struct Refusal<'a> {
 
 /// Why an objection weighs less than an error.
 type Excuse = (Severity, String);
+
+fn unknown(why: &str, to_ignore: &str) -> Excuse {
+    let hint = format!("{why}; --ignore {to_ignore} accepts that");
+    (Severity::Unknown, hint)
+}
 
 impl Manifest<'_> {
     pub fn judge(&self, outcome: &mut Outcome) -> Result<(), NoQuantity> {
@@ -69,7 +75,7 @@ impl Manifest<'_> {
             };
             outcome
                 .findings
-                .push(self.finding(refusal, self.excuse(pod)));
+                .push(self.finding(refusal, self.excuse(Code::PodSecurity)));
         }
         let Some(clauses) = faults.unset.clauses("lacks").filter(|_| !self.is_custom()) else {
             return;
@@ -83,10 +89,10 @@ impl Manifest<'_> {
             code,
             rule,
             clauses,
-            remedy: "set these fields",
+            remedy: "set these fields in the securityContext of the container",
         };
         let excuse = self
-            .excuse(pod)
+            .excuse(code)
             .or_else(|| self.may_be_filled_in(pod, code));
         outcome.findings.push(self.finding(refusal, excuse));
     }
@@ -108,7 +114,7 @@ impl Manifest<'_> {
                 };
                 outcome
                     .findings
-                    .push(self.finding(refusal, self.excuse(pod)));
+                    .push(self.finding(refusal, self.excuse(Code::LimitRange)));
             }
             unset.push((rule, faults.unset));
         }
@@ -129,7 +135,7 @@ impl Manifest<'_> {
                 let doubt = "a LimitRange may give them defaults, and those could not be read";
                 namespace.has_unread_ranges.then(|| self.doubt(doubt, code))
             };
-            let excuse = (self.excuse(pod))
+            let excuse = (self.excuse(code))
                 .or_else(unread_defaults)
                 .or_else(|| self.may_be_filled_in(pod, code));
             outcome.findings.push(self.finding(
@@ -167,7 +173,11 @@ impl Manifest<'_> {
                 clauses,
                 remedy: "request storage that the range allows, or have it changed",
             };
-            let excuse = if !self.live.is_null() && sizes(&self.live)? == claims {
+            // The server tests a claim again at each write, even at one that changes nothing.
+            let is_tested_again = self.step.is_claim()
+                && matches!(self.step.event, Event::Written(Before::Present(_)));
+            let excuse = if !self.live.is_null() && !is_tested_again && sizes(&self.live)? == claims
+            {
                 Some((
                     Severity::Warning,
                     "the live object asks for the same".into(),
@@ -186,24 +196,17 @@ impl Manifest<'_> {
     }
 
     /// Why the command may well start no such pod.
-    fn excuse(&self, pod: Pod<'_>) -> Option<Excuse> {
+    fn excuse(&self, code: Code) -> Option<Excuse> {
         let warning = |why: &str| Some((Severity::Warning, why.to_owned()));
-        let is_unchanged = self.pod_in(&self.live).is_some_and(|live| {
-            if self.step.is_pod() {
-                pod.has_same_images(live)
-            } else {
-                pod.is_same_template(live)
-            }
-        });
         if self.is_custom() {
             warning("its operator decides what the pods get")
-        } else if is_unchanged && !self.live.is_null() {
+        } else if self.keeps_the_live_template() {
             warning("the template is live and unchanged, so only a new pod is refused")
         } else if self.pods_wanted() == 0 {
             warning("it starts no pod now")
         } else if self.step.is_over_the_unseen() {
             let why = "the live object could not be read, and its template may be the same";
-            Some((Severity::Unknown, why.into()))
+            Some(self.doubt(why, code))
         } else {
             None
         }
@@ -212,17 +215,19 @@ impl Manifest<'_> {
     fn may_be_filled_in(&self, pod: Pod<'_>, code: Code) -> Option<Excuse> {
         match self.mutator(pod) {
             Mutator::None => None,
-            Mutator::Unread => Some(self.doubt(
-                "a mutating webhook or policy may fill them in, and those could not be read",
-                code,
-            )),
+            // The same doubt then covers every workload, so one flag may accept them all.
+            Mutator::Unread => {
+                let why =
+                    "a mutating webhook or policy may fill them in, and those could not be read";
+                Some(unknown(why, code.name()))
+            }
             Mutator::Matching(name) => Some(self.doubt(&format!("{name} may fill them in"), code)),
         }
     }
 
     fn doubt(&self, why: &str, code: Code) -> Excuse {
-        let ignore = format!("--ignore {}:{}", code.name(), self.step.object.label());
-        (Severity::Unknown, format!("{why}; {ignore} accepts that"))
+        let target = format!("{}:{}", code.name(), self.step.object.label());
+        unknown(why, &target)
     }
 
     fn finding(&self, refusal: Refusal<'_>, excuse: Option<Excuse>) -> Finding {

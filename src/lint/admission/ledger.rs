@@ -18,6 +18,8 @@ pub struct Entry<'a> {
     pub step: &'a Step,
     pub adds: Vec<Charge>,
     pub frees: Vec<Charge>,
+    /// What runs beside all of `adds` at the end of a rollout.
+    pub overlap: Vec<Charge>,
     /// A webhook may give its pods requests, and so take them out of the scope `BestEffort`.
     pub may_be_mutated: bool,
 }
@@ -36,7 +38,7 @@ enum Estimate {
 struct Peak<'a> {
     level: Quantity,
     /// What each step has added to it.
-    shares: Vec<(&'a Step, Quantity)>,
+    shares: Vec<Share<'a>>,
 }
 
 struct Account<'a> {
@@ -68,13 +70,14 @@ impl<'a> Account<'a> {
             let doubt = "it fits if objects that could not be read exist already, or if a webhook sets requests; \
                          --ignore quota-exceeded accepts that";
             (Severity::Unknown, peak, format!("{remedy}; {doubt}"))
+        } else if let Some(peak) = Some(self.of_controllers(Estimate::Least)).filter(is_over) {
+            let hint = format!("the live workloads ask for no less; {remedy}");
+            (Severity::Warning, peak, hint)
         } else {
-            let peak = Some(self.of_controllers(Estimate::Least)).filter(is_over)?;
-            (
-                Severity::Warning,
-                peak,
-                format!("the live workloads ask for no less; {remedy}"),
-            )
+            let peak = self.of_rollouts().filter(is_over)?;
+            let hint = "the rollout stalls, as it keeps an old pod until the new ones run; \
+                        set the Deployment's maxUnavailable to 1, or have the quota raised";
+            (Severity::Warning, peak, hint.into())
         };
         let spell = |amount: Quantity| amount.spell(resource);
         let mut shares = peak.shares;
@@ -160,6 +163,26 @@ impl<'a> Account<'a> {
             peaks.push(Peak { level, shares });
         }
         peaks.into_iter().max_by_key(|peak| peak.level)
+    }
+
+    /// The use after the command, with the largest old pod that a rollout still keeps by then.
+    fn of_rollouts(&self) -> Option<Peak<'a>> {
+        let mut level = self.quota.used(self.resource);
+        let mut kept = Vec::new();
+        for entry in self.counted(Estimate::Least) {
+            for timing in [Timing::AtOnce, Timing::Eventually] {
+                level += self.amount(&entry.adds, timing) - self.amount(&entry.frees, timing);
+            }
+            let old_pod = self.amount(&entry.overlap, Timing::Eventually);
+            if old_pod.min(self.amount(&entry.adds, Timing::Eventually)) > Quantity::ZERO {
+                kept.push((entry.step, old_pod));
+            }
+        }
+        let (step, old_pod) = kept.into_iter().max_by_key(|(_, old_pod)| *old_pod)?;
+        self.quota.holds_at(END).then(|| Peak {
+            level: level + old_pod,
+            shares: vec![(step, old_pod)],
+        })
     }
 
     /// All that controllers keep for the written workloads, whatever was there before.

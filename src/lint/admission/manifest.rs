@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::journal::Step;
+use super::journal::{Event, Step};
 use super::namespace::Namespace;
-use super::pod::{Pod, canonical_body, pods_running, pods_wanted, text};
+use super::pod::{Pod, canonical_body, text};
 use super::quantity::NoQuantity;
+use super::replicas::{pods_admitted, pods_running, pods_wanted, replaces_before_it_removes};
 use super::resources::Resources;
 use super::timeline::at;
 use super::usage::{Charge, Timing, Usage, storage_class};
@@ -56,6 +57,19 @@ impl<'a> Manifest<'a> {
         pods_wanted(&self.step.key.kind, &self.body, &self.live)
     }
 
+    pub fn keeps_the_live_template(&self) -> bool {
+        let (Some(pod), Some(live)) = (self.pod_in(&self.body), self.pod_in(&self.live)) else {
+            return false;
+        };
+        if self.live.is_null() || !matches!(self.step.event, Event::Written(_)) {
+            false
+        } else if self.step.is_pod() {
+            pod.has_same_images(live)
+        } else {
+            pod.is_same_template(live)
+        }
+    }
+
     /// The pod's resources as written, and with the defaults of the ranges that are in force.
     pub fn resources(
         &self,
@@ -96,7 +110,31 @@ impl<'a> Manifest<'a> {
 
     /// What the object in its place counts for. A StatefulSet's claims outlive it.
     pub fn frees(&self) -> Result<Vec<Charge>, NoQuantity> {
-        self.charges(&self.live, pods_running(&self.step.key.kind, &self.live), 0)
+        self.charges(&self.live, self.pods_freed(), 0)
+    }
+
+    /// Live pods that were refused give nothing back. For a template that stays, their lack is not this command's doing.
+    fn pods_freed(&self) -> u64 {
+        if self.keeps_the_live_template() {
+            pods_running(&self.step.key.kind, &self.live)
+        } else {
+            pods_admitted(&self.step.key.kind, &self.live)
+        }
+    }
+
+    /// The last old pod of a rollout, which runs until all the new ones do.
+    pub fn overlap(&self) -> Result<Vec<Charge>, NoQuantity> {
+        let overlaps = self.step.object.is("apps", "Deployment")
+            && !self.live.is_null()
+            && self.pods_freed() > 0
+            && !self.keeps_the_live_template()
+            && replaces_before_it_removes(&self.body["spec"]["strategy"], self.pods_wanted());
+        let Some(old) = self.pod_in(&self.live).filter(|_| overlaps) else {
+            return Ok(Vec::new());
+        };
+        let (_, admitted) = self.resources(old, 0)?;
+        let usage = self.pod_usage(old, &admitted)?;
+        Ok(vec![usage.times(1, Timing::Eventually)])
     }
 
     fn charges(&self, body: &Value, pods: u64, moment: usize) -> Result<Vec<Charge>, NoQuantity> {

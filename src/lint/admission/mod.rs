@@ -15,6 +15,7 @@ mod namespace;
 mod pod;
 mod quantity;
 mod quota;
+mod replicas;
 mod resources;
 mod security;
 mod timeline;
@@ -103,9 +104,8 @@ fn check_step<'a>(
     outcome: &mut Outcome,
 ) -> Result<Option<Entry<'a>>, NoQuantity> {
     let live = match &step.event {
-        Event::Written(Before::Present(live)) | Event::Deleted(Before::Present(live)) => {
-            Some(&**live)
-        }
+        Event::Written(Before::Present(live) | Before::Matching(live))
+        | Event::Deleted(Before::Present(live) | Before::Matching(live)) => Some(&**live),
         Event::Deleted(Before::Unseen) => Some(&*step.object),
         Event::Written(Before::Absent | Before::Unseen) | Event::Inherited => None,
         Event::Deleted(Before::Absent) => return Ok(None),
@@ -119,7 +119,9 @@ fn check_step<'a>(
     }
     let (adds, frees) = match step.event {
         Event::Inherited | Event::Written(Before::Absent) => (manifest.adds()?, Vec::new()),
-        Event::Written(Before::Present(_)) => (manifest.adds()?, manifest.frees()?),
+        Event::Written(Before::Present(_) | Before::Matching(_)) => {
+            (manifest.adds()?, manifest.frees()?)
+        }
         Event::Written(Before::Unseen) => (manifest.adds()?, manifest.adds()?),
         Event::Deleted(_) => (Vec::new(), manifest.frees()?),
     };
@@ -134,6 +136,7 @@ fn check_step<'a>(
         step,
         adds,
         frees,
+        overlap: manifest.overlap()?,
         may_be_mutated,
     }))
 }

@@ -1,4 +1,4 @@
-//! A workload's Pod template, and how many pods come of it.
+//! A workload's Pod template, and whether it is the one that is live.
 
 use std::collections::BTreeMap;
 
@@ -7,32 +7,6 @@ use serde_json::Value;
 use super::quantity::Quantity;
 use crate::model::Object;
 use crate::model::lenient::{self, items};
-
-/// What the server adds to a stored Pod template.
-const DEFAULTED_FIELDS: [&str; 22] = [
-    "apiVersion",
-    "defaultMode",
-    "divisor",
-    "dnsPolicy",
-    "expirationSeconds",
-    "failureThreshold",
-    "hostPort",
-    "imagePullPolicy",
-    "path",
-    "periodSeconds",
-    "protocol",
-    "pullPolicy",
-    "restartPolicy",
-    "schedulerName",
-    "scheme",
-    "serviceAccount",
-    "serviceAccountName",
-    "successThreshold",
-    "terminationGracePeriodSeconds",
-    "terminationMessagePath",
-    "terminationMessagePolicy",
-    "timeoutSeconds",
-];
 
 #[derive(Clone, Copy)]
 pub struct Pod<'a> {
@@ -96,7 +70,7 @@ fn is_same(wanted: &Value, live: &Value) -> bool {
         (Value::Object(fields), Value::Object(stored)) => {
             let is_kept = |key: &String| {
                 let is_left_out = wanted[key].is_null() || wanted[key] == "" || wanted[key] == 0;
-                is_left_out && is_default(key, &live[key]) || is_same(&wanted[key], &live[key])
+                is_left_out && is_default(key, wanted, live) || is_same(&wanted[key], &live[key])
             };
             let only_stored = stored.keys().filter(|key| !fields.contains_key(*key));
             fields.keys().chain(only_stored).all(is_kept)
@@ -111,8 +85,34 @@ fn is_same(wanted: &Value, live: &Value) -> bool {
     }
 }
 
-fn is_default(key: &str, live: &Value) -> bool {
-    DEFAULTED_FIELDS.contains(&key) || key == "volumeMode" && live == "Filesystem"
+/// Whether the server gives the field its live value when `wanted` leaves it out.
+fn is_default(field: &str, wanted: &Value, live: &Value) -> bool {
+    let default: Value = match field {
+        "apiVersion" => "v1".into(),
+        "defaultMode" => 0o644.into(),
+        "divisor" => "0".into(),
+        "dnsPolicy" => "ClusterFirst".into(),
+        "expirationSeconds" => 3600.into(),
+        "failureThreshold" => 3.into(),
+        "path" => "/".into(),
+        "periodSeconds" => 10.into(),
+        "protocol" => "TCP".into(),
+        "restartPolicy" => "Always".into(),
+        "schedulerName" => "default-scheduler".into(),
+        "scheme" => "HTTP".into(),
+        "successThreshold" | "timeoutSeconds" => 1.into(),
+        "terminationGracePeriodSeconds" => 30.into(),
+        "terminationMessagePath" => "/dev/termination-log".into(),
+        "terminationMessagePolicy" => "File".into(),
+        "volumeMode" => "Filesystem".into(),
+        "hostPort" => wanted["containerPort"].clone(),
+        "serviceAccount" => wanted["serviceAccountName"].clone(),
+        "serviceAccountName" => wanted["serviceAccount"].clone(),
+        // It depends on the image's tag.
+        "imagePullPolicy" | "pullPolicy" => return live[field] != "Never",
+        _ => return false,
+    };
+    live[field] == default
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -149,35 +149,6 @@ pub fn canonical_body(object: &Object) -> Value {
     body
 }
 
-/// How many pods run at once after `body` is written over `live`, which is null for a new object.
-pub fn pods_wanted(kind: &str, body: &Value, live: &Value) -> u64 {
-    let spec = &body["spec"];
-    match kind {
-        "Pod" if !live.is_null() => pods_running(kind, live),
-        "Job" | "CronJob" if spec["suspend"] == true => 0,
-        "Job" if !live.is_null() && live["spec"]["suspend"] != true => pods_running(kind, live),
-        "Job" => {
-            let parallelism = spec["parallelism"].as_u64().unwrap_or(1);
-            parallelism.min(spec["completions"].as_u64().unwrap_or(u64::MAX))
-        }
-        "Pod" | "CronJob" | "DaemonSet" => 1,
-        // A manifest leaves the number out so that an autoscaler may keep it.
-        _ => (spec["replicas"].as_u64())
-            .or(live["spec"]["replicas"].as_u64())
-            .unwrap_or(1),
-    }
-}
-
-/// How many pods of a live object a quota has counted.
-pub fn pods_running(kind: &str, live: &Value) -> u64 {
-    let status = &live["status"];
-    match kind {
-        "Pod" => (!["Succeeded", "Failed"].contains(&text(&status["phase"]))).into(),
-        "Job" => status["active"].as_u64().unwrap_or(0),
-        _ => pods_wanted(kind, live, &Value::Null),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -201,16 +172,10 @@ mod tests {
     }
 
     #[test]
-    fn a_manifest_without_replicas_keeps_the_live_number() {
-        let live = json!({"spec": {"replicas": 4}});
-        assert_eq!(pods_wanted("Deployment", &json!({}), &live), 4);
-        assert_eq!(pods_wanted("Deployment", &json!({}), &Value::Null), 1);
-    }
-
-    #[test]
-    fn a_job_that_has_run_starts_no_pod() {
-        let job = json!({"spec": {"parallelism": 5, "completions": 2}});
-        assert_eq!(pods_wanted("Job", &job, &Value::Null), 2);
-        assert_eq!(pods_wanted("Job", &job, &job), 0);
+    fn a_removed_field_that_has_a_default_is_a_change() {
+        assert!(!is_same(&json!({}), &json!({"periodSeconds": 5})));
+        let live = json!({"serviceAccount": "a", "serviceAccountName": "a"});
+        assert!(!is_same(&json!({}), &live));
+        assert!(is_same(&json!({"serviceAccount": "a"}), &live));
     }
 }

@@ -1,4 +1,7 @@
 //! Amounts such as `500m` and `1.5Gi`, held exactly.
+//!
+//! A quota is often met to the byte. The crate kube_quantity scales through `f32`, and k8s_quantity_parser reads no
+//! fractions, so neither would do.
 
 use std::collections::BTreeMap;
 use std::iter::Sum;

@@ -169,9 +169,10 @@ impl Check<'_> {
         for (key, profile) in annotations.into_iter().flatten() {
             let profile = text(profile);
             let is_refused = if key.starts_with(CONTAINER_APPARMOR) {
-                !profile.is_empty() && !is_confining(profile)
+                !is_confining(profile, ["", "runtime/default"])
             } else {
-                self.is_seccomp_annotation(key) && !is_confining(profile)
+                self.is_seccomp_annotation(key)
+                    && !is_confining(profile, ["docker/default", "runtime/default"])
             };
             if is_refused {
                 self.forbid(THE_POD, format!("the annotation {key}"));
@@ -276,9 +277,7 @@ impl Check<'_> {
                 .iter()
                 .any(|name| name == "ALL")
             {
-                self.faults
-                    .unset
-                    .add(owner, "securityContext.capabilities.drop=[ALL]");
+                self.faults.unset.add(owner, "capabilities.drop=[ALL]");
             }
             "NET_BIND_SERVICE"
         } else if self.standard.is_restricted && self.standard.since(22) {
@@ -294,6 +293,7 @@ impl Check<'_> {
         }
     }
 
+    /// Each of them belongs in a `securityContext`.
     fn required_fields(&mut self, owner: &str, container: &Value) {
         let (own, pods) = (
             &container["securityContext"],
@@ -320,9 +320,7 @@ impl Check<'_> {
         ];
         for (is_missing, field) in required {
             if is_missing {
-                self.faults
-                    .unset
-                    .add(owner, format!("securityContext.{field}"));
+                self.faults.unset.add(owner, field);
             }
         }
     }
@@ -332,8 +330,8 @@ fn lists(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
 }
 
-fn is_confining(profile: &str) -> bool {
-    ["runtime/default", "docker/default"].contains(&profile) || profile.starts_with("localhost/")
+fn is_confining(profile: &str, defaults: [&str; 2]) -> bool {
+    defaults.contains(&profile) || profile.starts_with("localhost/")
 }
 
 #[cfg(test)]

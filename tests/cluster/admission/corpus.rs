@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Tenant;
 use super::judge::{Trial, compare};
+use super::{NOTHING, Tenant};
 use crate::support::objects::*;
 use crate::support::{Cluster, corpus, documents, text, unique};
 
@@ -26,6 +26,22 @@ fn with_its_pod(mut workload: Value) -> Option<(Value, Value)> {
     Some((workload, pod))
 }
 
+/// The server stores each template with its own defaults, which must not count as a change.
+fn only_warn_once_live(cluster: &Cluster, objects: &[Value]) {
+    let tenant = Tenant::on(cluster, "");
+    let pairs = objects.iter().cloned().filter_map(with_its_pod);
+    let workloads: Vec<Value> = pairs
+        .map(|(workload, _)| workload.within(&tenant.name))
+        .collect();
+    tenant.apply(&workloads);
+    tenant.enforce("restricted");
+    tenant.range(json!([{"type": "Pod", "max": {"cpu": "1m"}}]));
+    let mut found = tenant.finds("--installer kubectl --action upgrade", &workloads);
+    assert!(found.len() >= workloads.len(), "{found:?}");
+    found.retain(|finding| !finding.starts_with("warning"));
+    assert_eq!(found, NOTHING);
+}
+
 #[test]
 #[ignore = "needs RBAC_PREFLIGHT_CORPUS"]
 fn each_workload_gets_the_servers_verdict() {
@@ -36,6 +52,7 @@ fn each_workload_gets_the_servers_verdict() {
             &std::fs::read_to_string(chart.unwrap().path()).unwrap(),
         ));
     }
+    only_warn_once_live(&cluster, &objects);
     let tenants = ["baseline", "restricted", "", "", ""].map(|level| Tenant::on(&cluster, level));
     tenants[2].limit(
         json!({"requests.cpu": "1k", "limits.memory": "1Pi"}),

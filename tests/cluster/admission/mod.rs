@@ -2,6 +2,7 @@
 
 mod corpus;
 mod draw;
+mod installers;
 mod judge;
 mod property;
 mod quotas;
@@ -11,9 +12,12 @@ mod severity;
 use serde_json::{Value, json};
 
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Identity, Report, items, text, unique, yaml_stream};
+use crate::support::{
+    Cluster, Cmd, Helm, Identity, Report, eventually, items, text, unique, yaml_stream,
+};
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
+const KUBECTL: &str = "--installer kubectl";
 const CODES: [&str; 5] = [
     "limit-range",
     "pod-security",
@@ -110,6 +114,28 @@ impl<'a> Tenant<'a> {
             .kubectl("apply -f -")
             .stdin(yaml_stream(objects))
             .succeeds();
+    }
+
+    /// Until the controllers have had this many pods admitted. A quota that came sooner would count them.
+    fn await_pods(&self, count: usize) {
+        eventually("the pods exist", || {
+            self.cluster.list(&self.path("pods")).len() == count
+        });
+    }
+
+    /// Until the controller reports that a pod of the Deployment `web` was refused with these words.
+    fn await_refusal(&self, words: &str) {
+        let path = format!("/apis/apps/v1/namespaces/{}/deployments/web", self.name);
+        eventually("a pod is refused", || {
+            let status = &self.cluster.get(&path).unwrap()["status"];
+            status["conditions"].to_string().contains(words)
+        });
+    }
+
+    /// What the check of a Helm command finds.
+    fn finds_in_helm(&self, helm: Helm, words: &str) -> Vec<String> {
+        let check = self.admin().preflight("-o json helm").words(words);
+        found(&check.env("HELM_BIN", helm.path()).run().report())
     }
 
     /// What the admin's check finds, as [`found`] gives it.

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::judge::await_admission;
 use super::*;
-use crate::support::{Folder, Helm};
+use crate::support::chart;
 
-const KUBECTL: &str = "--installer kubectl";
 const UPGRADE: &str = "--installer kubectl --action upgrade";
+const WARNED: [&str; 1] = ["warning quota-exceeded"];
 const EXCEEDED: [&str; 1] = ["error quota-exceeded"];
 
 fn asking(workload: Value, cpu: &str) -> Value {
@@ -80,13 +80,15 @@ fn hook_pods_count_one_at_a_time_beside_what_runs_by_then() {
 fn an_upgrade_counts_the_difference() {
     let tenant = Tenant::new("");
     tenant.apply(&[asking(deployment(2), "200m")]);
+    tenant.await_pods(2);
     tenant.limit(
         json!({"requests.cpu": "1"}),
         json!({"requests.cpu": "800m"}),
     );
     let finds = |replicas, cpu| tenant.finds(UPGRADE, &[asking(deployment(replicas), cpu)]);
     assert_eq!(finds(3, "200m"), NOTHING);
-    assert_eq!(finds(1, "600m"), NOTHING);
+    assert_eq!(finds(1, "400m"), NOTHING);
+    assert_eq!(finds(1, "600m"), WARNED);
     assert_eq!(finds(4, "200m"), EXCEEDED);
     assert_eq!(finds(2, "301m"), EXCEEDED);
 }
@@ -95,11 +97,60 @@ fn an_upgrade_counts_the_difference() {
 fn a_live_workload_that_is_over_the_quota_only_warns() {
     let tenant = Tenant::new("");
     tenant.apply(&[deployment(3)]);
+    tenant.await_pods(3);
     tenant.limit(json!({"pods": 2}), json!({"pods": 3}));
-    assert_eq!(
-        tenant.finds(UPGRADE, &[deployment(3)]),
-        ["warning quota-exceeded"]
-    );
+    assert_eq!(tenant.finds(UPGRADE, &[deployment(3)]), WARNED);
+}
+
+#[test]
+fn kubectl_exits_0_while_a_pod_is_refused_and_that_pod_frees_nothing() {
+    let tenant = Tenant::new("");
+    tenant.limit(json!({"pods": 3}), json!({"pods": 1}));
+    await_admission(tenant.cluster);
+    assert_eq!(tenant.finds(KUBECTL, &[deployment(2)]), NOTHING);
+    assert_eq!(tenant.finds(KUBECTL, &[deployment(3)]), EXCEEDED);
+    tenant.apply(&[deployment(3)]);
+    tenant.await_pods(2);
+    tenant.await_refusal("exceeded quota");
+    let next = running(deployment(3), json!({"image": "next"}));
+    assert_eq!(tenant.finds(UPGRADE, &[next]), EXCEEDED);
+}
+
+#[test]
+fn a_rollout_with_no_room_for_one_more_pod_warns() {
+    let tenant = Tenant::new("");
+    tenant.limit(json!({"pods": 1}), json!({}));
+    await_admission(tenant.cluster);
+    tenant.apply(&[deployment(1)]);
+    tenant.await_pods(1);
+    let next = |strategy: Value| {
+        let next = running(deployment(1), json!({"image": "next"}));
+        [with(next, "/spec", json!({"strategy": strategy}))]
+    };
+    assert_eq!(tenant.finds(UPGRADE, &[deployment(1)]), NOTHING);
+    let yielding = json!({"rollingUpdate": {"maxUnavailable": 1}});
+    assert_eq!(tenant.finds(UPGRADE, &next(yielding)), NOTHING);
+    assert_eq!(tenant.finds(UPGRADE, &next(json!({}))), WARNED);
+    tenant.apply(&next(json!({})));
+    tenant.await_refusal("exceeded quota");
+}
+
+#[test]
+fn a_live_claim_outside_a_range_fails_only_if_it_is_written_again() {
+    let tenant = Tenant::new("");
+    let live = [claim("data", "2Gi")];
+    tenant.apply(&live);
+    tenant.range(json!([{"type": "PersistentVolumeClaim", "max": {"storage": "1Gi"}}]));
+    await_admission(tenant.cluster);
+    assert_eq!(tenant.finds(UPGRADE, &live), ["warning limit-range"]);
+    tenant.apply(&live);
+
+    let on_the_server = "--installer kubectl-ssa --action upgrade";
+    assert_eq!(tenant.finds(on_the_server, &live), ["error limit-range"]);
+    let real = tenant.admin().kubectl("apply --server-side -f -");
+    real.stdin(yaml_stream(&live))
+        .exits(1)
+        .says("maximum storage");
 }
 
 #[test]
@@ -128,25 +179,21 @@ struct Release {
 }
 
 impl Release {
-    /// Checks `helm upgrade --install`, runs it, and returns whether both succeeded.
+    /// Checks `helm upgrade --install`, runs it, and returns whether it succeeded. The two must agree.
     #[track_caller]
-    fn deploys(&self, flags: &str, objects: &[Value]) -> bool {
-        let chart = Folder::new();
-        chart.write("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
-        chart.write("templates/all.yaml", yaml_stream(objects));
-        let words = format!("upgrade --install demo {} {flags}", chart.path().display());
-        let admin = self.tenant.admin();
+    fn deploys(&self, objects: &[Value]) -> bool {
+        let chart = chart(&yaml_stream(objects));
+        let words = format!("upgrade --install demo {}", chart.path().display());
         await_admission(self.tenant.cluster);
-        let report = report_of(
-            admin
-                .preflight("helm")
-                .env("HELM_BIN", self.helm.path())
-                .words(&words),
-        );
-        let real = admin.helm(self.helm, &words).run();
-        let expected: &[&str] = if real.code == 0 { &[] } else { &EXCEEDED };
-        assert_eq!(found(&report), expected, "{real}");
-        real.code == 0 || !real.stderr.contains("exceeded quota")
+        let found = self.tenant.finds_in_helm(self.helm, &words);
+        let real = self.tenant.admin().helm(self.helm, &words).run();
+        if real.code == 0 {
+            assert_eq!(found, NOTHING);
+            return true;
+        }
+        real.says("exceeded quota");
+        assert_eq!(found, EXCEEDED);
+        false
     }
 }
 
@@ -158,7 +205,7 @@ fn helms_own_secret_counts() {
     };
     release.tenant.limit(json!({"secrets": 1}), json!({}));
     assert_eq!(release.tenant.finds(KUBECTL, &[secret("a")]), NOTHING);
-    assert!(!release.deploys("", &[secret("a")]));
+    assert!(!release.deploys(&[secret("a")]));
 }
 
 #[test]
@@ -168,8 +215,8 @@ fn what_an_upgrade_deletes_last_makes_no_room_for_what_it_creates_first() {
         helm: Helm::V3,
     };
     release.tenant.limit(json!({"services": 1}), json!({}));
-    assert!(release.deploys("", &[service("old")]));
-    assert!(!release.deploys("", &[service("new")]));
+    assert!(release.deploys(&[service("old")]));
+    assert!(!release.deploys(&[service("new")]));
 }
 
 #[test]
@@ -180,17 +227,15 @@ fn a_deleted_hook_a_pruned_record_and_a_dropped_workload_make_room() {
     };
     let hook = config_map("a").hook("pre-install,pre-upgrade");
     for _ in 0..2 {
-        assert!(release.deploys("", &[hook.clone(), workload("StatefulSet", "old")]));
+        assert!(release.deploys(&[hook.clone(), workload("StatefulSet", "old")]));
     }
     let full = json!({"configmaps": 1, "secrets": 2, "pods": 1});
     release.tenant.limit(full.clone(), full);
-    let next = [hook, workload("StatefulSet", "new")];
+    let next = chart(&yaml_stream(&[hook, workload("StatefulSet", "new")]));
     // Only the quota controller would give the room back, so the real Helm cannot judge this.
     let finds = |flags: &str| {
-        release.tenant.finds(
-            &format!("--installer helm3 --action upgrade --release demo {flags}"),
-            &next,
-        )
+        let words = format!("upgrade demo {} {flags}", next.path().display());
+        release.tenant.finds_in_helm(release.helm, &words)
     };
     assert_eq!(finds("--history-max 2"), NOTHING);
     assert_eq!(finds(""), EXCEEDED);

@@ -30,9 +30,8 @@ fn rules_that_may_not_be_read_are_skipped_with_a_note() {
         &[privileged(deployment(2))],
     )
     .report(0);
-    for rule in ["ResourceQuotas", "LimitRanges", "Pod Security level"] {
-        assert!(notes(&report).contains(rule), "{report}");
-    }
+    let rules = "the LimitRanges, the Pod Security level, the ResourceQuotas for namespace";
+    assert!(notes(&report).contains(rules), "{report}");
 }
 
 #[test]
@@ -95,18 +94,44 @@ fn every_read_leaves_in_the_first_round() {
         "/spec/template/spec",
         json!({"runtimeClassName": "a"}),
     );
-    let reads_by_round = |objects: &[Value]| {
-        let run = check(&tenant.admin(), "--installer kubectl --debug", objects).run();
-        let rounds = regex::Regex::new(r"asking reads=(\d+)").unwrap();
-        let reads = rounds
-            .captures_iter(&run.stderr)
-            .map(|round| round[1].parse().unwrap());
-        reads.collect::<Vec<usize>>()
-    };
-    let (plain, refused) = (
-        reads_by_round(&[config_map("a")]),
-        reads_by_round(&[stored]),
+    for flags in [KUBECTL, "--installer helm4 --release demo"] {
+        let reads_by_round = |objects: &[Value]| {
+            let run = check(&tenant.admin(), flags, objects)
+                .words("--debug")
+                .run();
+            let rounds = regex::Regex::new(r"asking reads=(\d+)").unwrap();
+            let reads = rounds
+                .captures_iter(&run.stderr)
+                .map(|round| round[1].parse().unwrap());
+            reads.collect::<Vec<usize>>()
+        };
+        // Admission reads nothing for an object that is outside any namespace.
+        let plain = reads_by_round(&[namespace("absent")]);
+        let refused = reads_by_round(std::slice::from_ref(&stored));
+        assert!(refused[0] > plain[0], "{plain:?} {refused:?}");
+        assert_eq!(refused[1..], plain[1..], "{flags}");
+    }
+}
+
+#[test]
+fn a_namespace_admin_gets_a_verdict_with_no_note_and_sends_no_dry_run() {
+    let tenant = ruled();
+    let member = tenant.cluster.account(&tenant.name, "owner");
+    let subject = account_subject(&tenant.name, "owner");
+    tenant.apply(&[role_binding("owner", &cluster_role("admin", &[]), &subject)]);
+    tenant.cluster.await_authorizer();
+    let report = check(&member, "--strict", &[deployment(1)]).report(0);
+    assert_eq!(notes(&report), "");
+    let report = check(&member, "", &[privileged(deployment(2))]).report(1);
+    assert_eq!(
+        found(&report),
+        ["error pod-security", "error quota-exceeded"]
     );
-    assert!(refused[0] > plain[0], "{plain:?} {refused:?}");
-    assert_eq!(refused[1..], plain[1..]);
+    for request in tenant.cluster.requests_by(&member.username) {
+        let is_read = ["get", "list"].contains(&request.verb.as_str());
+        assert!(
+            is_read || request.resource.ends_with("reviews"),
+            "{request:?}"
+        );
+    }
 }

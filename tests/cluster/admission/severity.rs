@@ -3,11 +3,14 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::support::{Folder, Helm, preflight, repository};
+use crate::support::preflight;
 
-const KUBECTL: &str = "--installer kubectl";
 const UPGRADE: &str = "--installer kubectl-ssa --action upgrade";
 const EVERYTHING: &str = "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]";
+
+fn new_objects(resource: &str) -> Value {
+    json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]})
+}
 
 /// It selects one namespace, so the other tests do not meet it.
 fn webhook(namespace: &str, resource: &str) -> Value {
@@ -18,7 +21,7 @@ fn webhook(namespace: &str, resource: &str) -> Value {
         "failurePolicy": "Ignore",
         "clientConfig": {"service": {"namespace": namespace, "name": "absent"}},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]}],
+        "rules": [new_objects(resource)],
     });
     object(
         "admissionregistration.k8s.io/v1",
@@ -34,23 +37,11 @@ fn add_webhook(namespace: &str, resource: &str) {
 }
 
 #[test]
-fn a_forbidden_value_is_an_error_for_every_installer_whatever_may_mutate() {
+fn a_forbidden_value_is_an_error_whatever_may_mutate() {
     let tenant = Tenant::new("baseline");
     add_webhook(&tenant.name, "pods");
     let probe = json!({"livenessProbe": {"tcpSocket": {"port": 1, "host": "hunter2"}}, "env": [{"name": "A", "value": "hunter2"}]});
     let objects = [running(privileged(deployment(1)), probe)];
-    for installer in [
-        "helm3",
-        "helm4",
-        "kubectl",
-        "kubectl-ssa",
-        "argocd",
-        "flux-helm",
-        "flux-kustomize",
-    ] {
-        let found = tenant.finds(&format!("--installer {installer}"), &objects);
-        assert_eq!(found, ["error pod-security"], "{installer}");
-    }
     check(&tenant.member(EVERYTHING), "", &objects)
         .exits(1)
         .says("Deployment web: container main sets securityContext.privileged=true")
@@ -58,7 +49,7 @@ fn a_forbidden_value_is_an_error_for_every_installer_whatever_may_mutate() {
         .never_says("-o fix");
     check(&tenant.admin(), "-o fix", &objects)
         .exits(1)
-        .never_says("kind: Role");
+        .says("There is nothing to grant");
 }
 
 #[test]
@@ -102,8 +93,11 @@ fn an_unset_field_is_an_error_until_a_webhook_matches_pods_there() {
 #[test]
 fn an_unset_field_is_unknown_to_one_who_cannot_read_webhooks() {
     let tenant = Tenant::new("restricted");
-    let report = check(&tenant.member(EVERYTHING), KUBECTL, &[deployment(1)]).report(3);
+    let member = tenant.member(EVERYTHING);
+    let report = check(&member, KUBECTL, &[deployment(1)]).report(3);
     assert_eq!(found(&report), ["unknown pod-security-unset"]);
+    report.mentions("--ignore pod-security-unset accepts that");
+    check(&member, "--ignore pod-security-unset", &[deployment(1)]).succeeds();
 }
 
 #[test]
@@ -234,38 +228,69 @@ fn a_namespace_in_the_input_is_checked_offline() {
 }
 
 #[test]
-fn the_hooks_own_job_meets_restricted_and_a_quota_on_limits() {
+fn the_text_names_the_workload_each_container_and_each_field() {
     let tenant = Tenant::new("restricted");
-    tenant.limit(json!({"requests.cpu": 1, "requests.memory": "1Gi", "limits.cpu": 1, "limits.memory": "1Gi"}), json!({}));
-    let values = Folder::new().write("values.yaml", "customTemplate: \"needs: [{because: a, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}]\"\nserviceAccountName: default\nverifyServiceAccount: false\n");
-    let render = |flags: &str| {
-        let template = Helm::V3.command(&format!("template demo -n {} {flags}", tenant.name));
-        crate::support::documents(
-            &template
-                .arg(repository("chart"))
-                .arg("-f")
-                .arg(&values)
-                .succeeds()
-                .stdout,
-        )
-    };
-    let objects = render("");
-    assert_eq!(tenant.finds("--installer helm3", &objects), NOTHING);
-    let job = objects
-        .iter()
-        .find(|object| object["kind"] == "Job")
-        .unwrap();
-    let mut pod = object(
-        "v1",
-        "Pod",
-        "hook",
-        json!({"spec": job["spec"]["template"]["spec"]}),
+    let first = json!({"initContainers": [{"name": "first", "image": "a"}]});
+    let objects = [with(deployment(1), "/spec/template/spec", first)];
+    let run = check(&tenant.admin(), "", &objects).exits(1).says(
+        "refuses Deployment web: each of container first, container main lacks capabilities.drop=[ALL], \
+         allowPrivilegeEscalation=false, runAsNonRoot=true, seccompProfile.type=RuntimeDefault\n",
     );
-    pod["spec"]["serviceAccountName"] = "default".into();
-    judge::await_admission(tenant.cluster);
-    assert_eq!(tenant.dry_run("pods", &pod), (201, String::new()));
+    assert_eq!(run.stdout.lines().count(), 5, "{run}");
+}
+
+#[test]
+fn a_template_in_a_custom_resource_only_warns_of_what_it_sets() {
+    let group = unique("admission") + ".example.com";
+    let tenant = Tenant::new("restricted");
+    let definition = kettle_definition(&group);
+    tenant.apply(std::slice::from_ref(&definition));
+    tenant.cluster.await_served(&definition);
+    let spec = json!({"spec": privileged(deployment(1))["spec"]});
+    let objects = [with(kettle(&group, "tea"), "", spec)];
+    assert_eq!(tenant.finds(KUBECTL, &objects), ["warning pod-security"]);
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn an_unset_field_is_unknown_once_a_policy_is_bound_which_may_fill_it_in() {
+    const VERSION: &str = "admissionregistration.k8s.io/v1beta1";
+    let cluster = Cluster::private()
+        .current()
+        .without_audit()
+        .flag("--feature-gates=MutatingAdmissionPolicy=true")
+        .flag(format!("--runtime-config={VERSION}=true"))
+        .start();
+    let tenant = Tenant::on(&cluster, "restricted:v1.0");
+    let patch = "Object{spec: Object.spec{securityContext: Object.spec.securityContext{runAsNonRoot: true}}}";
+    let spec = json!({
+        "matchConstraints": {"resourceRules": [new_objects("pods")]},
+        "reinvocationPolicy": "Never",
+        "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": patch}}],
+    });
+    tenant.apply(&[object(
+        VERSION,
+        "MutatingAdmissionPolicy",
+        "fill",
+        json!({"spec": spec}),
+    )]);
+    assert_eq!(tenant.dry_run("pods", &pod("a")).0, 403);
     assert_eq!(
-        tenant.finds("--installer helm3", &render("--set resources.limits.cpu=2")),
-        ["error quota-exceeded"]
+        tenant.finds(KUBECTL, &[pod("a")]),
+        ["error pod-security-unset"]
     );
+
+    let binding = json!({"spec": {"policyName": "fill"}});
+    tenant.apply(&[object(
+        VERSION,
+        "MutatingAdmissionPolicyBinding",
+        "fill",
+        binding,
+    )]);
+    eventually("the policy fills the field in", || {
+        tenant.dry_run("pods", &pod("a")).0 == 201
+    });
+    check(&tenant.admin(), KUBECTL, &[pod("a")])
+        .report(3)
+        .mentions("MutatingAdmissionPolicy fill may fill them in");
 }

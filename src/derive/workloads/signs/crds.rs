@@ -163,24 +163,9 @@ fn without_finalizers(
     Some(crd.unless_allowed(workload, "update", "/finalizers", warning))
 }
 
-/// OpenShift serves its security API, and gives each namespace a range of user ids.
 fn is_openshift(setting: &Setting<'_>, scope: &Scope) -> bool {
-    if !setting
-        .facts
-        .catalog
-        .group("security.openshift.io")
-        .is_empty()
-    {
-        return true;
-    }
-    match setting
-        .facts
-        .for_hints()
-        .get(&Key::namespace(scope.as_field()), Reader::Identity)
-    {
-        Read::Found(namespace) => namespace
-            .annotation("openshift.io/sa.scc.uid-range")
-            .is_some(),
-        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => false,
-    }
+    let facts = setting.facts.for_hints();
+    let namespace = || facts.get(&Key::namespace(scope.as_field()), Reader::Identity);
+    facts.is_openshift(None)
+        || matches!(namespace(), Read::Found(namespace) if facts.is_openshift(Some(&namespace)))
 }
