@@ -208,8 +208,9 @@ impl Check<'_> {
             !context[profile].is_null()
                 && !["RuntimeDefault", "Localhost"].contains(&text(&context[profile]["type"]))
         };
+        // An older policy looks only at the annotation, to which an older server copies the field.
         forbid_if(
-            standard.since(19) && is_unconfined("seccompProfile"),
+            (standard.since(19) || standard.server < 25) && is_unconfined("seccompProfile"),
             "seccompProfile.type",
         );
         // An older server drops the field.

@@ -6,3 +6,4 @@ identity: pod-security-forbids/installer
 install: succeeds
 verdict: fail
 mentions: [baseline]
+podRefused: violates PodSecurity

@@ -6,3 +6,4 @@ identity: quota-needs-limits/installer
 install: fails
 verdict: fail
 mentions: [seed, limits.cpu]
+podRefused: must specify limits.cpu

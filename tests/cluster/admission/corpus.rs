@@ -47,10 +47,11 @@ fn only_warn_once_live(cluster: &Cluster, objects: &[Value]) {
 fn each_workload_gets_the_servers_verdict() {
     let cluster = Cluster::private().without_audit().start();
     let mut objects = Vec::new();
+    // Helm reads 0444 as octal, and the tests' own YAML reader does not.
+    let octal = regex::Regex::new(r"([mM]ode: 0)([0-7]{3})").unwrap();
     for chart in std::fs::read_dir(corpus("charts")).unwrap() {
-        objects.extend(documents(
-            &std::fs::read_to_string(chart.unwrap().path()).unwrap(),
-        ));
+        let yaml = std::fs::read_to_string(chart.unwrap().path()).unwrap();
+        objects.extend(documents(&octal.replace_all(&yaml, "${1}o$2")));
     }
     only_warn_once_live(&cluster, &objects);
     let tenants = ["baseline", "restricted", "", "", ""].map(|level| Tenant::on(&cluster, level));

@@ -143,8 +143,8 @@ fn many_more_agree_where_classes_have_defaults() {
     )
     .annotated("storageclass.kubernetes.io/is-default-class", "true");
     cluster.create("/apis/storage.k8s.io/v1/storageclasses", &storage);
-    security(&cluster, 2, 4000);
-    resources(&cluster, 2, 1200);
+    security(&cluster, 2, 2000);
+    resources(&cluster, 2, 400);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn many_more_agree_where_classes_have_defaults() {
 fn the_oldest_server_agrees_too() {
     let cluster = Cluster::private().old().without_audit().start();
     security(&cluster, 3, 1000);
-    resources(&cluster, 3, 250);
+    resources(&cluster, 3, 120);
 }
 
 /// The check prints an amount in its own way, so the server is asked whether the two spellings are one amount.

@@ -33,6 +33,7 @@ struct Case {
     pod: Vec<PodRequest>,
     pod_has_token: Option<bool>,
     hook_account_missing: Option<String>,
+    pod_refused: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -129,20 +130,40 @@ impl Staged {
             self.account
                 .helm(helm, "uninstall demo --timeout 1s")
                 .exits(1);
-            let job = CLUSTER
-                .list(&format!("/apis/batch/v1/namespaces/{namespace}/jobs"))
-                .remove(0);
-            let pod =
-                json!({"metadata": {"name": "hook"}, "spec": job["spec"]["template"]["spec"]});
-            let (status, body) = CLUSTER.request(
-                "POST",
-                &format!("/api/v1/namespaces/{namespace}/pods"),
-                &pod,
-            );
-            assert!(
-                status == 403 && text(&body["message"]).contains(account),
-                "{body}"
-            );
+            self.assert_pod_is_refused("batch/v1", "jobs", account);
+        }
+    }
+
+    /// Posts a pod of the first such workload, as its controller would.
+    fn assert_pod_is_refused(&self, api: &str, resource: &str, words: &str) {
+        let namespace = &self.case.namespace;
+        let workloads = CLUSTER.list(&format!("/apis/{api}/namespaces/{namespace}/{resource}"));
+        let spec = &workloads[0]["spec"]["template"]["spec"];
+        let pod = json!({"metadata": {"name": "pod"}, "spec": spec});
+        let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
+        eventually(&format!("the pod is refused with: {words}"), || {
+            let (status, body) = CLUSTER.request("POST", &path, &pod);
+            status == 403 && text(&body["message"]).contains(words)
+        });
+    }
+
+    /// Nothing stands in for a node, since no pod would reach one.
+    fn install_with_a_refused_pod(&self, words: &str) {
+        // The server enforces a quota only once its controller has written the status.
+        let quotas = format!("/api/v1/namespaces/{}/resourcequotas", self.case.namespace);
+        for quota in CLUSTER.list(&quotas) {
+            let path = format!("{quotas}/{}/status", text(&quota["metadata"]["name"]));
+            let status = json!({"status": {"hard": quota["spec"]["hard"]}});
+            assert_eq!(CLUSTER.request("PATCH", &path, &status).0, 200);
+        }
+        let helm = self.case.installer.helm().unwrap();
+        let install = self.account.helm(helm, "install demo --timeout 2s");
+        let install = install.arg(self.package.chart());
+        install.exits(i32::from(self.case.install == "fails"));
+        if self.package.has("Job") {
+            self.assert_pod_is_refused("batch/v1", "jobs", words);
+        } else {
+            self.assert_pod_is_refused("apps/v1", "deployments", words);
         }
     }
 
@@ -204,7 +225,9 @@ fn each_gets_its_verdict() {
                 .arg("--strict")
                 .exits(i32::from(case.verdict != "pass"));
 
-            if case.install == "fails" {
+            if let Some(words) = &case.pod_refused {
+                staged.install_with_a_refused_pod(words);
+            } else if case.install == "fails" {
                 staged.assert_failed_for_a_reason(&staged.operation().run(&CLUSTER, account, 8));
             } else {
                 staged.operation().run(&CLUSTER, account, PATIENT).exits(0);
