@@ -94,12 +94,12 @@ fn every_read_leaves_in_the_first_round() {
         "/spec/template/spec",
         json!({"runtimeClassName": "a"}),
     );
+    let rounds = regex::Regex::new(r"asking reads=(\d+)").unwrap();
     for flags in [KUBECTL, "--installer helm4 --release demo"] {
         let reads_by_round = |objects: &[Value]| {
             let run = check(&tenant.admin(), flags, objects)
                 .words("--debug")
                 .run();
-            let rounds = regex::Regex::new(r"asking reads=(\d+)").unwrap();
             let reads = rounds
                 .captures_iter(&run.stderr)
                 .map(|round| round[1].parse().unwrap());
