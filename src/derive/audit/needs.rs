@@ -220,6 +220,10 @@ fn demands_of_binding(
             then.write(role, Some(object));
             None
         }
+        RoleState::OnlyRead(object) if !matches!(world.find(role), Read::Found(_)) => {
+            then.write(role, Some(object));
+            None
+        }
         RoleState::Absent => {
             then.write(role, None);
             None
@@ -237,7 +241,7 @@ fn demands_of_binding(
         RoleState::NotInLog if matches!(world.find(role), Read::Absent) => Some(format!(
             "the rules of {role} are neither in the audit log nor in the cluster; {GIVE_THE_ROLE}"
         )),
-        RoleState::Unseen | RoleState::NotInLog => None,
+        RoleState::Unseen | RoleState::NotInLog | RoleState::OnlyRead(_) => None,
     };
     let mut demands = server::demands(write, &then, plan)?;
     if let Some(unknown) = doubt {

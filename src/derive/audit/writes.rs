@@ -29,6 +29,8 @@ pub enum RoleState {
     Absent,
     /// The run does not change it, so the cluster can tell.
     NotInLog,
+    /// As `NotInLog`, but an answer showed it. That tells where the cluster does not have it.
+    OnlyRead(Arc<Object>),
     /// The run changes it, and the log does not show it as it was.
     Unseen,
 }
@@ -90,11 +92,14 @@ impl Writes {
     /// A binding may come before the first event that changes its role.
     pub fn finish(&mut self) {
         for write in &mut self.all {
-            if let (RoleState::NotInLog, Some(binding)) =
-                (&write.role, write.target.object.binding())
-                && let Some(original) = self.original.get(&binding.role(&write.target.key.scope))
-            {
-                write.role = original.clone();
+            let Some(binding) = write.target.object.binding() else {
+                continue;
+            };
+            let original = self.original.get(&binding.role(&write.target.key.scope));
+            match (&write.role, original) {
+                (RoleState::NotInLog, Some(original)) => write.role = original.clone(),
+                (RoleState::OnlyRead(role), Some(_)) => write.role = RoleState::Known(role.clone()),
+                _ => {}
             }
         }
         self.shown = Shown::default();
@@ -120,10 +125,10 @@ impl Writes {
             }
         };
         let key = object.key(&key.scope);
-        let role = object
-            .binding()
-            .and_then(|binding| self.stored.get(&binding.role(&key.scope)))
-            .map_or(RoleState::NotInLog, RoleState::clone);
+        let role = match object.binding() {
+            Some(binding) => self.state_of(&binding.role(&key.scope))?,
+            None => RoleState::NotInLog,
+        };
         if request.has_taken_effect() && api.group == RBAC_GROUP {
             let original = match &prior {
                 // An earlier event has changed or deleted what was there.
@@ -145,6 +150,16 @@ impl Writes {
         })
     }
 
+    fn state_of(&self, role: &Key) -> Result<RoleState> {
+        if let Some(state) = self.stored.get(role) {
+            return Ok(state.clone());
+        }
+        Ok(match self.shown.before(role, &serde_json::Value::Null) {
+            Some(shown) => RoleState::OnlyRead(Arc::new(shown.object()?)),
+            None => RoleState::NotInLog,
+        })
+    }
+
     fn add_delete(&mut self, key: Key) -> Result<()> {
         if key.group != RBAC_GROUP {
             return Ok(());
@@ -161,7 +176,7 @@ impl Writes {
     fn effect(&self, request: &Request, event: &Event<'_>, api: &Api, key: &Key) -> Result<Effect> {
         let last_written = match self.stored.get(key) {
             Some(RoleState::Known(object)) => Some(object),
-            Some(RoleState::Absent | RoleState::NotInLog | RoleState::Unseen) | None => None,
+            _ => None,
         };
         let evidence = Evidence {
             request,
@@ -188,7 +203,7 @@ impl Writes {
     /// Writes that are alike in all that their needs follow from count once.
     fn keep(&mut self, write: LoggedWrite) -> Result<()> {
         let role = match &write.role {
-            RoleState::Known(role) => role.json(),
+            RoleState::Known(role) | RoleState::OnlyRead(role) => role.json(),
             RoleState::Absent => "absent",
             RoleState::NotInLog => "not in the log",
             RoleState::Unseen => "unseen",

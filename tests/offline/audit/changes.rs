@@ -58,6 +58,16 @@ fn a_role_that_is_bound_before_its_first_write_is_not_taken_as_that_write_left_i
 }
 
 #[test]
+fn a_role_that_is_only_in_an_answer_is_taken_from_there() {
+    let binding = role_binding("b", &reader("pods"), &account_subject("a", "x"));
+    for (resource, code) in [("pods", 0), ("secrets", 1)] {
+        let get = answered(event(&format!("get {ROLES}/r 200")), &reader(resource));
+        let bind = write(&format!("create {BINDINGS} 201"), binding.clone());
+        check(&[get, bind], &[], code);
+    }
+}
+
+#[test]
 fn an_update_that_only_adds_a_finalizer_is_not_called_a_refusal() {
     let at_version = |version: &str| {
         reader("secrets").metadata(|metadata| metadata["resourceVersion"] = version.into())
