@@ -1,17 +1,22 @@
 //! Gathers gaps and faults into one sorted list that has each once.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::answer::Unmet;
 use super::judge::Gap;
-use crate::model::{Cause, Code, Finding, Identity, Permission, Severity, Stakes, Text, Who};
+use crate::model::{
+    Access, Cause, Code, Finding, Identity, Permission, Scope, Severity, Stakes, Text, Who,
+};
 
 type Asked = (Option<Permission>, Arc<Cause>);
 
 pub struct Collector<'a> {
     identity: &'a Identity,
-    gaps: BTreeMap<(Who, Permission), Finding>,
+    /// There may be hundreds of thousands, so they are built in the list that the report will hold.
+    gaps: Vec<Finding>,
+    /// Where each is in that list. Many small tables take a third of the memory of one.
+    places: HashMap<(Who, Scope), HashMap<Arc<Access>, usize>>,
     /// By code and message.
     others: BTreeMap<(Text, String), Finding>,
     /// One cause of failure is one finding, however many reviews it hit.
@@ -22,18 +27,19 @@ impl<'a> Collector<'a> {
     pub fn new(identity: &'a Identity) -> Self {
         Self {
             identity,
-            gaps: BTreeMap::new(),
+            gaps: Vec::new(),
+            places: HashMap::new(),
             others: BTreeMap::new(),
             failed: BTreeMap::new(),
         }
     }
 
     pub fn add(&mut self, finding: Finding) {
-        merge(
-            &mut self.others,
-            (finding.code.clone(), finding.message.clone()),
-            finding,
-        );
+        let key = (finding.code.clone(), finding.message.clone());
+        match self.others.get_mut(&key) {
+            Some(known) => merge(known, finding),
+            None => _ = self.others.insert(key, finding),
+        }
     }
 
     pub fn add_gap(&mut self, gap: Gap, cause: &Arc<Cause>, stakes: Stakes) {
@@ -76,9 +82,18 @@ impl<'a> Collector<'a> {
             ..finding
         }
         .because(cause.clone());
-        match gap.permission {
-            Some(permission) => merge(&mut self.gaps, (cause.who.clone(), permission), finding),
-            None => self.add(finding),
+        let Some(Permission { access, scope }) = gap.permission else {
+            return self.add(finding);
+        };
+        let places = self.places.entry((cause.who.clone(), scope)).or_default();
+        let place = *places.entry(access).or_insert(self.gaps.len());
+        match self.gaps.get_mut(place) {
+            Some(known) => merge(known, finding),
+            None => self.gaps.push(Finding {
+                // A copy has no spare room.
+                message: finding.message.as_str().into(),
+                ..finding
+            }),
         }
     }
 
@@ -86,11 +101,18 @@ impl<'a> Collector<'a> {
         for (why, asked) in std::mem::take(&mut self.failed) {
             self.add(review_failed(&why, asked));
         }
-        let mut findings: Vec<Finding> = self
-            .others
-            .into_values()
-            .chain(self.gaps.into_values())
-            .collect();
+        drop(self.places);
+        let mut findings = self.gaps;
+        findings.sort_unstable_by(|a, b| {
+            (a.severity, a.who(), &a.permission).cmp(&(b.severity, b.who(), &b.permission))
+        });
+        for severity in [Severity::Error, Severity::Unknown, Severity::Warning] {
+            let start = findings.partition_point(|gap| gap.severity < severity);
+            let others = self
+                .others
+                .extract_if(.., |_, other| other.severity == severity);
+            findings.splice(start..start, Vec::from_iter(others.map(|(_, other)| other)));
+        }
         for finding in findings
             .iter_mut()
             .filter(|finding| finding.causes.len() > 1)
@@ -98,7 +120,6 @@ impl<'a> Collector<'a> {
             let mut seen = HashSet::new();
             finding.causes.retain(|cause| seen.insert(cause.clone()));
         }
-        findings.sort_by_key(|finding| finding.severity);
         findings
     }
 }
@@ -150,11 +171,7 @@ fn review_failed(why: &str, asked: Vec<Asked>) -> Finding {
 }
 
 /// The worse of two findings about one thing stands, with its causes first.
-fn merge<K: Ord>(findings: &mut BTreeMap<K, Finding>, key: K, mut new: Finding) {
-    let Some(known) = findings.get_mut(&key) else {
-        findings.insert(key, new);
-        return;
-    };
+fn merge(known: &mut Finding, mut new: Finding) {
     if new.severity < known.severity {
         std::mem::swap(known, &mut new);
     }

@@ -160,8 +160,7 @@ impl Hints<'_> {
         let Some(Read::Found(review)) = self.facts.rules_at_hand(who, &self.scope) else {
             return None;
         };
-        if permission.scope != self.scope && any_covers(&review.rules, permission, Test::Authorizer)
-        {
+        if permission.scope != self.scope && review.rules.covers(permission, Test::Authorizer) {
             let Read::Found(reason) = self.facts.reason(who, &permission.moved_to(&self.scope))
             else {
                 return None;

@@ -103,10 +103,10 @@ impl Outcome {
     fn grant(&self) -> Option<Vec<Permission>> {
         let can_be_granted = self.gaps.iter().all(Gap::can_be_granted);
         can_be_granted.then(|| {
-            self.choices
-                .iter()
-                .flat_map(|choice| choice[0].clone())
-                .collect()
+            let preferred = self.choices.iter().flat_map(|choice| &choice[0]);
+            let mut grant = Vec::with_capacity(preferred.clone().count());
+            grant.extend(preferred.cloned());
+            grant
         })
     }
 }

@@ -28,6 +28,7 @@ use crate::model::{
 use findings::Collector;
 use hints::Hints;
 use history::Pending;
+use judge::Choice;
 use scenario::{Judged, Shortfall};
 
 /// What a run has to say, in any format.
@@ -122,9 +123,11 @@ pub fn list(plan: &Plan, facts: &Facts) -> Results {
     )
 }
 
-fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
+fn gather(plan: &Plan, facts: &Facts, mut judged: Vec<Judged<'_>>) -> Results {
+    // These come first, so that their tables are gone before the findings are made.
+    let (checked, accounts) = count_permissions(plan);
+    let fix = Fix::new(take_choices(plan, &mut judged), plan);
     let mut collector = Collector::new(&facts.identity);
-    let mut choices = Vec::new();
     let mut foreseen: BTreeMap<&str, BTreeSet<Permission>> = BTreeMap::new();
     let mut not_inferred = BTreeSet::new();
     for (scenario, judged) in plan.scenarios.iter().zip(judged) {
@@ -142,22 +145,6 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
                     .or_default()
                     .extend(outcome.refusals().cloned());
                 continue;
-            }
-            let who = &need.cause.who;
-            if stakes == Stakes::Required {
-                choices.extend(
-                    outcome
-                        .choices
-                        .into_iter()
-                        .map(|choice| (who.clone(), choice)),
-                );
-            } else {
-                // No grant to a workload would let the caller see its rights, so only refusals are closed.
-                choices.extend(
-                    outcome
-                        .refusals()
-                        .map(|refused| (who.clone(), vec![vec![refused.clone()]])),
-                );
             }
             for gap in outcome.gaps {
                 collector.add_gap(gap, &need.cause, stakes);
@@ -196,7 +183,6 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
     {
         notes.extend(foresight(&foreseen));
     }
-    let (checked, accounts) = count_permissions(plan);
     Results {
         identity: facts.identity.clone(),
         features: features(plan, &findings),
@@ -205,10 +191,29 @@ fn gather(plan: &Plan, facts: &Facts, judged: Vec<Judged<'_>>) -> Results {
         checked,
         checked_user: sole_other_user(plan),
         accounts,
-        fix: Fix::new(choices, plan),
+        fix,
         lasting: None,
         ..Results::default()
     }
+}
+
+/// What would close each gap, but for those of a command that was not asked about.
+fn take_choices(plan: &Plan, judged: &mut [Judged<'_>]) -> Vec<(Who, Choice)> {
+    let mut choices = Vec::new();
+    for (scenario, judged) in plan.scenarios.iter().zip(judged) {
+        for shortfall in &mut judged.shortfalls {
+            let (who, outcome) = (&shortfall.need.cause.who, &mut shortfall.outcome);
+            let own = std::mem::take(&mut outcome.choices);
+            if shortfall.stakes != Stakes::Required {
+                // No grant to a workload would let the caller see its rights, so only refusals are closed.
+                let refusals = outcome.refusals();
+                choices.extend(refusals.map(|refused| (who.clone(), vec![vec![refused.clone()]])));
+            } else if scenario.foresees.is_none() {
+                choices.extend(own.into_iter().map(|choice| (who.clone(), choice)));
+            }
+        }
+    }
+    choices
 }
 
 fn command(inputs: &Inputs) -> Option<String> {

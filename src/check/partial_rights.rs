@@ -16,7 +16,7 @@ impl Rights<'_> {
         match self.facts.rules(who, &permission.scope) {
             Read::Found(live) => live
                 .rules
-                .iter()
+                .near(permission)
                 .any(|rule| covers_some_name(rule, permission)),
             Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => true,
         }
@@ -40,7 +40,7 @@ impl Rights<'_> {
             .as_ref()
             .filter(|_| self.timeline.epoch(who, moment).is_none())
         {
-            return Answer::from_bool(live.rules.iter().any(has_part));
+            return Answer::from_bool(live.rules.near(permission).any(has_part));
         }
         let epoch = self.timeline.history.epoch(moment);
         let views: Vec<Rc<View>> = permission
@@ -48,16 +48,20 @@ impl Rights<'_> {
             .and_above()
             .map(|scope| self.timeline.view(who, epoch, scope))
             .collect();
-        let was_seen = |rule: &Rule| views.iter().any(|view| view.before.contains(rule));
+        let was_seen = |rule: &Rule| {
+            views
+                .iter()
+                .any(|view| view.before.near(permission).any(|seen| seen == rule))
+        };
         let unseen = live
             .iter()
-            .flat_map(|live| &live.rules)
+            .flat_map(|live| live.rules.near(permission))
             .filter(|rule| !was_seen(rule));
         if views.iter().any(|view| view.missing.is_pending) {
             Answer::Pending
         } else if views
             .iter()
-            .flat_map(|view| &view.after)
+            .flat_map(|view| view.after.near(permission))
             .chain(unseen)
             .any(has_part)
         {

@@ -27,7 +27,7 @@ use super::timeline::{Timeline, View};
 use crate::facts::Facts;
 use crate::model::{Permission, Read, Rule, Scope, Who};
 use crate::rbac::binding;
-use crate::rbac::rules::{Test, any_covers, count_covering, covers};
+use crate::rbac::rules::Test;
 
 pub(super) const NOT_VISIBLE: &str =
     "its ServiceAccount may not be impersonated, and the live roles and bindings may not be read";
@@ -140,7 +140,7 @@ impl<'a> Rights<'a> {
     fn held(&self, who: &Who, permission: &Permission, test: Test) -> Answer {
         let within = |scope: &Scope| {
             given(self.facts.rules(who, scope), who, |review| {
-                Answer::from_bool(any_covers(&review.rules, permission, test))
+                Answer::from_bool(review.rules.covers(permission, test))
             })
         };
         match within(&Scope::Cluster) {
@@ -169,7 +169,7 @@ impl<'a> Rights<'a> {
         let mut views = Vec::new();
         for scope in scope.and_above() {
             let view = self.timeline.view(who, epoch, scope);
-            let grants_it = any_covers(&view.after, permission, test);
+            let grants_it = view.after.covers(permission, test);
             views.push(view);
             if grants_it {
                 break;
@@ -189,10 +189,7 @@ impl<'a> Rights<'a> {
         });
         if views.iter().any(|view| view.missing.is_pending) {
             Answer::Pending
-        } else if views
-            .iter()
-            .any(|view| any_covers(&view.after, permission, test))
-        {
+        } else if views.iter().any(|view| view.after.covers(permission, test)) {
             Answer::Yes
         } else if views.iter().any(|view| view.missing.is_partial) {
             Answer::unverified(NOT_VISIBLE)
@@ -210,14 +207,11 @@ impl<'a> Rights<'a> {
         if views.iter().any(|view| view.missing.is_pending) {
             return Answer::Pending;
         }
-        let before: usize = views
+        let is_granted_before = views
             .iter()
-            .map(|view| count_covering(&view.before, permission, test))
-            .sum();
-        let is_granted_after = views
-            .iter()
-            .any(|view| any_covers(&view.after, permission, test));
-        let is_gained = is_granted_after && before == 0;
+            .any(|view| view.before.covers(permission, test));
+        let is_granted_after = views.iter().any(|view| view.after.covers(permission, test));
+        let is_gained = is_granted_after && !is_granted_before;
         let is_partial = views.iter().any(|view| view.missing.is_partial);
         match live {
             Answer::No(Unmet::Refused(None)) if is_gained => Answer::Yes,
@@ -228,8 +222,11 @@ impl<'a> Rights<'a> {
                 .iter()
                 .find_map(|view| view.may_gain(permission))
                 .map_or(Answer::REFUSED, Answer::unverified),
-            Answer::Yes if !is_granted_after && (before > 0 || is_partial) => {
-                self.outlives_changes(asked, before, is_partial)
+            Answer::Yes if !is_granted_after && (is_granted_before || is_partial) => {
+                let before = views
+                    .iter()
+                    .flat_map(|view| view.before.covering(permission, test));
+                self.outlives_changes(asked, before.count(), is_partial)
             }
             live => live,
         }
@@ -255,7 +252,7 @@ impl<'a> Rights<'a> {
                     "the RBAC that allows it is replaced or deleted first, and a webhook may or may not allow it",
                 )
             };
-            let grants = count_covering(&live.rules, permission, test);
+            let grants = live.rules.covering(permission, test).count();
             if (1..=before).contains(&grants) {
                 return lost;
             }
@@ -266,8 +263,8 @@ impl<'a> Rights<'a> {
             if let Some(at_risk) = &*self.rules_at_risk(who, epoch)
                 && live
                     .rules
-                    .iter()
-                    .any(|rule| covers(rule, permission, test) && !at_risk.contains(rule))
+                    .covering(permission, test)
+                    .any(|rule| !at_risk.contains(rule))
             {
                 return Answer::Yes;
             }

@@ -96,6 +96,7 @@ impl<'a> Judged<'a> {
             });
         }
         if !outcome.gaps.is_empty() {
+            outcome.gaps.shrink_to_fit();
             self.shortfalls.push(Shortfall {
                 need,
                 outcome,

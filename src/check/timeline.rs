@@ -22,9 +22,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::history::{Epoch, History, Versions};
-use crate::model::{Identity, Key, Object, Permission, RBAC_GROUP, Read, Rule, Scope, Who};
-use crate::rbac::binding::{aggregated_rules, binding_kind, missing_roles, role_given};
-use crate::rbac::rules::{Test, any_covers};
+use crate::model::{
+    Identity, Key, Object, Permission, RBAC_GROUP, Read, Rule, RuleSet, Scope, Who,
+};
+use crate::rbac::aggregation::{ClusterRoles, aggregated_rules};
+use crate::rbac::binding::{binding_kind, missing_roles, role_given};
+use crate::rbac::rules::Test;
 use crate::rbac::stock;
 
 /// What was missing when something was put together.
@@ -50,13 +53,13 @@ impl Missing {
 
 #[derive(Default)]
 pub struct View {
-    pub before: Vec<Rule>,
-    pub after: Vec<Rule>,
+    pub before: RuleSet,
+    pub after: RuleSet,
     pub missing: Missing,
     /// Newly bound roles whose rules are not fully known.
     unread_roles: Vec<Key>,
     /// The rules of pending roles that a live binding, which may not be listed, could give to the identity.
-    loose_rules: Vec<Rule>,
+    loose_rules: RuleSet,
 }
 
 impl View {
@@ -69,7 +72,7 @@ impl View {
         if let Some(role) = self.unread_roles.iter().find(may_hold) {
             return Some(format!("{role} will be bound, and may not be read"));
         }
-        let is_loose = any_covers(&self.loose_rules, permission, Test::Authorizer);
+        let is_loose = self.loose_rules.covers(permission, Test::Authorizer);
         is_loose.then(|| "a pending role has it, but the live bindings may not be listed".into())
     }
 }
@@ -80,11 +83,19 @@ struct Listing {
     after: Vec<Arc<Object>>,
 }
 
+/// The ClusterRoles that aggregated ones gather from.
+struct Members {
+    before: ClusterRoles,
+    after: ClusterRoles,
+    missing: Missing,
+}
+
 pub struct Timeline<'a> {
     pub history: History<'a>,
     /// For each user, the places of the changes that can alter its rights.
     relevant: RefCell<HashMap<Who, Vec<usize>>>,
     views: RefCell<HashMap<(Who, Epoch, Scope), Rc<View>>>,
+    members: RefCell<HashMap<Epoch, Rc<Members>>>,
 }
 
 impl<'a> Timeline<'a> {
@@ -93,6 +104,7 @@ impl<'a> Timeline<'a> {
             history,
             relevant: RefCell::default(),
             views: RefCell::default(),
+            members: RefCell::default(),
         }
     }
 
@@ -188,6 +200,7 @@ impl<'a> Timeline<'a> {
         for role in &old_roles {
             view.before.extend(self.live_rules(role, &mut view.missing));
         }
+        let old_roles = BTreeSet::from_iter(old_roles);
         for role in &new_roles {
             match self.rules_at(role, epoch, &mut view) {
                 Some(rules) => view.after.extend(rules),
@@ -264,6 +277,23 @@ impl<'a> Timeline<'a> {
         Listing { before, after }
     }
 
+    fn members(&self, epoch: Epoch) -> Rc<Members> {
+        let list = || {
+            let mut missing = Missing::default();
+            let roles = self.list("ClusterRole", &Scope::Cluster, epoch, &mut missing);
+            Rc::new(Members {
+                before: ClusterRoles::new(&roles.before),
+                after: ClusterRoles::new(&roles.after),
+                missing,
+            })
+        };
+        self.members
+            .borrow_mut()
+            .entry(epoch)
+            .or_insert_with(list)
+            .clone()
+    }
+
     /// A role's rules before any change.
     pub fn live_rules(&self, role: &Key, missing: &mut Missing) -> Vec<Rule> {
         missing
@@ -282,11 +312,11 @@ impl<'a> Timeline<'a> {
         if role.aggregates.is_none() {
             return Some(role.rules.clone());
         }
-        let mut missing = Missing::default();
-        let members = self.list("ClusterRole", &Scope::Cluster, epoch, &mut missing);
+        let members = self.members(epoch);
+        let missing = members.missing;
         view.missing.is_partial |= missing.is_partial;
         view.missing.is_pending |= missing.is_pending;
-        let gathered = aggregated_rules(&object, &members.after);
+        let gathered = aggregated_rules(&object, &[&members.after]);
         let is_replaced = self.history.change(key, epoch).is_some();
         if missing.is_partial {
             if is_replaced {
@@ -298,7 +328,7 @@ impl<'a> Timeline<'a> {
         let is_left_alone = if is_replaced {
             gathered.is_empty()
         } else {
-            gathered == aggregated_rules(&object, &members.before)
+            gathered == aggregated_rules(&object, &[&members.before])
         };
         Some(if is_left_alone {
             role.rules.clone()

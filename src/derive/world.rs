@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::facts::Facts;
-use crate::model::{Access, Api, Catalog, Key, Object, Permission, Read, Reader, Scope, Text, Who};
+use crate::model::{
+    Access, Api, Catalog, Key, Object, Permission, RBAC_GROUP, Read, Reader, Rule, Scope, Text, Who,
+};
+use crate::rbac::aggregation::{ClusterRoles, aggregated_rules};
 
 /// An object at its place in the cluster.
 #[derive(Clone)]
@@ -63,6 +66,9 @@ pub struct World<'a> {
     pub catalog: Catalog,
     /// None for what has been deleted.
     written: HashMap<Key, Option<Arc<Object>>>,
+    /// The ClusterRoles among those, and the live ones once they are listed.
+    written_roles: ClusterRoles,
+    live_roles: Arc<OnceLock<ClusterRoles>>,
     /// Places that stand for a name which is not known yet.
     unknown: HashSet<Key>,
     /// All of the command's objects, written yet or not, and what their CRDs will serve.
@@ -82,6 +88,8 @@ impl<'a> World<'a> {
             namespace: namespace.clone(),
             catalog: facts.catalog.clone(),
             written: HashMap::new(),
+            written_roles: ClusterRoles::default(),
+            live_roles: Arc::default(),
             unknown: HashSet::new(),
             coming: HashMap::new(),
             coming_apis: Catalog::default(),
@@ -94,9 +102,7 @@ impl<'a> World<'a> {
                 .cloned(),
         );
         for object in present {
-            world
-                .written
-                .insert(world.key_of(object), Some(object.clone()));
+            world.put(world.key_of(object), Some(object));
         }
         world
     }
@@ -117,6 +123,8 @@ impl<'a> World<'a> {
             namespace,
             catalog,
             written,
+            written_roles,
+            live_roles,
             unknown,
             coming,
             coming_apis,
@@ -126,6 +134,8 @@ impl<'a> World<'a> {
             namespace,
             catalog,
             written,
+            written_roles,
+            live_roles,
             unknown,
             coming,
             coming_apis,
@@ -162,7 +172,14 @@ impl<'a> World<'a> {
                 .flat_map(|object| object.defined_apis())
                 .cloned(),
         );
-        self.written.insert(key.clone(), object.cloned());
+        self.put(key.clone(), object);
+    }
+
+    fn put(&mut self, key: Key, object: Option<&Arc<Object>>) {
+        if key.kind == "ClusterRole" && key.group == RBAC_GROUP {
+            self.written_roles.set(&key.name, object);
+        }
+        self.written.insert(key, object.cloned());
     }
 
     /// From now on nothing is read for `key`, and what is there counts as forbidden.
@@ -195,25 +212,7 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Every object of a kind at this point, sorted. The cluster scope takes in all namespaces.
-    pub fn list(
-        &self,
-        group: &str,
-        kind: &str,
-        scope: &Scope,
-        reader: Reader,
-    ) -> Read<Vec<Arc<Object>>> {
-        self.facts
-            .list(group, kind, scope, reader)
-            .and_then(|live| Read::Found(self.lay_over(&live, group, kind, scope)))
-    }
-
-    /// The part of such a list that is known without reading.
-    pub fn list_written(&self, group: &str, kind: &str, scope: &Scope) -> Vec<Arc<Object>> {
-        self.lay_over(&[], group, kind, scope)
-    }
-
-    /// What becomes of the `live` objects of a kind by this point, sorted.
+    /// What becomes of the `live` objects of a kind by this point, sorted. The cluster scope takes in all namespaces.
     pub fn lay_over(
         &self,
         live: &[Arc<Object>],
@@ -240,6 +239,24 @@ impl<'a> World<'a> {
             }
         }
         all.into_values().flatten().cloned().collect()
+    }
+
+    /// What an aggregated role gathers at this point, and whether the checked identity could list the live members.
+    pub fn gathered_by(&self, role: &Object) -> (Vec<Rule>, bool) {
+        match self
+            .facts
+            .list(RBAC_GROUP, "ClusterRole", &Scope::Cluster, Reader::Identity)
+        {
+            Read::Found(live) => {
+                let live = self
+                    .live_roles
+                    .get_or_init(|| ClusterRoles::new(live.iter()));
+                (aggregated_rules(role, &[live, &self.written_roles]), true)
+            }
+            Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
+                (aggregated_rules(role, &[&self.written_roles]), false)
+            }
+        }
     }
 
     /// Whether a namespace exists, also for one who may not read it.

@@ -10,6 +10,7 @@ mod object;
 mod permission;
 mod pod;
 mod read;
+mod rule_set;
 mod scope;
 
 pub use alternative::Alternative;
@@ -27,6 +28,7 @@ pub use object::{
 pub use permission::{Access, Permission, Rule};
 pub use pod::PodTemplate;
 pub use read::{Objects, Query, Question, Read, Reader, Review, RulesReview};
+pub use rule_set::{Item, RuleIndex, RuleSet};
 pub use scope::Scope;
 
 /// A string that is cheap to clone.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Api, Object, Permission, Rule, Scope, Text, Who};
+use super::{Api, Object, Permission, RuleSet, Scope, Text, Who};
 
 #[derive(Clone, Debug)]
 pub enum Read<T> {
@@ -88,7 +88,7 @@ pub struct Review {
 
 #[derive(Clone, Debug, Default)]
 pub struct RulesReview {
-    pub rules: Vec<Rule>,
+    pub rules: RuleSet,
     /// False if an authorizer, such as a webhook, cannot list what it allows or denies.
     pub complete: bool,
     /// Names the bindings' roles that do not exist.

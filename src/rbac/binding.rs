@@ -1,13 +1,11 @@
-//! Whom a binding names, and what an aggregated role gathers.
+//! Whom a binding names.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
 use regex::Regex;
 
-use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Rule, Scope, Subject};
+use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Scope, Subject};
 
 /// The namespace of a ServiceAccount subject. In a RoleBinding it defaults to the binding's own.
 pub fn subject_namespace<'a>(subject: &'a Subject, binding_scope: &'a Scope) -> Option<&'a str> {
@@ -75,38 +73,6 @@ pub fn binding_kind(scope: &Scope) -> &'static str {
     } else {
         "RoleBinding"
     }
-}
-
-pub fn selects(selectors: &[LabelSelector], role: &Object) -> bool {
-    let matches = |selector: &LabelSelector| {
-        Selector::try_from(selector.clone())
-            .is_ok_and(|selector| selector.matches(&role.metadata.labels))
-    };
-    selectors.iter().any(matches)
-}
-
-/// The rules that the aggregation controller gathers for `role` from `cluster_roles`, through any depth.
-pub fn aggregated_rules(role: &Object, cluster_roles: &[Arc<Object>]) -> Vec<Rule> {
-    let mut seen: BTreeSet<&str> = BTreeSet::from([role.metadata.name.as_str()]);
-    let (mut open, mut rules) = (vec![role], BTreeSet::new());
-    while let Some(gatherer) = open.pop() {
-        let selectors = gatherer
-            .role()
-            .and_then(|role| role.aggregates.as_deref())
-            .unwrap_or_default();
-        for member in cluster_roles {
-            let Some(member_role) = member.role() else {
-                continue;
-            };
-            if selects(selectors, member) && seen.insert(&member.metadata.name) {
-                match member_role.aggregates {
-                    Some(_) => open.push(member),
-                    None => rules.extend(member_role.rules.iter().cloned()),
-                }
-            }
-        }
-    }
-    rules.into_iter().collect()
 }
 
 /// The binding and the role that a review's reason names.

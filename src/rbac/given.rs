@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::binding::{aggregated_rules, role_given, service_accounts};
+use super::aggregation::{ClusterRoles, aggregated_rules};
+use super::binding::{role_given, service_accounts};
 use super::rules::{self, Test};
 use super::stock::{self, Certain};
-use crate::model::{Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, Scope, Text};
+use crate::model::{
+    Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, RuleSet, Scope, Text,
+};
 
 /// Roles and bindings, indexed by whom they name.
 #[derive(Default)]
@@ -15,6 +18,7 @@ pub struct Rbac {
     by_account: HashMap<Key, Vec<Key>>,
     /// The bindings that name a user or a group, which may be any account.
     for_anyone: Vec<Key>,
+    cluster_roles: ClusterRoles,
 }
 
 /// One binding that applies to an account.
@@ -33,6 +37,8 @@ pub struct Grant {
 #[derive(Default)]
 pub struct Given {
     pub grants: Vec<Grant>,
+    /// The rules of all grants, by the scope of their bindings.
+    rules: HashMap<Scope, RuleSet>,
 }
 
 impl Rbac {
@@ -42,7 +48,10 @@ impl Rbac {
             .into_iter()
             .filter(|(key, _)| key.group == RBAC_GROUP)
             .collect();
-        let mut rbac = Self::default();
+        let mut rbac = Self {
+            cluster_roles: ClusterRoles::new(objects.values()),
+            ..Self::default()
+        };
         for (key, object) in &objects {
             let Some(binding) = object.binding() else {
                 continue;
@@ -66,6 +75,10 @@ impl Rbac {
 
     pub fn objects(&self) -> &BTreeMap<Key, Arc<Object>> {
         &self.objects
+    }
+
+    pub fn cluster_roles(&self) -> &ClusterRoles {
+        &self.cluster_roles
     }
 
     /// The ServiceAccounts that its bindings name, sorted.
@@ -98,9 +111,13 @@ impl Rbac {
                 rules,
             })
         };
-        Given {
-            grants: bindings.into_iter().filter_map(grant).collect(),
+        let grants: Vec<Grant> = bindings.into_iter().filter_map(grant).collect();
+        let mut rules: HashMap<Scope, RuleSet> = HashMap::new();
+        for grant in &grants {
+            let in_scope = rules.entry(grant.binding.scope.clone()).or_default();
+            in_scope.extend(grant.rules.iter().cloned());
         }
+        Given { grants, rules }
     }
 
     /// The rules that a role surely has. More may be gathered from ClusterRoles outside the set.
@@ -113,13 +130,7 @@ impl Rbac {
         };
         match object.role() {
             Some(role) if role.aggregates.is_none() => role.rules.clone(),
-            _ => {
-                let cluster_roles = self
-                    .objects
-                    .values()
-                    .filter(|object| object.kind == "ClusterRole");
-                aggregated_rules(object, &cluster_roles.cloned().collect::<Vec<_>>())
-            }
+            _ => aggregated_rules(object, &[&self.cluster_roles]),
         }
     }
 }
@@ -137,16 +148,16 @@ impl Grant {
 }
 
 impl Given {
-    fn in_scope(&self, scope: &Scope) -> impl Iterator<Item = &Grant> {
-        self.grants
-            .iter()
-            .filter(move |grant| grant.binding.scope.contains(scope))
+    fn rules_in<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a RuleSet> {
+        scope.and_above().filter_map(|scope| self.rules.get(scope))
     }
 
     /// Whether it has a binding to the same role, in the same scope or a wider one.
     pub fn binds_like(&self, grant: &Grant) -> bool {
-        self.in_scope(&grant.binding.scope)
-            .any(|own| own.role == grant.role)
+        let is_like = |own: &Grant| {
+            own.role == grant.role && own.binding.scope.contains(&grant.binding.scope)
+        };
+        self.grants.iter().any(is_like)
     }
 
     pub fn allows(&self, permission: &Permission) -> bool {
@@ -155,30 +166,28 @@ impl Given {
         } else {
             &Scope::Cluster
         };
-        self.in_scope(scope)
-            .any(|grant| rules::any_covers(&grant.rules, permission, Test::Authorizer))
+        self.rules_in(scope)
+            .any(|rules| rules.covers(permission, Test::Authorizer))
     }
 
     /// Whether it allows some part of the permission, in which each `*` stands for anything.
     pub fn allows_part_of(&self, permission: &Permission) -> bool {
-        self.in_scope(&permission.scope)
-            .any(|grant| has_part(&grant.rules, permission))
+        self.rules_in(&permission.scope)
+            .any(|rules| has_part(rules, permission))
     }
 
     /// As `allows_part_of`, in whichever namespace.
     pub fn allows_part_anywhere(&self, access: &Access) -> bool {
-        self.grants
-            .iter()
-            .any(|grant| has_part(&grant.rules, access))
+        self.rules.values().any(|rules| has_part(rules, access))
     }
 }
 
-fn has_part(rules: &[Rule], wanted: &Access) -> bool {
+fn has_part(rules: &RuleSet, wanted: &Access) -> bool {
     // An operator's rule may list hundreds of resources, and is asked about each of them.
     let may_meet = |item: &&Text, wanted: &Text| {
         wanted == "*" || item.starts_with('*') || item.starts_with(wanted.as_str())
     };
-    rules.iter().any(|rule| {
+    rules.near(wanted).any(|rule| {
         let narrowed = Rule {
             api_groups: rule
                 .api_groups

@@ -1,5 +1,6 @@
 //! Kubernetes' RBAC, as pure functions.
 
+pub mod aggregation;
 pub mod binding;
 pub mod danger;
 pub mod given;

@@ -1,5 +1,7 @@
 //! Does a rule cover an access; and rules to accesses and back.
 
+mod lookup;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Access, Catalog, Rule, Text};
@@ -88,13 +90,7 @@ pub fn overlap(first: &Access, second: &Access) -> bool {
         && (first.name == second.name || first.name.is_empty() || second.name.is_empty())
 }
 
-pub fn count_covering(rules: &[Rule], access: &Access, test: Test) -> usize {
-    rules
-        .iter()
-        .filter(|rule| covers(rule, access, test))
-        .count()
-}
-
+/// For one question. A `RuleSet` answers many.
 pub fn any_covers(rules: &[Rule], access: &Access, test: Test) -> bool {
     rules.iter().any(|rule| covers(rule, access, test))
 }

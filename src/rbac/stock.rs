@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use super::binding::{aggregated_rules, rbac_key, role_given};
+use super::aggregation::{ClusterRoles, aggregated_rules};
+use super::binding::{rbac_key, role_given};
 use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Objects, Query, Rule, Scope};
 
 /// The major and minor version that the tables are of.
@@ -23,12 +24,13 @@ pub static RBAC: LazyLock<BTreeMap<Key, Arc<Object>>> = LazyLock::new(|| {
         .map(parse)
         .collect::<anyhow::Result<_>>()
         .expect("a valid table");
+    let cluster_roles = ClusterRoles::new(&objects);
     let filled = |object: &Arc<Object>| {
         let mut filled = Object::clone(object);
         if let Detail::Role(role) = &mut filled.detail
             && role.aggregates.is_some()
         {
-            role.rules = aggregated_rules(object, &objects);
+            role.rules = aggregated_rules(object, &[&cluster_roles]);
         }
         (rbac_key(object, ""), Arc::new(filled))
     };

@@ -11,7 +11,7 @@ use super::progress::{Progress, each};
 use super::reviews;
 use crate::facts::Facts;
 use crate::model::{Access, Question, Read, Review, Scope, Who};
-use crate::rbac::rules::{Test, any_covers};
+use crate::rbac::rules::Test;
 
 /// Up to this many questions go in one round trip anyway, so each is asked by itself.
 const FEW: usize = 64;
@@ -102,7 +102,7 @@ impl Batch<'_> {
         match self.facts.rules_at_hand(&question.who, scope)? {
             Read::Found(known) if known.complete => Some(
                 self.facts.is_superuser(&question.who)
-                    || any_covers(&known.rules, &question.permission, Test::Authorizer),
+                    || known.rules.covers(&question.permission, Test::Authorizer),
             ),
             Read::Found(_) | Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
                 None

@@ -6,11 +6,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::facts::{Facts, Wanted};
-use crate::model::{
-    Identity, Object, Objects, Query, Read, Review, Rule, RulesReview, Scope, Text, Who,
-};
-use crate::rbac::rules::{Test, any_covers};
-use crate::rbac::{binding, stock};
+use crate::model::{Object, Objects, Query, Read, Review, RulesReview, Scope, Text, Who};
+use crate::rbac::rules::Test;
+use crate::rbac::stock;
 
 pub fn fetch(wanted: Wanted, facts: &Facts) {
     facts.learn_minor_version(Read::Absent);
@@ -23,7 +21,7 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
         let review = known
             .entry((who.clone(), scope.clone()))
             .or_insert_with(|| {
-                let rules = rules(&facts.identity_of(who), scope);
+                let rules = stock::rules_of(&facts.identity_of(who), scope).into();
                 Arc::new(RulesReview {
                     rules,
                     complete: true,
@@ -39,7 +37,7 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
     for question in wanted.reviews.into_iter().chain(wanted.reasons) {
         let held = rules_of(&question.who, &question.permission.scope);
         let allowed = facts.is_superuser(&question.who)
-            || any_covers(&held.rules, &question.permission, Test::Authorizer);
+            || held.rules.covers(&question.permission, Test::Authorizer);
         let review = Review {
             allowed,
             denied: false,
@@ -47,21 +45,6 @@ pub fn fetch(wanted: Wanted, facts: &Facts) {
         };
         facts.learn_review(question, Read::Found(review));
     }
-}
-
-fn rules(identity: &Identity, scope: &Scope) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    for (key, object) in stock::RBAC.iter() {
-        if key.scope.contains(scope)
-            && let Some(binding) = object.binding()
-            && binding::names(binding, &key.scope, identity)
-            && let Some(bound) = stock::RBAC.get(&binding.role(&key.scope))
-            && let Some(role) = bound.role()
-        {
-            rules.extend(role.rules.iter().cloned());
-        }
-    }
-    rules
 }
 
 fn read(query: &Query) -> Read<Objects> {

@@ -102,7 +102,7 @@ fn rules_review(status: SubjectRulesReviewStatus) -> RulesReview {
         });
     }
     RulesReview {
-        rules,
+        rules: rules.into(),
         complete: !status.incomplete,
         error: status.evaluation_error.unwrap_or_default().into(),
     }

@@ -342,7 +342,7 @@ impl Cluster {
             }
         }
         RulesReview {
-            rules,
+            rules: rules.into(),
             complete: self.webhook == Webhook::None,
             error: error.into(),
         }

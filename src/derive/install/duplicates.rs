@@ -1,12 +1,12 @@
 //! Objects that are given more than once. Only one copy lasts, and no installer says so.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::compare;
 use crate::limits;
-use crate::model::{Code, Detail, Finding, Key, Object, Role, Rule};
+use crate::model::{Code, Detail, Finding, Key, Object, Role, Rule, RuleSet};
 use crate::rbac::rules::{self, Test};
 
 /// Which copy is in the cluster afterwards.
@@ -113,12 +113,14 @@ fn loss(copy: &Object, kept: &Object) -> Loss {
 }
 
 fn grants_all_of(kept: &Role, role: &Role) -> bool {
+    let same: HashSet<&Rule> = kept.rules.iter().collect();
+    let held = RuleSet::from(kept.rules.clone());
     let is_granted = |rule: &Rule| {
-        kept.rules.contains(rule)
+        same.contains(rule)
             || rules::size(std::slice::from_ref(rule)) <= limits::PERMISSIONS
                 && rules::accesses(rule)
                     .iter()
-                    .all(|access| rules::any_covers(&kept.rules, access, Test::Escalation))
+                    .all(|access| held.covers(access, Test::Escalation))
     };
     kept.aggregates == role.aggregates && role.rules.iter().all(is_granted)
 }

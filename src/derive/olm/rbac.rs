@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::GROUP;
 use super::csv::{Deployment, Grant, Spec};
 use crate::limits;
-use crate::model::{Code, Finding, Identity, Key, Object, RBAC_GROUP, Rule, Scope, Text};
+use crate::model::{Code, Finding, Identity, Key, Object, RBAC_GROUP, Rule, RuleSet, Scope, Text};
 use crate::rbac::binding::{rbac_key, role_given};
 use crate::rbac::grant::role_with_binding;
 use crate::rbac::rules::{self, Test};
@@ -140,9 +140,9 @@ impl Operator<'_> {
             if rules::size(&wanted) > limits::PERMISSIONS {
                 return Ok(false);
             }
-            let held = self.cluster_wide_rules(grant.account(), beside)?;
+            let held = RuleSet::from(self.cluster_wide_rules(grant.account(), beside)?);
             let mut accesses = wanted.iter().flat_map(rules::accesses);
-            if !accesses.all(|access| rules::any_covers(&held, &access, Test::Authorizer)) {
+            if !accesses.all(|access| held.covers(&access, Test::Authorizer)) {
                 return Ok(false);
             }
         }

@@ -8,7 +8,6 @@ use super::{Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{self, All, Allowed, Any, BoundTo, Either, Held, Unverifiable};
 use crate::model::{Access, Key, Object, Plan, RBAC_GROUP, Read, Reader, Role, Rule, Scope, Step};
-use crate::rbac::binding::aggregated_rules;
 use crate::rbac::rules;
 use crate::rbac::stock::{self, Certain};
 
@@ -152,15 +151,8 @@ fn holding_gathered(
     world: &World<'_>,
     plan: &mut Plan,
 ) -> Result<Requirement> {
-    let (members, is_complete) =
-        match world.list(RBAC_GROUP, "ClusterRole", &Scope::Cluster, Reader::Identity) {
-            Read::Found(all) => (all, true),
-            Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => (
-                world.list_written(RBAC_GROUP, "ClusterRole", &Scope::Cluster),
-                false,
-            ),
-        };
-    let filled = held(&aggregated_rules(role, &members), scope, plan)?;
+    let (gathered, is_complete) = world.gathered_by(role);
+    let filled = held(&gathered, scope, plan)?;
     let mut all = vec![match world.facts.get(key, Reader::Identity) {
         Read::Found(_) => filled,
         Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {

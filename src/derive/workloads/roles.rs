@@ -1,6 +1,5 @@
 //! The rules that a role would have if a set of roles and bindings were in the cluster.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::derive::request;
@@ -8,7 +7,7 @@ use crate::facts::Facts;
 use crate::model::{
     Access, Key, Object, Permission, RBAC_GROUP, Read, Reader, Requirement, Rule, Scope,
 };
-use crate::rbac::binding::aggregated_rules;
+use crate::rbac::aggregation::{ClusterRoles, aggregated_rules};
 use crate::rbac::given::{Given, Grant, Rbac};
 use crate::rbac::stock;
 
@@ -75,11 +74,11 @@ pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Seen {
     if !is_aggregated(role) {
         return Seen::whole(own_rules(role));
     }
-    let own = set.objects().values();
+    let gathered = |beneath: ClusterRoles| aggregated_rules(role, &[&beneath, set.cluster_roles()]);
     match facts.list(RBAC_GROUP, "ClusterRole", &Scope::Cluster, Reader::Anyone) {
-        Read::Found(live) => Seen::whole(gathered(role, live.iter().chain(own))),
+        Read::Found(live) => Seen::whole(gathered(ClusterRoles::new(live.iter()))),
         Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
-            Seen::partial(gathered(role, stock::RBAC.values().chain(own)))
+            Seen::partial(gathered(ClusterRoles::new(stock::RBAC.values())))
         }
     }
 }
@@ -156,14 +155,6 @@ pub fn added_by_members<'a>(
     };
     // `admin` gathers through `edit`, and `edit` through `view`.
     let gatherers = stock::RBAC.values().filter(|stock| is_aggregated(stock));
-    Seen::whole(gathered(&role, gatherers.chain(&members)))
-}
-
-/// Of two ClusterRoles with one name, the later stands.
-fn gathered<'a>(role: &Object, objects: impl Iterator<Item = &'a Arc<Object>>) -> Vec<Rule> {
-    let cluster_roles = objects.filter(|object| object.kind == "ClusterRole");
-    let by_name: BTreeMap<_, _> = cluster_roles
-        .map(|object| (&object.metadata.name, object.clone()))
-        .collect();
-    aggregated_rules(role, &Vec::from_iter(by_name.into_values()))
+    let all = ClusterRoles::new(gatherers.chain(&members));
+    Seen::whole(aggregated_rules(&role, &[&all]))
 }

@@ -1,8 +1,8 @@
 //! Rules that match no request. One is reported only with the spelling that was likely meant, because rules for
 //! optional and retired APIs are normal.
 
-use crate::model::{Access, Api, Catalog, Code, Finding, Key, Role, Rule, Text};
-use crate::rbac::rules::{Test, accesses, any_covers};
+use crate::model::{Access, Api, Catalog, Code, Finding, Key, Role, Rule, RuleSet, Text};
+use crate::rbac::rules::{Test, accesses};
 use crate::rbac::stock;
 
 /// Groups whose resources have moved elsewhere.
@@ -16,6 +16,7 @@ pub fn check(catalog: &Catalog, key: &Key, role: &Role) -> impl Iterator<Item = 
         let hint = "move the rules to a ClusterRole that the aggregationRule selects";
         findings.push(Finding::warning(Code::RulesOverwritten, message).with_hint(hint));
     }
+    let held = RuleSet::from(role.rules.clone());
     for rule in &role.rules {
         let faults = rule
             .resources
@@ -23,7 +24,7 @@ pub fn check(catalog: &Catalog, key: &Key, role: &Role) -> impl Iterator<Item = 
             .filter_map(|resource| misspelt_resource(catalog, role, rule, resource));
         for (fault, hint) in faults
             .chain(misspelt_verbs(rule))
-            .chain(named_create(role, rule))
+            .chain(named_create(&held, rule))
         {
             findings.push(
                 Finding::warning(Code::RuleMatchesNothing, format!("{key} {fault}"))
@@ -154,11 +155,11 @@ fn misspelt_verbs(rule: &Rule) -> impl Iterator<Item = (String, String)> {
         })
 }
 
-fn named_create(role: &Role, rule: &Rule) -> Option<(String, String)> {
+fn named_create(held: &RuleSet, rule: &Rule) -> Option<(String, String)> {
     let is_refused = |access: &Access| {
         access.verb == "create"
             && access.subresource.is_empty()
-            && !any_covers(&role.rules, &access.clone().named(""), Test::Authorizer)
+            && !held.covers(&access.clone().named(""), Test::Authorizer)
     };
     let access = Some(rule)
         .filter(|rule| !rule.resource_names.is_empty())

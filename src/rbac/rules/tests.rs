@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::model::RuleSet;
 use crate::rbac::stock;
 
 fn rule(resource: &str, names: &[&str]) -> Rule {
@@ -150,7 +151,11 @@ fn a_url_is_covered_by_itself_or_by_a_prefix_with_a_star() {
 #[test]
 fn rules_are_counted_one_by_one() {
     let rules = [rule("pods", &[]), rule("*", &[]), rule("nodes", &[])];
-    let count = |words| count_covering(&rules, &access(words), Test::Authorizer);
+    let count = |words| {
+        RuleSet::from(rules.to_vec())
+            .covering(&access(words), Test::Authorizer)
+            .count()
+    };
     assert_eq!(
         [
             count("get - pods"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::cli::helm::switches::comparison::Noise;
-use crate::model::{Key, Object, Scope, Text};
+use crate::model::{Key, Object, RuleSet, Scope, Text};
 use crate::rbac::binding::rbac_key;
 use crate::rbac::given::{Given, Rbac};
 use crate::rbac::rules;
@@ -141,9 +141,10 @@ fn lost(old: &Given, new: &Given) -> usize {
         .iter()
         .flat_map(|grant| grant.rules.clone())
         .collect();
+    let kept = RuleSet::from(kept);
     let old_rules = old.grants.iter().flat_map(|grant| &grant.rules);
     let mut accesses: BTreeSet<_> = old_rules.flat_map(rules::accesses).collect();
-    accesses.retain(|access| !rules::any_covers(&kept, access, rules::Test::Authorizer));
+    accesses.retain(|access| !kept.covers(access, rules::Test::Authorizer));
     let foreign = old.grants.iter().filter(|grant| {
         grant.role_object.is_none()
             && grant.rules.is_empty()

@@ -11,7 +11,7 @@ use super::Operation;
 use crate::derive::install::write::{Difference, Method, Prior};
 use crate::derive::server::Demand;
 use crate::derive::world::{Placed, request};
-use crate::model::{Access, Object, Requirement, Scope};
+use crate::model::{Access, Object, Requirement, RuleSet, Scope};
 use crate::rbac::rules::{self, Test};
 
 const RECONCILES: &str = "Argo CD reconciles each role and binding before it applies it";
@@ -113,8 +113,9 @@ fn union(wanted: &Object, live: &Object) -> Option<Value> {
         }
     }
     if let (Some(new), Some(old)) = (wanted.role(), live.role()) {
+        let held = RuleSet::from(old.rules.clone());
         for rule in &new.rules {
-            let is_covered = |access| rules::any_covers(&old.rules, access, Test::Escalation);
+            let is_covered = |access| held.covers(access, Test::Escalation);
             if !rules::accesses(rule).iter().all(is_covered) {
                 append(&mut union["rules"], json!(rule));
             }
