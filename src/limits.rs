@@ -1,4 +1,4 @@
-//! The stated limits on input. Each is far above real inputs; past one, the run exits 2.
+//! The stated limits on input. Each is far above real inputs, and is set for a run with 512 MiB. Past one, it exits 2.
 
 /// All manifests of one flag together.
 pub const MANIFEST_BYTES: u64 = 100_000_000;
@@ -6,20 +6,22 @@ pub const MANIFEST_BYTES: u64 = 100_000_000;
 pub const TEXT_BYTES: u64 = 16_000_000;
 /// The documents and list items of one values file, with those of the texts inside it.
 pub const VALUES_DOCUMENTS: usize = 10_000;
-/// The nodes of all those documents. A long string counts as several.
-pub const VALUES_NODES: usize = 3_000_000;
+/// The nodes of all values files and `--set` flags together. A run holds about eight copies of them.
+pub const VALUES_NODES: usize = 500_000;
+/// What a map counts as in values and in what a template prints. Even the smallest has room for eleven entries.
+pub const NODES_PER_MAP: usize = 10;
 /// The objects of one flag together.
 pub const OBJECTS: usize = 100_000;
 pub const NESTING: usize = 128;
 /// A little less, so that serde_json reads a document back.
 pub const DOCUMENT_NESTING: usize = NESTING - 2;
-pub const NODES_PER_DOCUMENT: usize = 2_500_000;
+pub const NODES_PER_DOCUMENT: usize = 1_000_000;
 /// What aliases may add to one file.
 pub const ALIASED_NODES: usize = 250_000;
 /// All `%TAG` lines of one document.
 pub const TAG_DIRECTIVE_BYTES: usize = 4_000;
 pub const TEMPLATE_STEPS: u64 = 3_000_000;
-/// All values that a template prints. A long string counts as several nodes.
+/// All values that a template prints, and any one that it keeps in a `mutable` or gives to one of our filters.
 pub const PRINTED_NODES: usize = 1_000_000;
 /// What one use of `interpolate` may add: more than the API server takes for one object.
 pub const INTERPOLATED_BYTES: usize = 2_000_000;

@@ -8,6 +8,7 @@ mod support;
 
 mod charts;
 mod delay;
+mod growth;
 mod interfaces;
 mod measure;
 mod namespaces;
@@ -89,5 +90,6 @@ fn main() {
     interfaces::commands(&bench);
     interfaces::formats(&bench);
     interfaces::past_the_limits(&bench);
+    growth::with_size(&bench);
     namespaces::many(&bench);
 }

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::file::read_bytes;
-use super::values::overlay;
+use super::values::{Room, overlay};
+use super::yaml;
 use crate::limits;
 
 /// In the order in which Helm applies them, wherever they stand in the command.
@@ -46,11 +47,12 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub fn apply(&self, values: &mut Value) -> Result<()> {
+    pub fn apply(&self, values: &mut Value, room: &mut Room) -> Result<()> {
+        room.take(yaml::nodes(&self.value))?;
         if self.path.is_empty() {
             overlay(values, self.value.clone());
         } else {
-            *place(values, &self.path)? = self.value.clone();
+            *place(values, &self.path, room)? = self.value.clone();
         }
         Ok(())
     }
@@ -58,9 +60,10 @@ impl Assignment {
 
 /// Applies one flag's `a.b[0]=x,c={y,z}`.
 pub fn apply(values: &mut Value, expression: &str, flag: Flag) -> Result<()> {
+    let mut room = Room::default();
     parse(expression, flag)?
         .iter()
-        .try_for_each(|assignment| assignment.apply(values))
+        .try_for_each(|assignment| assignment.apply(values, &mut room))
 }
 
 /// For `--set-file`, this reads the files.
@@ -255,12 +258,13 @@ fn typed(text: String) -> Value {
 }
 
 /// The value at the end of `path`. Maps and lists on the way are made, and only a list's item gives way to a map.
-fn place<'a>(mut value: &'a mut Value, path: &[Step]) -> Result<&'a mut Value> {
+fn place<'a>(mut value: &'a mut Value, path: &[Step], room: &mut Room) -> Result<&'a mut Value> {
     let (mut is_vacant, mut is_item, mut name) = (false, false, "");
     for step in path {
         value = match step {
             Step::Key(key) => {
                 if (is_vacant || is_item) && !value.is_object() {
+                    room.take(limits::NODES_PER_MAP)?;
                     *value = Map::new().into();
                 }
                 let Value::Object(fields) = value else {
@@ -276,6 +280,7 @@ fn place<'a>(mut value: &'a mut Value, path: &[Step]) -> Result<&'a mut Value> {
                 let Value::Array(items) = value else {
                     bail!("{name} has a value that is no list, so Helm sets no item in it");
                 };
+                room.take((index + 1).saturating_sub(items.len()))?;
                 items.resize(items.len().max(index + 1), Value::Null);
                 (is_vacant, is_item) = (items[*index].is_null(), true);
                 &mut items[*index]

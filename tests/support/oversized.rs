@@ -3,7 +3,7 @@
 /// What it is, the flag that takes it, and its text.
 pub type Oversized = (&'static str, &'static str, fn() -> String);
 
-pub const ALL: [Oversized; 21] = [
+pub const ALL: [Oversized; 30] = [
     ("101 MB of manifests", "--manifests", || {
         "# filler \n".repeat(10_100_000)
     }),
@@ -77,6 +77,35 @@ pub const ALL: [Oversized; 21] = [
     ("a template that doubles a string", "--template", || {
         "{% macro twice(text) %}{{ twice(text ~ text) }}{% endmacro %}{{ twice('x') }}".into()
     }),
+    ("a mutable that holds itself", "--template", || {
+        "{% set m = mutable() %}{% set m.a = [m] %}{{ m ~ '' }}".into()
+    }),
+    ("a mutable that a loop nests", "--template", || {
+        "{% set m = mutable(a=1) %}".to_owned() + &twice_nested_loop("{% set m.a = [m.a] %}")
+    }),
+    ("a value that holds another twice", "--template", || {
+        "{% set a = 1 %}".to_owned() + &"{% set a = [a, a] %}".repeat(100) + "{{ a }}"
+    }),
+    ("a long replacement for each letter", "--template", || {
+        "{{ ('x' * 1000000) | regex_replace('', 'y' * 1000000) }}".into()
+    }),
+    ("a replacement that repeats its match", "--template", || {
+        "{{ ('x' * 1000000) | regex_replace('.+', '$0' * 100000) }}".into()
+    }),
+    ("too many matches", "--template", || {
+        "{{ ('x' * 30000000) | regex_findall('') }}".into()
+    }),
+    ("too many merged copies", "--template", || {
+        "{{ ([{'a': [{'a': {'a': 1}}] * 9999}] * 999) | map('merge', {}) | list }}".into()
+    }),
+    (
+        "5.8 MB of small maps in values",
+        "--template kiali -f",
+        || format!("a: [{}]", "{a: 1},".repeat(830_000)),
+    ),
+    ("too many maps in values", "--template kiali -f", || {
+        format!("a: [{}]", "{a: 1},".repeat(100_000))
+    }),
     ("a rule with a billion permissions", "--manifests", || {
         let (head, names) = (
             "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: a}",
@@ -96,6 +125,15 @@ pub const ALL: [Oversized; 21] = [
 
 pub fn names(count: usize) -> Vec<String> {
     (0..count).map(|number| format!("name-{number}")).collect()
+}
+
+/// Values for which Kiali writes a Role in each of `count` namespaces.
+pub fn kiali_in(count: usize) -> String {
+    let deployment = format!(
+        "{{cluster_wide_access: false, accessible_namespaces: {:?}}}",
+        names(count)
+    );
+    format!("{{version: v1.73, auth: {{strategy: anonymous}}, deployment: {deployment}}}")
 }
 
 /// An object in which each level holds the one before it ten times.

@@ -14,7 +14,7 @@ use super::error::{FileFault, Refusal, Slip, carrying, invalid};
 use super::schema::Mismatch;
 use super::source::{File, Template, misplaced_header};
 use super::stand_ins::{StandIns, to_json};
-use super::{filters, nulls, probe};
+use super::{filters, mutable, nulls, probe};
 use crate::input::yaml::{self, SyntaxError};
 use crate::limits;
 use crate::model::Location;
@@ -30,9 +30,10 @@ pub struct Rendered<'a> {
 /// If the template refuses the values, the error is a `Refusal` or a `Mismatch`.
 pub fn render(template: &Template, context: Value) -> Result<Rendered<'_>> {
     let stand_ins = Arc::new(StandIns::default());
-    let environment = environment(template, &stand_ins, str::to_owned)?;
+    let environment = environment(template, &stand_ins, mutable::with_checks)?;
+    let source = mutable::with_checks(&template.main.text);
     let (text, spans) = environment
-        .template_from_named_str(&template.name, &template.main.text)
+        .template_from_named_str(&template.name, &source)
         .and_then(|compiled| compiled.render_with_spans(context))
         .map_err(|error| explain(error, template))?;
     let mut rendered = Rendered {
@@ -52,9 +53,10 @@ pub fn render(template: &Template, context: Value) -> Result<Rendered<'_>> {
 
 /// Runs the template only to watch it, and says whether it ran to its end.
 pub fn watch(template: &Template, context: Value) -> Result<bool> {
-    let mut environment = environment(template, &Arc::default(), probe::rewrite)?;
+    let edit = |text: &str| probe::rewrite(&mutable::with_checks(text));
+    let mut environment = environment(template, &Arc::default(), edit)?;
     probe::prepare(&mut environment);
-    let source = probe::rewrite(&template.main.text);
+    let source = edit(&template.main.text);
     Ok(environment
         .render_named_str(&template.name, &source, context)
         .is_ok())
@@ -95,6 +97,7 @@ fn environment(
     let encoder = stand_ins.clone();
     environment.add_filter("tojson", move |value: &Value| encoder.encode(value));
     filters::add_to(&mut environment);
+    mutable::add_to(&mut environment);
     add_files(&mut environment, template, edit);
     add_validate(&mut environment, template);
     Ok(environment)
@@ -220,7 +223,7 @@ fn explain(outer: Error, template: &Template) -> anyhow::Error {
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),
     };
-    match expression(error, &file.text) {
+    match expression(error, &mutable::with_checks(&file.text)) {
         Some(expression) => anyhow!("{location}: {cause}: {expression}"),
         None => anyhow!("{location}: {cause}"),
     }

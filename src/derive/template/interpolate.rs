@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use minijinja::value::Serde;
 use minijinja::{Error, Value};
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
@@ -14,7 +13,7 @@ use crate::limits;
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([^{}]*)\}").expect("the pattern is valid"));
 
-pub fn interpolate(value: &Value, references: &Value) -> Result<Value, Error> {
+pub fn interpolate(value: &Value, references: &Value) -> Result<Json, Error> {
     let mut resolver = Resolver {
         references,
         open: Vec::new(),
@@ -22,7 +21,7 @@ pub fn interpolate(value: &Value, references: &Value) -> Result<Value, Error> {
     };
     let mut value = to_json(value)?;
     resolver.fill(&mut value)?;
-    Ok(Serde(value).into())
+    Ok(value)
 }
 
 struct Resolver<'a> {

@@ -97,6 +97,10 @@ struct Watched {
     uses: Uses,
 }
 
+pub fn is_watched(value: &Value) -> bool {
+    value.downcast_object_ref::<Watched>().is_some()
+}
+
 impl Watched {
     fn note(&self, new: Use) {
         self.uses.note(&self.read, new);

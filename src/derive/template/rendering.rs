@@ -117,12 +117,17 @@ impl Rendering {
     pub(super) fn context(&self, world: &World<'_>, cluster: &Arc<Cluster>) -> Value {
         let (defaults, given) = (&self.template.header.defaults, &self.values.given);
         let account = world.facts.identity.account();
+        let objects = Value::from(Serde(&self.values.objects));
+        let first = objects
+            .get_item_by_index(0)
+            .ok()
+            .filter(|first| !first.is_undefined());
         minijinja::context! {
             values => Serde(coalesce(defaults, given)),
             defaults => Serde(defaults),
             given => Serde(given),
-            objects => Serde(&self.values.objects),
-            object => Serde(self.values.objects.first()),
+            objects,
+            object => first,
             namespace => world.namespace.as_str(),
             target_namespaces => Value::from_object(TargetNamespaces(self.target_namespaces.clone())),
             account => account.map(|(namespace, name)| minijinja::context!(namespace, name)),

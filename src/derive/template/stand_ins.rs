@@ -12,6 +12,7 @@ use serde_json::Value as Json;
 
 use super::error::Slip;
 use super::nulls::{self, Null};
+use super::size;
 use crate::input::yaml;
 use crate::limits;
 use crate::model::Text;
@@ -110,25 +111,12 @@ fn data(value: &Value) -> Result<Json, Error> {
 
 /// Serializing would quietly turn an undefined value into null, also deep in a list.
 pub fn to_json(value: &Value) -> Result<Json, Error> {
-    fn check(value: &Value, depth: usize) -> Result<(), Error> {
-        if value.is_undefined() {
+    size::of(value, &|member| {
+        if member.is_undefined() {
             return Err(ErrorKind::UndefinedError.into());
-        } else if depth > limits::NESTING {
-            return Err(Error::new(
-                ErrorKind::InvalidOperation,
-                "a value is nested deeper than the limit",
-            ));
         }
-        let Some(object) = value.as_object() else {
-            return Ok(());
-        };
-        object
-            .try_iter_pairs()
-            .into_iter()
-            .flatten()
-            .try_for_each(|(_, member)| check(&member, depth + 1))
-    }
-    check(value, 0)?;
+        Ok(())
+    })?;
     serde_json::to_value(value)
         .map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::object::{self, Cargo, Holds};
 use super::origins::{Origin, Place};
-use super::overlay;
+use super::{Room, overlay};
 use crate::input::{list, set, yaml};
 use crate::limits;
 use crate::model::lenient::{self, typed};
@@ -27,10 +27,9 @@ pub struct File {
     /// The part of `given` that is no object's own settings.
     plain: Value,
     documents: usize,
-    nodes: usize,
 }
 
-pub fn read(name: &Text, text: &str) -> Result<File> {
+pub fn read(name: &Text, text: &str, room: &mut Room) -> Result<File> {
     let mut file = File {
         given: Map::new().into(),
         plain: Map::new().into(),
@@ -40,7 +39,6 @@ pub fn read(name: &Text, text: &str) -> Result<File> {
         empty_part: None,
         disagreement: None,
         documents: 0,
-        nodes: 0,
     };
     file.add_text(
         text,
@@ -49,26 +47,28 @@ pub fn read(name: &Text, text: &str) -> Result<File> {
             line: 1,
         },
         0,
+        room,
     )?;
     Ok(file)
 }
 
 impl File {
-    fn add_text(&mut self, text: &str, start: Location, carriers: usize) -> Result<()> {
+    fn add_text(
+        &mut self,
+        text: &str,
+        start: Location,
+        carriers: usize,
+        room: &mut Room,
+    ) -> Result<()> {
         let mut members = Vec::new();
         let mut is_only_comments = true;
         for document in yaml::documents_at(text, start) {
             let document = document?;
             is_only_comments &= document.preamble().count() == document.text.lines().count();
             if !document.value.is_null() {
+                room.take(yaml::nodes(&document.value))
+                    .with_context(|| document.location())?;
                 let place = Place::root(document.keys(), document.location());
-                self.nodes += yaml::nodes(&document.value);
-                ensure!(
-                    self.nodes <= limits::VALUES_NODES,
-                    "{}: the values have more than the limit of {} nodes",
-                    place.location(),
-                    limits::VALUES_NODES
-                );
                 self.flatten(document.value, place, &mut members)?;
             }
         }
@@ -90,7 +90,9 @@ impl File {
             }
             match object::holds(&value, is_accompanying).with_context(|| place.location())? {
                 Holds::Settings(settings) => self.add_object(value, settings, place),
-                Holds::Cargo(cargo) => self.add_cargo(&value, &cargo, &place, carriers + 1)?,
+                Holds::Cargo(cargo) => {
+                    self.add_cargo(&value, &cargo, &place, carriers + 1, room)?
+                }
                 Holds::Nothing(cause) => {
                     unused.get_or_insert_with(|| format!("{}: {cause}", place.location()));
                     self.objects.push(value);
@@ -187,6 +189,7 @@ impl File {
         cargo: &Cargo,
         place: &Place,
         carriers: usize,
+        room: &mut Room,
     ) -> Result<()> {
         ensure!(
             carriers <= MOST_CARRIERS,
@@ -198,21 +201,26 @@ impl File {
             Some(path) => match (object::at(carrier, path), place.join(path)) {
                 (Value::String(text), place) => {
                     self.empty_part = Some(format!("{}: {}", place.location(), path.join(".")));
-                    self.add_text(text, place.start_of_text(), carriers)?;
+                    self.add_text(text, place.start_of_text(), carriers, room)?;
                 }
                 (values, place) => self.add_plain(values.clone(), place)?,
             },
         }
         if let Some(path) = &cargo.parameters {
             let location = place.join(path).location();
-            self.add_parameters(object::at(carrier, path), &location)
+            self.add_parameters(object::at(carrier, path), &location, room)
                 .with_context(|| format!("{location}: parameters"))?;
         }
         Ok(())
     }
 
     /// Argo CD hands these to Helm as flags: all of `--set`, then all of `--set-string`.
-    fn add_parameters(&mut self, parameters: &Value, location: &Location) -> Result<()> {
+    fn add_parameters(
+        &mut self,
+        parameters: &Value,
+        location: &Location,
+        room: &mut Room,
+    ) -> Result<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Parameter {
@@ -246,8 +254,10 @@ impl File {
             } else {
                 set::Flag::Typed
             };
-            set::apply(&mut self.given, &assignment, flag)?;
-            set::apply(&mut assigned, &assignment, flag)?;
+            for assignment in set::parse(&assignment, flag)? {
+                assignment.apply(&mut self.given, room)?;
+                assignment.apply(&mut assigned, room)?;
+            }
         }
         self.origins
             .push(Origin::Assignments(assigned, location.clone()));

@@ -3,6 +3,7 @@
 mod file;
 mod object;
 mod origins;
+mod room;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 use self::origins::Origin;
 pub use self::origins::Origins;
+pub use self::room::Room;
 use super::file::{display_name, read_text};
 use super::set::{self, Assignment, Flag};
 use crate::limits;
@@ -83,9 +85,9 @@ impl Sources {
     pub fn merge(self) -> Result<Values> {
         let mut given = Value::from(Map::new());
         let (mut objects, mut origins, mut disagreement) = (Vec::new(), Vec::new(), None);
-        let mut empty_files = Vec::new();
+        let (mut empty_files, mut room) = (Vec::new(), Room::default());
         for (name, text) in &self.files {
-            let file = file::read(name, text)?;
+            let file = file::read(name, text, &mut room)?;
             if !file.has_content {
                 empty_files.push(file.empty_part.unwrap_or_else(|| name.to_string()));
             }
@@ -103,8 +105,12 @@ impl Sources {
         for (flag, assignments) in &self.assignments {
             let mut assigned = Value::from(Map::new());
             for assignment in assignments {
-                assignment.apply(&mut given).context(flag.name())?;
-                assignment.apply(&mut assigned).context(flag.name())?;
+                assignment
+                    .apply(&mut given, &mut room)
+                    .context(flag.name())?;
+                assignment
+                    .apply(&mut assigned, &mut room)
+                    .context(flag.name())?;
             }
             let (file, line) = (flag.name().into(), 0);
             origins.push(Origin::Assignments(assigned, Location { file, line }));

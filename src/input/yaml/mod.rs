@@ -243,20 +243,20 @@ fn parse(text: &str, dialect: Dialect, alias_allowance: &mut usize) -> Result<Va
     Ok(value)
 }
 
-/// The size of a value. A long string counts as the nodes that would fill as much memory.
+/// The size of a value. A map and a long string count as the nodes that would fill as much memory.
 pub fn nodes(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => nodes_of_text(text),
-        Value::Array(items) => items.iter().map(nodes).sum(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, value)| nodes_of_text(key) + nodes(value))
-            .sum(),
-        _ => 0,
+    match value {
+        Value::String(text) => 1 + nodes_of_text(text),
+        Value::Array(items) => 1 + items.iter().map(nodes).sum::<usize>(),
+        Value::Object(fields) => {
+            let entry = |(key, value): (&String, &Value)| nodes_of_text(key) + nodes(value);
+            limits::NODES_PER_MAP + fields.iter().map(entry).sum::<usize>()
+        }
+        _ => 1,
     }
 }
 
-fn nodes_of_text(text: &str) -> usize {
+pub fn nodes_of_text(text: &str) -> usize {
     text.len() / size_of::<Value>()
 }
 

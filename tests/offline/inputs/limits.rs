@@ -1,7 +1,17 @@
 //! Input past a stated limit is refused by name; input far beyond any real one is still checked.
 
 use super::{check, check_manifests, check_template};
-use crate::support::{file, oversized, preflight};
+use crate::support::{Cmd, file, oversized, preflight};
+
+/// A check that aborts if it asks for more memory than this. A thread's stack counts whole, and one has 64 MiB.
+fn check_within(mebibytes: usize, words: &str) -> Cmd {
+    let script = format!("ulimit -d {} && exec \"$@\"", mebibytes * 1024);
+    Cmd::new("sh")
+        .args(["-c", &script, "sh"])
+        .arg(env!("CARGO_BIN_EXE_rbac-preflight"))
+        .words("check --offline --as nobody -n demo --timeout 10m")
+        .words(words)
+}
 
 /// These take seconds to write or to count in a debug build.
 fn is_slow(name: &str) -> bool {
@@ -11,11 +21,10 @@ fn is_slow(name: &str) -> bool {
 fn are_refused(is_chosen: impl Fn(&str) -> bool) {
     for (name, flag, content) in oversized::ALL {
         if is_chosen(name) {
-            let run = check("--timeout 10m")
-                .words(flag)
-                .arg(file(content()).path())
-                .run();
-            let is_refused = run.code == 2 && run.stderr.contains("limit");
+            let run = check_within(512, flag).arg(file(content()).path()).run();
+            let is_refused = run.code == 2
+                && (run.stderr.contains("limit")
+                    || run.stderr.contains("cannot be put in a mutable"));
             assert!(is_refused, "{name}: {} {:.300}", run.code, run.stderr);
         }
     }
@@ -49,7 +58,12 @@ fn input_that_never_comes_is_unknown_at_the_deadline() {
 
 #[test]
 fn a_huge_index_or_depth_in_set_is_refused() {
-    for set in ["a[99999999]=1".to_owned(), "a.".repeat(10_000) + "a=1"] {
+    let long_lists = oversized::names(5000).join("[65000]=1,") + "=1";
+    for set in [
+        "a[99999999]=1".to_owned(),
+        "a.".repeat(10_000) + "a=1",
+        long_lists,
+    ] {
         check("--template kiali --set")
             .arg(set)
             .exits(2)
@@ -90,10 +104,7 @@ fn five_thousand_namespaces_are_checked_and_fit_a_screen() {
 
 #[test]
 fn a_role_in_each_of_five_thousand_namespaces_is_within_the_limits() {
-    let namespaces = oversized::names(5000);
-    let values = format!(
-        "{{version: v1.73, auth: {{strategy: anonymous}}, deployment: {{cluster_wide_access: false, accessible_namespaces: {namespaces:?}}}}}"
-    );
+    let values = oversized::kiali_in(5000);
     let admin = preflight(
         "check --offline --as admin --as-group system:masters --timeout 10m --template kiali -f",
     );
@@ -101,4 +112,33 @@ fn a_role_in_each_of_five_thousand_namespaces_is_within_the_limits() {
         .arg(file(values).path())
         .exits(0)
         .says("550160 permissions");
+}
+
+#[test]
+fn the_limit_on_values_is_for_all_files_together() {
+    let values = file(format!("a: [{}]", "{a: 1},".repeat(10_000)));
+    let files = format!("-f {} ", values.path().display()).repeat(5);
+    check("--template kiali")
+        .words(&files)
+        .exits(2)
+        .says("limit of 500000 nodes");
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn the_costliest_input_inside_the_limits_fits_512_mib() {
+    let nested = "{a: ".repeat(20) + "1" + &"}".repeat(20) + ",";
+    let head = "apiVersion: kiali.io/v1alpha1\nkind: Kiali\nmetadata: {name: a}\nspec:\n  a:";
+    for (flag, count) in [("--template kiali -f", 2480), ("--manifests", 24_000)] {
+        let input = file(format!("{head} [{}]", nested.repeat(count)));
+        check_within(512, flag).arg(input.path()).exits(1);
+    }
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn kiali_refused_in_two_thousand_namespaces_fits_128_mib() {
+    let values = file(oversized::kiali_in(2000));
+    let check = check_within(128 + 64, "--template kiali -f").arg(values.path());
+    check.exits(1).says("lacks 220160 of 220160 permissions");
 }
