@@ -257,9 +257,9 @@ fn foresight(foreseen: &BTreeMap<&str, BTreeSet<Permission>>) -> Option<String> 
     let refused = foreseen.iter().rev().filter(|(_, gaps)| !gaps.is_empty());
     let commands: Vec<&str> = refused.map(|(command, _)| *command).collect();
     let example = foreseen.values().rev().flatten().next()?;
-    let (names, flag) = (commands.join(" or "), commands.join(","));
+    let names = commands.join(" or ");
     Some(format!(
-        "a later {names} would be refused ({example}, for one); see --action install,{flag}"
+        "a later {names} would be refused ({example}, for one); -o rbac prints a grant that serves it too"
     ))
 }
 

@@ -179,3 +179,17 @@ fn the_rollback_after_an_upgrade_prunes_the_history_that_the_upgrade_filled() {
     trial.real("upgrade demo .").succeeds();
     trial.both_lack("secrets", "rollback demo");
 }
+
+#[test]
+fn the_note_on_a_later_upgrade_names_a_flag_of_the_helm_command() {
+    let trial = Trial::new(Helm::V3, &service_if("false"));
+    let install = || trial.check("install demo .");
+    trial.fix_once("install demo .");
+    install()
+        .exits(0)
+        .says("a later upgrade or uninstall would be refused")
+        .says("-o rbac");
+    let grant = install().env("RBAC_PREFLIGHT_OUTPUT", "rbac").exits(0);
+    Cluster::shared().apply(&grant.stdout);
+    install().exits(0).never_says("would be refused");
+}
