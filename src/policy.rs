@@ -1,8 +1,11 @@
 //! How findings count.
 
+use std::sync::Arc;
+
 use crate::check::Results;
 use crate::model::{Code, Finding, Severity, Text};
 use crate::rbac::grant::Subject;
+use crate::report::Files;
 
 /// How findings count toward the verdict. By default each error fails the check, and no warning does.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +23,8 @@ pub struct Policy {
     pub(crate) grant_name: Option<Text>,
     /// Whom the RBAC binds in place of the checked identity.
     pub(crate) grant_to: Option<Subject>,
+    /// What a SARIF result may point at.
+    pub(crate) sarif_files: Arc<Files>,
     /// The identity is just whoever the kubeconfig logs in: neither `--as` nor `--self` chose it, and this is no pod.
     pub(crate) is_identity_incidental: bool,
 }

@@ -1,5 +1,7 @@
 //! One run: gather the inputs while connecting, have them checked, and report.
 
+mod named_files;
+
 use std::ffi::OsString;
 use std::sync::Arc;
 
@@ -51,6 +53,9 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     let is_listing = matches!(cli.command, Command::Needs(_));
     let destinations = output::destinations(common, is_listing)?;
     let mut policy = policy(common, is_listing);
+    if common.prints(Format::Sarif) {
+        policy.sarif_files = Arc::new(named_files::of(cli, subject)?);
+    }
     policy.grants_only_its_actions = lists_some_actions(cli);
 
     let clock = Clock::start(common)?;

@@ -20,6 +20,7 @@ mod ways_out;
 use std::io::{self, Write};
 
 pub use printable::printable;
+pub use sarif::Files;
 
 use crate::check::Results;
 use crate::model::{Alternative, Finding, Verdict};
@@ -107,6 +108,7 @@ impl Report {
         match format {
             Format::Fix => fix::warnings(self, &self.results.fix),
             Format::Rbac => fix::lasting::notes(self),
+            Format::Sarif => sarif::notes(self),
             _ => Vec::new(),
         }
     }

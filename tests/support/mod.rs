@@ -34,7 +34,7 @@ pub use command::{Cmd, Helm, Run, preflight, tool};
 pub use files::{Folder, chart, corpus, documents, file, repository, yaml_stream};
 pub use identity::Identity;
 pub use leaks::assert_hides;
-pub use report::{CHECK_FORMATS, Report, spell};
+pub use report::{CHECK_FORMATS, Report, sarif_places, spell};
 
 /// A name that no other test in this process has.
 pub fn unique(prefix: &str) -> String {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::text;
+use super::{items, text};
 
 /// What `-o` takes for a check, but for `rbac`.
 pub const CHECK_FORMATS: [&str; 8] = [
@@ -117,4 +117,21 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:#}", self.0)
     }
+}
+
+/// The different places of a SARIF log's results, as `uri:line` in order. Each result must have exactly one.
+#[track_caller]
+pub fn sarif_places(log: &Value) -> Vec<String> {
+    let mut places = Vec::new();
+    for result in items(&log["runs"][0]["results"]) {
+        let [location] = items(&result["locations"]) else {
+            panic!("not one location: {result}");
+        };
+        let place = &location["physicalLocation"];
+        let uri = text(&place["artifactLocation"]["uri"]);
+        places.push(format!("{uri}:{}", place["region"]["startLine"]));
+    }
+    places.sort();
+    places.dedup();
+    places
 }

@@ -9,6 +9,7 @@ mod kuberc;
 mod selector;
 mod values;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -18,12 +19,20 @@ pub use command::Command;
 pub use files::Files;
 
 use super::helm::flags::boolean;
+use super::helm::streams::csv_fields;
 use crate::derive::Inputs;
 use crate::derive::install::Install;
 use crate::derive::install::kubectl::{self, FieldValidation, Invocation};
 use crate::model::{Catalog, Object, Text};
 use command::Verb;
 use flags::Flags;
+
+/// What `-f` and `-k` name.
+pub fn named_paths(command: &Command) -> Vec<PathBuf> {
+    let files = command.flags.values("filename").flat_map(csv_fields);
+    let folder = command.flags.text("kustomize").map(String::from);
+    files.chain(folder).map(PathBuf::from).collect()
+}
 
 /// It needs no cluster, so it runs while the connection is made.
 pub async fn read_files(command: &Command) -> Result<Files> {

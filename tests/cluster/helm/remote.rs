@@ -8,7 +8,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::trial::{chart, offline, post_rendered, service_if};
-use crate::support::{Folder, Helm};
+use crate::support::{Folder, Helm, sarif_places};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
@@ -92,6 +92,27 @@ fn the_progress_of_a_download_is_no_object() {
         let report = post_rendered(check, helm, &plugins, "sed '1{/^---$/d}; /^#/d'").report(1);
         report.mentions("ConfigMap/a").mentions("Service/a");
     }
+}
+
+#[test]
+fn sarif_points_at_the_values_of_a_published_chart_or_else_at_its_archive() {
+    let (chart, packages) = (chart(&service_if("true")), Folder::new());
+    packages.write("prod.yaml", "colour: red\n");
+    let places = |words: &str| {
+        let words = format!("install demo {words}");
+        let check = offline(Helm::V4, &packages, "-o sarif=out.sarif", &words);
+        check.exits(1);
+        let written = std::fs::read(packages.path().join("out.sarif")).unwrap();
+        sarif_places(&serde_json::from_slice(&written).unwrap())
+    };
+    let [archive, in_repository, in_registry] = published(&chart, &packages);
+    assert_eq!(places(&archive), ["demo-1.0.0.tgz:1"]);
+    assert_eq!(places(&format!("{archive} -f prod.yaml")), ["prod.yaml:1"]);
+    assert_eq!(
+        places(&format!("{in_repository} -f prod.yaml")),
+        ["prod.yaml:1"]
+    );
+    assert_eq!(places(&in_registry), ["out.sarif:1"]);
 }
 
 #[test]

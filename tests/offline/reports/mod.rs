@@ -2,6 +2,7 @@
 
 mod grants;
 mod layout;
+mod sarif;
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -51,7 +52,7 @@ const OPTIONAL: &str = "check --template t.j2 -f values.yaml";
 
 #[test]
 fn each_format_of_a_failing_install() {
-    for format in ["text", "sentences", "json", "fix", "junit", "sarif"] {
+    for format in ["text", "sentences", "json", "fix", "junit"] {
         let printed = run(&inputs(), INSTALL).args(["-o", format]).exits(1).stdout;
         assert_snapshot!(
             format,

@@ -1,19 +1,18 @@
-//! SARIF 2.1.0, with the file and line of each finding.
+//! SARIF 2.1.0, in the form that code scanning accepts: each result has a location, and each rule its texts.
+
+mod places;
+mod rules;
 
 use std::collections::BTreeSet;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_sarif::sarif;
 
-use super::{Report, in_full};
-use crate::model::{Cause, Finding, Severity};
+pub use places::Files;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_');
+use super::{Report, in_full};
+use crate::model::{Finding, Severity};
+use places::{Place, Places};
 
 #[derive(Serialize)]
 struct Log<'a> {
@@ -37,14 +36,10 @@ pub fn document(report: &Report) -> impl Serialize {
         .iter()
         .map(|finding| finding.code.as_str())
         .collect();
-    let rules: Vec<_> = codes
-        .into_iter()
-        .map(|code| sarif::ReportingDescriptor::builder().id(code).build())
-        .collect();
     let driver = sarif::ToolComponent::builder()
         .name("rbac-preflight")
         .version(env!("CARGO_PKG_VERSION"))
-        .rules(rules)
+        .rules(Vec::from_iter(codes.into_iter().map(rules::describe)))
         .build();
     let run = Run {
         tool: sarif::Tool::builder().driver(driver).build(),
@@ -57,18 +52,29 @@ pub fn document(report: &Report) -> impl Serialize {
     }
 }
 
-/// A result takes kilobytes, so they are never all in memory.
-fn one_by_one<S: serde::Serializer>(report: &&Report, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(
-        report
-            .results
-            .findings
-            .iter()
-            .map(|finding| result(finding, report)),
-    )
+pub fn notes(report: &Report) -> Vec<String> {
+    let mut places = Places::new(&report.policy.sarif_files);
+    let mut findings = report.results.findings.iter();
+    if findings.all(|finding| places.of(finding).is_some()) {
+        return Vec::new();
+    }
+    vec![
+        "this run has no file, so SARIF results point at the working folder; with -o sarif=FILE they point at that file"
+            .into(),
+    ]
 }
 
-fn result(finding: &Finding, report: &Report) -> sarif::Result {
+/// A result takes kilobytes, so they are never all in memory.
+fn one_by_one<S: serde::Serializer>(report: &&Report, out: S) -> Result<S::Ok, S::Error> {
+    let mut places = Places::new(&report.policy.sarif_files);
+    out.collect_seq(report.results.findings.iter().map(|finding| {
+        // Leaving the result out would close its alert, and leaving its location out would have the file rejected.
+        let place = places.of(finding).unwrap_or_else(Place::working_folder);
+        result(finding, place, report)
+    }))
+}
+
+fn result(finding: &Finding, place: Place, report: &Report) -> sarif::Result {
     let level = if finding.ignored {
         sarif::ResultLevel::Note
     } else if finding.severity == Severity::Unknown || report.policy.is_failed_by(finding) {
@@ -76,40 +82,32 @@ fn result(finding: &Finding, report: &Report) -> sarif::Result {
     } else {
         sarif::ResultLevel::Warning
     };
-    let locations: Vec<sarif::Location> = finding
-        .causes
-        .iter()
-        .find_map(|cause| location(cause))
-        .into_iter()
-        .collect();
-    // A brace would be read as a placeholder.
     let message = sarif::Message::builder()
-        .text(in_full(finding).replace('{', "{{").replace('}', "}}"))
+        .text(literal(&in_full(finding)))
         .build();
     sarif::Result::builder()
         .rule_id(finding.code.as_str())
         .level(level)
         .message(message)
-        .locations(locations)
+        .locations(vec![location(place)])
         .build()
 }
 
-fn location(cause: &Cause) -> Option<sarif::Location> {
-    let (file, line) = match (cause.place(), &cause.chart_file) {
-        (Some(location), _) if location.line > 0 => (&location.file, location.line),
-        (_, chart_file) => (chart_file.as_ref()?, 1),
-    };
-    let artifact = sarif::ArtifactLocation::builder()
-        .uri(utf8_percent_encode(file, ESCAPED).to_string())
+fn location(place: Place) -> sarif::Location {
+    let artifact = sarif::ArtifactLocation::builder().uri(place.uri).build();
+    let region = sarif::Region::builder()
+        .start_line(place.line as i64)
         .build();
-    let region = sarif::Region::builder().start_line(line as i64).build();
     let physical = sarif::PhysicalLocation::builder()
         .artifact_location(artifact)
         .region(region)
         .build();
-    Some(
-        sarif::Location::builder()
-            .physical_location(physical)
-            .build(),
-    )
+    sarif::Location::builder()
+        .physical_location(physical)
+        .build()
+}
+
+/// A brace would be read as a placeholder.
+fn literal(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}")
 }
