@@ -121,7 +121,9 @@ fn wants_alternatives(report: &Report, destinations: &[Destination]) -> bool {
             Format::Text | Format::Sentences | Format::Json
         )
     };
-    report.verdict == crate::Verdict::Fail && destinations.iter().any(shows_them)
+    report.verdict != crate::Verdict::Pass
+        && destinations.iter().any(shows_them)
+        && helm::alternatives::may_help(report)
 }
 
 pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {

@@ -1,11 +1,11 @@
 //! Sorts the findings into groups: gaps by what a person acts on, and the others by their code.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::gaps::Gap;
 use super::group::{Group, Line, first_distinct};
 use super::{Report, causes, escalation, gaps, objects};
-use crate::model::{Cause, Code, Finding, Step, Text};
+use crate::model::{Code, Finding, Scope, Severity, Step, Text, Who};
 
 /// This many findings of one code become the lines of one group.
 const ALIKE: usize = 4;
@@ -23,6 +23,7 @@ enum Topic<'a> {
 pub fn of(report: &Report) -> Vec<Group> {
     let mut by_topic: BTreeMap<_, Vec<Gap<'_>>> = BTreeMap::new();
     let mut by_code: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    let not_creatable = not_creatable(report);
     for finding in &report.results.findings {
         let gaps = Gap::all_of(finding);
         if gaps.is_empty() {
@@ -31,7 +32,7 @@ pub fn of(report: &Report) -> Vec<Group> {
         }
         for gap in gaps {
             let kind = (gap.severity(), finding.ignored, &finding.code);
-            let key = (kind, &gap.cause.who, topic(gap.cause, report));
+            let key = (kind, &gap.cause.who, topic(&gap, &not_creatable, report));
             by_topic.entry(key).or_default().push(gap);
         }
     }
@@ -64,19 +65,53 @@ fn drop_repeated_hints(groups: &mut [Group]) {
     }
 }
 
+/// An object, with its resource and scope, and who is refused something on it.
+type Target<'a> = (&'a Who, Severity, &'a Option<Text>, &'a Text, &'a Scope);
+
+fn target<'a>(gap: &Gap<'a>) -> Target<'a> {
+    let Gap {
+        permission, cause, ..
+    } = *gap;
+    (
+        &cause.who,
+        gap.severity(),
+        &cause.object,
+        &permission.resource,
+        &permission.scope,
+    )
+}
+
+fn not_creatable(report: &Report) -> BTreeSet<Target<'_>> {
+    let gaps = report
+        .results
+        .findings
+        .iter()
+        .filter(|finding| !finding.ignored)
+        .flat_map(Gap::all_of);
+    gaps.filter(|gap| {
+        matches!(gap.cause.step, Step::OnObject(_)) && gap.permission.verb == "create"
+    })
+    .map(|gap| target(&gap))
+    .collect()
+}
+
 /// A listing and a verbose report tell each of the installer's steps.
-fn topic<'a>(cause: &'a Cause, report: &Report) -> Topic<'a> {
-    let by_reason = Topic::Reason(&cause.reason, &cause.feature);
+fn topic<'a>(gap: &Gap<'a>, not_creatable: &BTreeSet<Target<'a>>, report: &Report) -> Topic<'a> {
+    let by_reason = Topic::Reason(&gap.cause.reason, &gap.cause.feature);
     if report.is_listing || report.verbose {
         return by_reason;
     }
-    match &cause.step {
-        Step::OnObject(scope) if scope.as_field() == report.results.namespace => {
-            Topic::ObjectsInside
-        }
-        Step::OnObject(_) => Topic::ObjectsOutside,
-        Step::Escalation => Topic::Escalation,
-        Step::Other => by_reason,
+    let scope = match &gap.cause.step {
+        Step::OnObject(scope) => scope,
+        Step::Escalation => return Topic::Escalation,
+        // To drop a hook's delete policy, say, would not help while the hook cannot be created.
+        Step::Other if not_creatable.contains(&target(gap)) => &gap.permission.scope,
+        Step::Other => return by_reason,
+    };
+    if scope.as_field() == report.results.namespace {
+        Topic::ObjectsInside
+    } else {
+        Topic::ObjectsOutside
     }
 }
 

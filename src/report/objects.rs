@@ -65,9 +65,11 @@ fn refused<'a>(gaps: &[Gap<'a>]) -> BTreeMap<Name<'a>, Refused<'a>> {
         permission, cause, ..
     } in gaps
     {
-        if let (Some(name), Step::OnObject(scope), Some(subject)) =
-            (&cause.object, &cause.step, cause.subject())
-        {
+        let scope = match &cause.step {
+            Step::OnObject(scope) => scope,
+            Step::Escalation | Step::Other => &permission.scope,
+        };
+        if let (Some(name), Some(subject)) = (&cause.object, cause.subject()) {
             let object = objects.entry((name, scope)).or_default();
             object.verbs.insert(&permission.verb);
             object.subject = subject;

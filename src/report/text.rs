@@ -11,7 +11,7 @@ use super::{Report, fit, groups, plural, printable, ways_out};
 use crate::model::{Severity, Verdict, some_of};
 
 /// Longer flags get a line of their own.
-const FLAGS_COLUMN: usize = 32;
+const FLAGS_COLUMN: usize = 36;
 
 struct Painter {
     has_colour: bool,

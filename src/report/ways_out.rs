@@ -1,11 +1,12 @@
 //! What a person can do about a failed check: give other values, or ask for a grant.
 
 use super::{Report, plural};
-use crate::model::{Alternative, Verdict, some_of};
+use crate::model::{Alternative, Text, Verdict, some_of};
 use crate::rbac::danger;
 
-/// How many objects are named in each list, unless the report is verbose.
-const SHOWN: usize = 3;
+/// A longer list of objects is told by kind, unless the report is verbose.
+const NAMED: usize = 2;
+const KINDS: usize = 5;
 
 /// Flags to add, and what comes of them.
 pub struct Way {
@@ -15,10 +16,9 @@ pub struct Way {
 
 /// The best first.
 pub fn by_values(report: &Report) -> Vec<Way> {
-    let shown = if report.verbose { usize::MAX } else { SHOWN };
     let alternatives = report.alternatives.iter();
     alternatives
-        .map(|alternative| with_values(alternative, shown))
+        .map(|alternative| with_values(alternative, report.verbose))
         .collect()
 }
 
@@ -49,8 +49,8 @@ pub fn of(report: &Report) -> Vec<Way> {
     ways
 }
 
-fn with_values(alternative: &Alternative, shown: usize) -> Way {
-    let mut effects = vec![outcome(alternative, shown)];
+fn with_values(alternative: &Alternative, verbose: bool) -> Way {
+    let mut effects = vec![outcome(alternative, verbose)];
     if alternative.rights_lost > 0 {
         let lost = plural(alternative.rights_lost, "permission");
         effects.push(format!("takes {lost} from the workloads"));
@@ -60,7 +60,7 @@ fn with_values(alternative: &Alternative, shown: usize) -> Way {
         ("adds", &alternative.adds),
     ] {
         if !objects.is_empty() {
-            effects.push(format!("{verb} {}", some_of(objects, shown)));
+            effects.push(format!("{verb} {}", listed(objects, verbose)));
         }
     }
     let mut flags = Vec::from_iter(alternative.reuse_flag.clone());
@@ -73,7 +73,7 @@ fn with_values(alternative: &Alternative, shown: usize) -> Way {
     }
 }
 
-fn outcome(alternative: &Alternative, shown: usize) -> String {
+fn outcome(alternative: &Alternative, verbose: bool) -> String {
     let errors = plural(alternative.remaining, "error");
     match alternative.verdict {
         Verdict::Pass => "passes".into(),
@@ -83,10 +83,30 @@ fn outcome(alternative: &Alternative, shown: usize) -> String {
         }
         Verdict::Fail if alternative.remaining_objects.is_empty() => format!("leaves {errors}"),
         Verdict::Fail => format!(
-            "leaves {errors}, about {}",
-            some_of(&alternative.remaining_objects, shown)
+            "still fails on {}",
+            listed(&alternative.remaining_objects, verbose)
         ),
     }
+}
+
+/// Such as `Deployment/agent, 6 CustomResourceDefinitions`. Objects of one kind stand together in `labels`.
+fn listed(labels: &[Text], verbose: bool) -> String {
+    if verbose || labels.len() <= NAMED {
+        return labels.join(", ");
+    }
+    fn kind_of(label: &Text) -> &str {
+        label.split('/').next().unwrap_or_default()
+    }
+    let kinds = labels
+        .chunk_by(|a, b| kind_of(a) == kind_of(b))
+        .map(|alike| match alike {
+            [only] => only.to_string(),
+            _ if kind_of(&alike[0]).ends_with(['s', 'y']) => {
+                format!("{} of kind {}", alike.len(), kind_of(&alike[0]))
+            }
+            _ => plural(alike.len(), kind_of(&alike[0])),
+        });
+    some_of(kinds, KINDS)
 }
 
 /// Each side of the `=` is quoted by itself, so that a plain pair has no quotes.

@@ -24,6 +24,7 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use journal::{Before, Event, Step};
+pub use quantity::Quantity;
 
 use crate::facts::Facts;
 use crate::model::{Code, Finding, Object, Text, some_of};

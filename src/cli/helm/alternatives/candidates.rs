@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::admission::{self, Named};
 use super::faults::{Culprit, Faults};
-use super::guesses::{self, Guesser};
+use super::guesses::Guesser;
 use super::outline::{Anchor, Outline, Templates};
 use super::overrides::{Overrides, ValuePath};
 use super::references;
@@ -13,7 +14,7 @@ use super::subcharts::Subchart;
 use crate::cli::helm::chart::ChartText;
 use crate::cli::helm::switches::settings::Settings;
 use crate::cli::helm::values;
-use crate::model::Text;
+use crate::model::{Code, Text};
 
 /// What may close the faults of one culprit.
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub struct Candidates {
     pub deciding: Vec<Vec<Overrides>>,
     /// The same for each action of its file.
     pub others: Vec<Vec<Overrides>>,
+    /// What gives each of its workloads one replica, if it exceeds a quota.
+    fewest_replicas: Overrides,
 }
 
 pub struct Guide<'a> {
@@ -46,7 +49,24 @@ impl<'a> Guide<'a> {
         }
     }
 
-    pub fn candidates(&self, culprit: &Culprit, faults: &Faults) -> Candidates {
+    pub fn for_each_culprit<'b>(&self, faults: &'b Faults) -> Vec<(&'b Culprit, Candidates)> {
+        let culprits = faults.by_culprit.keys();
+        let mut all: Vec<_> = culprits
+            .map(|culprit| (culprit, self.candidates(culprit, faults)))
+            .collect();
+        let fewest_replicas: Overrides = all
+            .iter()
+            .map(|(_, candidates)| candidates.fewest_replicas.clone())
+            .collect();
+        for (_, candidates) in &mut all {
+            if !candidates.fewest_replicas.is_empty() {
+                candidates.deciding.push(vec![fewest_replicas.clone()]);
+            }
+        }
+        all
+    }
+
+    fn candidates(&self, culprit: &Culprit, faults: &Faults) -> Candidates {
         let guesser = Guesser {
             chart: self.chart,
             actions: &self.templates.actions,
@@ -55,6 +75,7 @@ impl<'a> Guide<'a> {
             refused: faults.refused.get(culprit),
         };
         let mut candidates = Candidates::default();
+        let mut named = Vec::new();
         // A post-renderer may have dropped the comment that names the file.
         let file = culprit
             .file
@@ -70,7 +91,7 @@ impl<'a> Guide<'a> {
                 let outline = self.templates.outline(text, anchor);
                 if file.is_some() || outline.has_anchor {
                     is_involved = true;
-                    self.add_file(&outline, subchart, &guesser, &mut candidates);
+                    named.extend(self.add_file(&outline, subchart, &guesser, &mut candidates));
                 }
             }
             if is_involved {
@@ -79,6 +100,18 @@ impl<'a> Guide<'a> {
                     .iter()
                     .map(|path| Overrides::of(path, "false"));
                 candidates.deciding.push(off.collect());
+            }
+        }
+        if let Some(refusals) = faults.not_admitted.get(culprit) {
+            let guesses = admission::guesses(refusals, &named);
+            candidates
+                .deciding
+                .extend(guesses.into_iter().map(|guess| vec![guess]));
+            if refusals
+                .iter()
+                .any(|finding| finding.is(Code::QuotaExceeded))
+            {
+                candidates.fewest_replicas = admission::fewest_replicas(&named);
             }
         }
         if culprit.kind.is_none() {
@@ -94,21 +127,22 @@ impl<'a> Guide<'a> {
     /// What may give a workload a RoleBinding.
     pub fn for_a_role(&self, faults: &Faults) -> Vec<Overrides> {
         let any_binding = Culprit {
-            file: None,
             kind: Some("RoleBinding".into()),
+            ..Culprit::default()
         };
         let mut guesses = self.candidates(&any_binding, faults).deciding.concat();
         guesses.retain(|guess| !guess.switches_off());
         guesses
     }
 
+    /// Gives every value that the file names.
     fn add_file(
         &self,
         outline: &Outline<'_>,
         subchart: &Subchart,
         guesser: &Guesser<'_>,
         candidates: &mut Candidates,
-    ) {
+    ) -> Vec<Named<'_>> {
         let own = references::at(&self.values, &subchart.prefix).unwrap_or(&Value::Null);
         let value = |path: &ValuePath| references::at(own, path).unwrap_or(&Value::Null);
         let guesses = |paths: &Vec<ValuePath>, decides: bool| {
@@ -125,24 +159,10 @@ impl<'a> Guide<'a> {
             .others
             .extend(all.iter().map(|paths| guesses(paths, false)));
 
-        let is_security_context = |path: &&ValuePath| {
-            let is_named = |key: &String| key.to_lowercase().contains("securitycontext");
-            let has_maps_inside = ["pod", "container"]
-                .iter()
-                .any(|key| value(path)[key].is_object());
-            match &path[..] {
-                [.., last] if is_named(last) => !has_maps_inside,
-                [.., parent, last] => is_named(parent) && (last == "pod" || last == "container"),
-                _ => false,
-            }
-        };
-        let contexts: BTreeSet<&ValuePath> =
-            all.iter().flatten().filter(is_security_context).collect();
-        let contexts: Vec<_> = contexts
-            .into_iter()
+        let named = BTreeSet::from_iter(all.iter().flatten()).into_iter();
+        named
             .map(|path| (subchart.placed(path), value(path)))
-            .collect();
-        candidates.others.push(guesses::restricted(&contexts));
+            .collect()
     }
 
     /// For the needs of a template, whose reasons name the values behind them; and then all that the user has changed.

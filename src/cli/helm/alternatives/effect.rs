@@ -16,13 +16,13 @@ pub enum Loss {
     Nothing,
     /// Someone else has to install it.
     Crd,
-    /// One that is no hook.
+    /// One that is no hook, or a claim that holds its data.
     Workload,
 }
 
 impl Loss {
     fn of(object: &Object) -> Self {
-        if is_lasting_workload(object) {
+        if is_lasting_workload(object) || object.is("", "PersistentVolumeClaim") {
             Self::Workload
         } else if object.is("apiextensions.k8s.io", "CustomResourceDefinition") {
             Self::Crd
@@ -34,6 +34,12 @@ impl Loss {
 
 pub fn is_lasting_workload(object: &Object) -> bool {
     object.pod_template().is_some() && !object.is_helm_hook()
+}
+
+/// Whether one of these `Kind/name` has the kind.
+pub fn has_kind(labels: &[Text], kind: &str) -> bool {
+    let mut kinds = labels.iter().filter_map(|label| label.split('/').next());
+    kinds.any(|own| own == kind)
 }
 
 #[derive(Default)]

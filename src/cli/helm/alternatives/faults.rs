@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::admission;
 use crate::cli::helm::chart::part_of;
-use crate::model::{Cause, Finding, Text, Who};
+use crate::model::{Cause, Finding, Severity, Text, Who};
 use crate::report::Report;
 
 /// The objects of one kind in one file. Their names are left out, since those may be random.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Culprit {
     pub file: Option<Text>,
     /// None for what no object causes, such as a `lookup` or the needs of a template.
     pub kind: Option<Text>,
+    /// A workload lacks what the object would give it. That is another fault than an installer's who cannot create it.
+    pub is_missed: bool,
 }
 
 impl Culprit {
@@ -23,6 +26,7 @@ impl Culprit {
         Self {
             file: cause.chart_file.clone(),
             kind: kind.map(Text::from),
+            is_missed: cause.who != Who::Own,
         }
     }
 
@@ -74,6 +78,8 @@ pub struct Faults {
     pub weight: Weight,
     /// The resources on which something is refused.
     pub refused: BTreeMap<Culprit, BTreeSet<Text>>,
+    /// What Pod Security, a LimitRange or a quota objects to.
+    pub not_admitted: BTreeMap<Culprit, Vec<Finding>>,
     /// Why an account needs what no object explains.
     pub reasons: BTreeSet<Text>,
 }
@@ -82,7 +88,11 @@ impl Faults {
     pub fn of(report: &Report, focus: Focus) -> Self {
         let mut faults = Self::default();
         let no_cause = Cause::default();
-        for finding in errors(report) {
+        // A tenant cannot see whether a webhook fills in what a pod lacks. Values that set it settle the doubt.
+        let doubts = report.results.findings.iter().filter(|finding| {
+            finding.severity == Severity::Unknown && !finding.ignored && is_of_admission(finding)
+        });
+        for finding in errors(report).chain(doubts) {
             let permission = finding.permission.as_ref();
             let is_cluster_wide =
                 permission.is_some_and(|permission| permission.scope.is_cluster());
@@ -98,6 +108,10 @@ impl Faults {
                 *faults.by_culprit.entry(Culprit::of(cause)).or_default() += 1;
                 let refused = faults.refused.entry(Culprit::of(cause)).or_default();
                 refused.extend(permission.map(|permission| permission.resource.clone()));
+                if is_of_admission(finding) {
+                    let refusals = faults.not_admitted.entry(Culprit::of(cause)).or_default();
+                    refusals.push(finding.clone());
+                }
                 faults.weight.all += 1;
                 faults.weight.cluster_wide += usize::from(is_cluster_wide);
                 if cause.object.is_none() && cause.who != Who::Own {
@@ -127,6 +141,10 @@ impl Faults {
     pub fn are_all_in_crds(&self) -> bool {
         !self.is_empty() && self.by_culprit.keys().all(Culprit::is_in_crds)
     }
+}
+
+fn is_of_admission(finding: &Finding) -> bool {
+    admission::CODES.iter().any(|code| finding.is(*code))
 }
 
 /// The findings that fail the check.

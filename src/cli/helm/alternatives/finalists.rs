@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::candidates::Guide;
-use super::effect::{Loss, is_lasting_workload};
+use super::effect::{Loss, has_kind, is_lasting_workload};
 use super::estimates::Estimates;
 use super::overrides::Overrides;
 use super::trials::Trial;
-use crate::model::Text;
 
 /// The most that are proven, and so the most that a report has.
 const FINALISTS: usize = 3;
@@ -27,6 +26,8 @@ pub async fn choose(
     let cheapest = passes.first().map(|trial| trial.effect.loss);
     // To give up a workload is no alternative to a pass that keeps them all.
     passes.retain(|trial| trial.effect.loss < Loss::Workload || cheapest == Some(Loss::Workload));
+    let all = passes.clone();
+    passes.retain(|trial| !all.iter().any(|other| gives_up_less(other, trial)));
     let mut helps = furthest;
     helps.retain(|trial| {
         let is_worth_its_loss =
@@ -54,6 +55,14 @@ pub async fn choose(
         }
     }
     chosen
+}
+
+/// Whether `other` removes all that `trial` does and more, to no gain.
+fn gives_up_less(trial: &Trial, other: &Trial) -> bool {
+    let (own, others) = (&trial.effect.removes, &other.effect.removes);
+    is_no_worse(trial, other)
+        && own.len() < others.len()
+        && own.iter().all(|label| others.contains(label))
 }
 
 fn is_no_worse(trial: &Trial, other: &Trial) -> bool {
@@ -92,9 +101,7 @@ async fn trimmed(whole: Rc<Trial>, start: &Trial, estimates: &mut Estimates<'_>)
     spare.retain(|one| matches!(estimates.of(&whole.overrides.without(one)), Some(Ok(rest)) if !gains_enough(&whole, &rest)));
 
     // Two values may each be spare only beside the other. So if they cannot all go, they go one by one.
-    let all = spare
-        .iter()
-        .fold(Overrides::default(), |all, one| all.and(one));
+    let all = spare.iter().cloned().collect();
     let mut kept = whole;
     for dropped in std::iter::once(all).chain(spare) {
         let rest = kept.overrides.without(&dropped);
@@ -127,13 +134,8 @@ async fn with_namespace(
             .map(|spec| spec.matches("namespace").count() + spec.matches(guide.namespace).count())
             .sum()
     };
-    let has = |labels: &[Text], kind: &str| {
-        labels
-            .iter()
-            .any(|label| label.split('/').next() == Some(kind))
-    };
-    let swaps =
-        has(&trial.effect.removes, "ClusterRoleBinding") && has(&trial.effect.adds, "RoleBinding");
+    let swaps = has_kind(&trial.effect.removes, "ClusterRoleBinding")
+        && has_kind(&trial.effect.adds, "RoleBinding");
     if !swaps || mentions(&trial) > mentions(start) {
         return trial;
     }

@@ -4,23 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::overrides::{self, Overrides, ValuePath};
+use super::overrides::{self, Overrides};
 use super::references;
 use crate::cli::helm::chart::ChartText;
 use crate::model::Text;
 
 /// A chart may compare one string with many.
 const MOST_CHOICES: usize = 4;
-
-/// What the restricted Pod Security level asks of a Pod or of each container, and then of each container alone.
-const OF_POD: [(&str, &str); 2] = [
-    ("runAsNonRoot", "true"),
-    ("seccompProfile.type", "RuntimeDefault"),
-];
-const OF_CONTAINER: [(&str, &str); 2] = [
-    ("allowPrivilegeEscalation", "false"),
-    ("capabilities.drop", "{ALL}"),
-];
 
 pub struct Guesser<'a> {
     pub chart: &'a ChartText,
@@ -60,6 +50,8 @@ impl Guesser<'_> {
             {
                 vec![own]
             }
+            // Another name is another object or account, and no mode.
+            Value::String(_) if key.ends_with("name") => Vec::new(),
             Value::String(text) => self.choices(path, text),
             Value::Array(items) if names_namespaces && (decides || !items.is_empty()) => {
                 vec![own_list]
@@ -114,6 +106,7 @@ impl Guesser<'_> {
         }
         choices.extend(match current {
             "ClusterRole" => &["Role"][..],
+            "LoadBalancer" | "NodePort" => &["ClusterIP"],
             "Cluster" => &["Namespaced", "Namespace"],
             "cluster" | "clusterwide" | "cluster-wide" | "global" => &["namespace", "namespaced"],
             _ => &[],
@@ -145,49 +138,6 @@ impl Guesser<'_> {
         let is_shorter = !kept.is_empty() && kept.len() < items.len();
         (is_shorter && kept.iter().all(is_the_charts)).then(|| overrides::list(kept))
     }
-}
-
-/// Makes a workload's security contexts meet the restricted level. A value named just `securityContext` may be the
-/// Pod's or a container's, so there is a guess for each.
-pub fn restricted(contexts: &[(ValuePath, &Value)]) -> Vec<Overrides> {
-    let guess = |is_plain_a_containers: bool| {
-        let mut guess = Overrides::default();
-        for (path, value) in contexts {
-            let name = path.join(".").to_lowercase();
-            let mut fields = OF_POD.to_vec();
-            if name.contains("container")
-                || is_plain_a_containers && !name.contains("podsecurity") && !name.ends_with(".pod")
-            {
-                fields.extend(OF_CONTAINER);
-            }
-            for (field, was, becomes) in [
-                ("enabled", Value::from(false), "true"),
-                ("privileged", Value::from(true), "false"),
-            ] {
-                if value[field] == was {
-                    fields.push((field, becomes));
-                }
-            }
-            for (field, becomes) in fields {
-                let mut path = path.clone();
-                path.extend(field.split('.').map(str::to_owned));
-                guess = guess.and(&Overrides::of(&path, becomes));
-            }
-        }
-        guess
-    };
-    if contexts.is_empty() {
-        return Vec::new();
-    }
-    vec![guess(true), guess(false)]
-}
-
-/// Whether a guess has put a container's fields in a Pod's security context, where the server knows none of them.
-pub fn is_misplaced(pod_spec: &Value) -> bool {
-    let has = |field: &str| pod_spec["securityContext"].get(field).is_some();
-    OF_CONTAINER
-        .iter()
-        .any(|(field, _)| field.split('.').next().is_some_and(has))
 }
 
 fn is_word(text: &str) -> bool {

@@ -3,6 +3,7 @@
 //! The chart's text says which values are worth a try (`candidates`), `search` tries them, and each that is offered
 //! has been through the same check as the user's own command (`trials`).
 
+mod admission;
 mod candidates;
 mod effect;
 mod estimates;
@@ -63,6 +64,11 @@ struct Found {
     note: Option<String>,
 }
 
+/// Whether the report has a fault that values might close.
+pub fn may_help(report: &Report) -> bool {
+    !Faults::of(report, Focus::of(report)).is_empty()
+}
+
 /// Adds the alternatives to the report, and a note if there may be more. Nothing here changes its verdict.
 pub async fn add_to(report: &mut Report, failed: &Failed<'_>, deadline: Instant) {
     tracing::debug!("searching for other values");
@@ -94,9 +100,6 @@ async fn find(report: &Report, failed: &Failed<'_>, deadline: Instant, found: &m
     let Some(templates) = &outcome.templates else {
         return;
     };
-    if faults.is_empty() {
-        return;
-    }
     let renderer = front.renderer(&front.command);
     let Some(chart) = renderer.chart.text().await else {
         found.note = Some(NOT_SEARCHED.into());

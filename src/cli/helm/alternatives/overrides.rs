@@ -53,6 +53,11 @@ impl Overrides {
         keys.any(|key| words.iter().any(|word| key.contains(word)))
     }
 
+    pub fn sets_one_named_in(&self, sentence: &str) -> bool {
+        let mut paths = self.0.keys().map(|path| path.join("."));
+        paths.any(|path| sentence.split(' ').any(|word| word == path))
+    }
+
     pub fn is_about_scope(&self) -> bool {
         self.names_any_of(&SCOPE_WORDS)
     }
@@ -70,6 +75,12 @@ impl Overrides {
             format!("{}={value}", keys.join("."))
         };
         self.0.iter().map(assignment).collect()
+    }
+}
+
+impl FromIterator<Self> for Overrides {
+    fn from_iter<Parts: IntoIterator<Item = Self>>(parts: Parts) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
     }
 }
 

@@ -79,12 +79,7 @@ impl<'a, 'b> Search<'a, 'b> {
     }
 
     async fn round(&mut self, state: &Trial) -> Option<Rc<Trial>> {
-        let candidates: Vec<(&Culprit, Candidates)> = state
-            .faults
-            .by_culprit
-            .keys()
-            .map(|culprit| (culprit, self.guide.candidates(culprit, &state.faults)))
-            .collect();
+        let candidates = self.guide.for_each_culprit(&state.faults);
         for bearable in [Loss::Nothing, Loss::Crd, Loss::Workload] {
             for wave in [Wave::Deciding, Wave::Pairs, Wave::Others] {
                 let steps = self.steps(wave, bearable, &candidates, state);

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::effect::{Effect, is_lasting_workload};
+use super::effect::{Effect, has_kind, is_lasting_workload};
 use super::faults::{Faults, Focus};
 use super::overrides::Overrides;
-use super::{Failed, guesses};
+use super::{Failed, admission};
 use crate::cli::helm::dry_run::{DryRun, Outcome};
 use crate::cli::helm::flags::{self, Given};
 use crate::cli::helm::render::{Mode, sharing};
@@ -159,6 +159,15 @@ impl<'a> Trials<'a> {
         let trial = self.trial(overrides, outcome)?;
         let mut inputs = self.original.front.context.inputs();
         inputs.switches = self.failed.inputs.switches.clone();
+        // RBAC that is switched on again is the chart's own, in whatever mode it now has.
+        if has_kind(&trial.effect.adds, "RoleBinding")
+            || has_kind(&trial.effect.adds, "ClusterRoleBinding")
+        {
+            inputs
+                .switches
+                .retain(|switch| !overrides.sets_one_named_in(&switch.reason));
+        }
+        let is_switched_off = !inputs.switches.is_empty();
         let at_risk = parent.map_or_else(Vec::new, |parent| self.left_to_others(parent, &trial));
         if let Some(parent) = parent
             && !at_risk.is_empty()
@@ -190,7 +199,9 @@ impl<'a> Trials<'a> {
         // Another account, or a pod with no token, would hide a workload's gaps and close none.
         let still_checked = checked_accounts(&report);
         for (old, new) in &trial.effect.accounts {
-            if self.switched_off.contains(&self.who(old)) && !still_checked.contains(&self.who(new))
+            if is_switched_off
+                && self.switched_off.contains(&self.who(old))
+                && !still_checked.contains(&self.who(new))
             {
                 return Err(Rejection::TakesRights);
             }
@@ -222,17 +233,14 @@ impl<'a> Trials<'a> {
     /// It has no faults yet.
     fn trial(&self, overrides: &Overrides, outcome: &Outcome) -> Result<Trial, Rejection> {
         let objects = sharing(&self.objects, &outcome.objects());
-        let misplaced = |objects: &[Arc<Object>]| {
+        let spoilt = |objects: &[Arc<Object>]| {
             objects
                 .iter()
-                .filter(|object| guesses::is_misplaced(&object.pod_spec()))
+                .filter(|object| admission::is_spoilt(&object.pod_spec()))
                 .count()
         };
         let fails_anew = outcome.failure.is_some() && self.original.outcome.failure.is_none();
-        if outcome.templates.is_none()
-            || fails_anew
-            || misplaced(&objects) > misplaced(&self.objects)
-        {
+        if outcome.templates.is_none() || fails_anew || spoilt(&objects) > spoilt(&self.objects) {
             return Err(Rejection::Invalid);
         }
         let runs =

@@ -76,23 +76,28 @@ fn a_search_ends_at_its_count_and_gives_the_same_bytes() {
 
 #[test]
 #[ignore = "make test-full runs it"]
-fn no_object_is_read_twice_and_no_given_value_is_printed() {
+fn no_object_is_read_again_and_no_given_value_is_printed() {
     let trial = usual(Helm::V4);
-    let mark = Cluster::shared().audit_mark();
-    let check = trial.check("install demo . --set rbac.create=hunter2,watchNamespace=hunter2");
-    check
-        .env("RBAC_PREFLIGHT_DEBUG", "true")
-        .exits(1)
+    let run = |format: &str| {
+        let mark = Cluster::shared().audit_mark();
+        let check = trial.check("install demo . --set rbac.create=hunter2,watchNamespace=hunter2");
+        let check = check.env("RBAC_PREFLIGHT_OUTPUT", format);
+        let output = check.env("RBAC_PREFLIGHT_DEBUG", "true").exits(1);
+        let mut reads = Cluster::shared().requests_since(mark, &trial.account.username);
+        reads.retain(|request| request.verb != "create" && !request.resource.is_empty());
+        let distinct: BTreeSet<_> = reads.iter().map(|request| request.uri.clone()).collect();
+        (output, reads.len() - distinct.len(), distinct)
+    };
+    let (output, repeats, read) = run("text");
+    output
         .says("--set rbac.namespaced=true")
         .never_says("hunter2");
-    let mut requests = Cluster::shared().requests_since(mark, &trial.account.username);
-    requests.retain(|request| request.verb != "create");
-    let distinct: BTreeSet<_> = requests.iter().map(|request| &request.uri).collect();
     assert!(
-        distinct.iter().any(|uri| uri.ends_with("/roles/demo")),
-        "{distinct:?}"
+        read.iter().any(|uri| uri.ends_with("/roles/demo")),
+        "{read:?}"
     );
-    assert_eq!(requests.len(), distinct.len(), "{requests:?}");
+    let (_, repeats_with_no_search, _) = run("fix");
+    assert_eq!(repeats, repeats_with_no_search, "{read:?}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The values that a failed command is offered. Each that is called a pass is installed by the real Helm.
 
+mod admission;
 mod bounds;
 mod switches;
 mod workloads;
