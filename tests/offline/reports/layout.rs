@@ -45,6 +45,15 @@ fn a_refused_install_is_told_by_its_objects() {
 }
 
 #[test]
+fn the_steps_of_a_hook_that_cannot_be_created_are_not_told_apart() {
+    let mut hook = cluster_role("setup", &[]);
+    hook["metadata"]["annotations"]["helm.sh/hook"] = "pre-install".into();
+    install(&[hook], "")
+        .says("cannot create, delete, list, patch, watch  ClusterRole/setup")
+        .never_says("Helm deletes a hook");
+}
+
+#[test]
 fn a_harmless_grant_is_not_called_cluster_admin() {
     install(&[objects::config_map("web")], "")
         .says("-o fix")

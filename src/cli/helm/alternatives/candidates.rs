@@ -126,13 +126,24 @@ impl<'a> Guide<'a> {
 
     /// What may give a workload a RoleBinding.
     pub fn for_a_role(&self, faults: &Faults) -> Vec<Overrides> {
+        let mut guesses = self.of_role_bindings(faults);
+        guesses.retain(|guess| !guess.switches_off());
+        guesses
+    }
+
+    /// Every value about scope that a RoleBinding depends on, for a mode that takes more than two.
+    pub fn whole_mode(&self, faults: &Faults) -> Overrides {
+        let guesses = self.of_role_bindings(faults).into_iter();
+        // The first guess at a value is the likeliest, and the last one wins.
+        guesses.filter(Overrides::is_about_scope).rev().collect()
+    }
+
+    fn of_role_bindings(&self, faults: &Faults) -> Vec<Overrides> {
         let any_binding = Culprit {
             kind: Some("RoleBinding".into()),
             ..Culprit::default()
         };
-        let mut guesses = self.candidates(&any_binding, faults).deciding.concat();
-        guesses.retain(|guess| !guess.switches_off());
-        guesses
+        self.candidates(&any_binding, faults).deciding.concat()
     }
 
     /// Gives every value that the file names.

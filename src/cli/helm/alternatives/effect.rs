@@ -56,6 +56,8 @@ pub struct Effect {
     pub weakened: BTreeSet<Key>,
     /// Those of them that are left with no rule at all.
     pub stranded: BTreeSet<Key>,
+    /// One of them loses every right in the API group of a CRD that the chart had.
+    pub abandons_crd: bool,
     /// The accounts that lose some, and that none of the chart's workloads ran as. An operator may start their pods.
     pub weakened_others: BTreeSet<Key>,
 }
@@ -103,9 +105,16 @@ impl Effect {
                 .extend(account(old).zip(new.and_then(account)));
         }
         let (old_rbac, new_rbac) = (rbac(before), rbac(after));
+        let crds = before.iter().filter(|object| Loss::of(object) == Loss::Crd);
+        let own_groups: BTreeSet<&str> = crds
+            .filter_map(|crd| Some(crd.metadata.name.split_once('.')?.1))
+            .collect();
         for (old, new) in effect.accounts.clone() {
-            let given = new_rbac.given_to(&new);
-            let lost = lost(&old_rbac.given_to(&old), &given);
+            let (had, given) = (old_rbac.given_to(&old), new_rbac.given_to(&new));
+            let lost = lost(&had, &given);
+            effect.abandons_crd |= own_groups
+                .iter()
+                .any(|group| reaches(&had, group) && !reaches(&given, group));
             effect.rights_lost += lost;
             if lost > 0 {
                 effect.weakened.insert(new.clone());
@@ -138,6 +147,12 @@ impl Effect {
 fn unmatched<'a>(pairs: &[(&'a Object, Option<&Object>)]) -> Vec<&'a Object> {
     let alone = pairs.iter().filter(|(_, other)| other.is_none());
     alone.map(|(object, _)| *object).collect()
+}
+
+fn reaches(given: &Given, api_group: &str) -> bool {
+    let rules = given.grants.iter().flat_map(|grant| &grant.rules);
+    let mut groups = rules.flat_map(|rule| &rule.api_groups);
+    groups.any(|group| group == api_group || group == "*")
 }
 
 /// A role from outside the chart, whose rules are not known, counts as one permission.

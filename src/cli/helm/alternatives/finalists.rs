@@ -74,6 +74,9 @@ fn is_no_worse(trial: &Trial, other: &Trial) -> bool {
 /// Whether the values that `more` has besides are worth what they switch off. Where a grant is required anyway, they
 /// must clear an object or narrow the scope; a few rules less in a role are not worth a feature.
 fn gains_enough(more: &Trial, fewer: &Trial) -> bool {
+    if fewer.effect.abandons_crd && !more.effect.abandons_crd {
+        return true;
+    }
     if more.faults.is_empty() || more.faults.are_all_in_crds() {
         return !is_no_worse(fewer, more);
     }

@@ -172,6 +172,13 @@ impl<'a, 'b> Search<'a, 'b> {
         takers.retain(Overrides::is_about_scope);
         if !takers.is_empty() {
             cross(&takers, &self.guide.for_a_role(&state.faults));
+            let mode = self
+                .guide
+                .whole_mode(&state.faults)
+                .without(&state.overrides);
+            for taker in &takers {
+                cross(std::slice::from_ref(taker), &[mode.without(taker)]);
+            }
         }
         for together in &candidates.deciding {
             let idle = having(Fate::Idle, together);

@@ -276,9 +276,15 @@ impl<'a> Trials<'a> {
             );
             !self.noise.compare(&after, &before).does_more_than_add_rbac
         };
-        let is_about_scope = trial.overrides.without(&parent.overrides).is_about_scope();
+        let step = trial.overrides.without(&parent.overrides);
         let weakened = &effect.weakened | &effect.weakened_others;
-        if !weakened.is_empty() && !is_about_scope && only_removes_rbac() {
+        // No mode of an operator does without its own custom resources, though a feature may.
+        let is_at_risk = if effect.abandons_crd {
+            step.each().all(|one| one.is_about_scope()) || only_removes_rbac()
+        } else {
+            !weakened.is_empty() && !step.is_about_scope() && only_removes_rbac()
+        };
+        if is_at_risk {
             weakened.into_iter().collect()
         } else {
             effect.stranded.into_iter().collect()

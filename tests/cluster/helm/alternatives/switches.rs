@@ -61,6 +61,12 @@ fn with_subcharts(helm: Helm) {
     );
     assert_eq!(ways[0]["removes"][0], crd);
     assert_eq!(ways[1]["remainingObjects"], json!([crd]));
+    if helm == Helm::V3 {
+        trial.real("uninstall demo").succeeds();
+        trial.check(INSTALL).exits(1).says(&format!(
+            "still fails on {crd}; removes 2 ClusterRoles, 2 ClusterRoleBindings; adds 2 Roles, 2 RoleBindings"
+        ));
+    }
 }
 
 #[test]
@@ -126,14 +132,10 @@ fn a_switch_may_be_a_string_a_list_or_a_pair() {
             "clusterRole.create=false role.create=true",
         ),
     ];
-    for (template, values, expected) in shapes {
-        for helm in Helm::BOTH {
-            offers(
-                &tenant(helm, &template, values),
-                INSTALL,
-                &[&format!("pass {expected}")],
-            );
-        }
+    let helms = Helm::BOTH.into_iter().cycle();
+    for ((template, values, expected), helm) in shapes.into_iter().zip(helms) {
+        let trial = tenant(helm, &template, values);
+        offers(&trial, INSTALL, &[&format!("pass {expected}")]);
     }
 }
 

@@ -112,6 +112,48 @@ fn a_workload_goes_only_where_nothing_else_passes_and_never_the_last() {
 
 #[test]
 #[ignore = "make test-full runs it"]
+fn half_a_mode_does_not_part_an_operator_from_its_custom_resources() {
+    let trial = tenant(
+        Helm::V4,
+        "",
+        "{namespaced: false, clusterRole: true, namespaces: []}",
+    );
+    trial.add_crd();
+    let group = format!("{}.example.com", trial.account.namespace);
+    let of_kettles = |kind: &str| {
+        rbac(kind).replace(
+            r#"[""], resources: [pods]"#,
+            &format!("[{group}], resources: [kettles]"),
+        )
+    };
+    let lesser = rbac("Role")
+        .replace("metadata: {name: ", "metadata: {name: own-")
+        .replace("kind: Role, name: ", "kind: Role, name: own-");
+    let whole = "and .Values.namespaced (not .Values.clusterRole) .Values.namespaces";
+    trial.chart.write("templates/lesser.yaml", lesser);
+    trial
+        .chart
+        .write("templates/role.yaml", only_if(whole, &of_kettles("Role")));
+    trial.chart.write(
+        "templates/rbac.yaml",
+        only_if("not .Values.namespaced", &of_kettles("ClusterRole")),
+    );
+    let told = WORKLOAD.replace(
+        "image: a",
+        "image: a, args: {{ toJson .Values.namespaces }} ",
+    );
+    trial.chart.write("templates/all.yaml", told);
+    let rules = json!([rule("list", &group, "kettles")]).to_string();
+    Cluster::shared().grant(&trial.account, &trial.account.namespace, &rules);
+    offers(
+        &trial,
+        "install demo . --skip-crds",
+        &["pass clusterRole=false namespaced=true namespaces={NS}"],
+    );
+}
+
+#[test]
+#[ignore = "make test-full runs it"]
 fn the_pods_are_told_of_a_narrower_scope() {
     let trial = tenant(
         Helm::V4,
