@@ -22,6 +22,8 @@ pub struct Clock {
     pub deadline: Instant,
     /// The last try of `--retry-for` begins by then, early enough to finish.
     retry_until: Instant,
+    /// How long after its start a run that is still computing is ended.
+    pub longest_run: Duration,
 }
 
 impl Clock {
@@ -33,6 +35,8 @@ impl Clock {
         let now = Instant::now();
         Ok(Self {
             deadline: now + timeout - for_the_report,
+            // Under a short timeout, a busy machine still needs a second for the report.
+            longest_run: timeout.max(timeout - for_the_report + Duration::from_secs(1)),
             retry_until: now + common.retry_for.min(timeout - for_the_last_try),
         })
     }

@@ -123,7 +123,8 @@ impl<'a> Idle<'a> {
 pub fn without_a_cluster(cli: &Cli) -> Vec<String> {
     let mut idle = Idle::new(cli);
     for (flag, origin) in &cli.given {
-        if matches!(origin, Origin::CommandLine) {
+        let is_heeded = flag == "timeout" && matches!(cli.command, Command::Init { .. });
+        if matches!(origin, Origin::CommandLine) && !is_heeded {
             idle.mark(&[flag], "on this command");
         }
     }

@@ -5,7 +5,10 @@ mod audit;
 mod catalog;
 mod child;
 mod cluster;
+mod ending;
 mod from;
+#[cfg(test)]
+mod fuzz;
 mod helm;
 mod idle_flags;
 mod init;
@@ -19,6 +22,7 @@ mod signals;
 mod stale_reports;
 mod stop;
 mod values_from;
+mod watchdog;
 
 use std::env;
 use std::ffi::OsString;
@@ -28,7 +32,8 @@ use anyhow::Result;
 
 use crate::Verdict;
 use crate::report::printable;
-use args::{Advisory, Cli, Command};
+use args::{Advisory, Cli, Command, Common};
+use cluster::Clock;
 
 const BAD_INPUT: i32 = 2;
 
@@ -53,23 +58,32 @@ pub fn run() -> i32 {
             return error.exit_code();
         }
     };
-    match start(&cli, &words) {
+    let result = start(&cli, &words);
+    watchdog::claim_the_result();
+    match result {
         Ok(code) => code,
         Err(error) => {
             if cli.command.writes_reports() {
                 stale_reports::remove(&words);
             }
-            let message = format!("error: {}", printable(&format!("{error:#}")));
-            output::leave_termination_message(&cli.common.termination_log, &message);
-            _ = writeln!(io::stderr(), "{message}");
-            match (cli.common.advisory, &cli.command) {
-                (
-                    Advisory::Always,
-                    Command::Check(_) | Command::Helm { .. } | Command::Kubectl { .. },
-                ) => 0,
-                _ => BAD_INPUT,
-            }
+            let is_a_check = matches!(
+                cli.command,
+                Command::Check(_) | Command::Helm { .. } | Command::Kubectl { .. }
+            );
+            refuse(&error, &cli.common, is_a_check)
         }
+    }
+}
+
+/// Prints an error, and gives its exit code.
+fn refuse(error: &anyhow::Error, common: &Common, is_a_check: bool) -> i32 {
+    let message = format!("error: {}", printable(&format!("{error:#}")));
+    output::leave_termination_message(&common.termination_log, &message);
+    _ = writeln!(io::stderr(), "{message}");
+    if is_a_check && common.advisory == Advisory::Always {
+        0
+    } else {
+        BAD_INPUT
     }
 }
 
@@ -85,6 +99,14 @@ fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
     signals::install()?;
     if cli.common.debug {
         log_to_stderr();
+    }
+    // These ask no cluster and may take minutes, so they have no deadline by default.
+    let is_for_authors = matches!(
+        cli.command,
+        Command::Init { .. } | Command::Learn { .. } | Command::Test(_)
+    );
+    if is_for_authors && cli.common.timeout.is_some() {
+        watchdog::start_without_a_report(Clock::start(&cli.common)?)?;
     }
     let text = match &cli.command {
         Command::Templates { name } => catalog::templates(name.as_deref())?,

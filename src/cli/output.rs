@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::args::{Common, Destination};
+use super::watchdog::claim_the_result;
 use crate::model::{Finding, Verdict};
 use crate::report::{Format, Report, printable, sentences};
 
@@ -83,6 +84,7 @@ fn to_file(file: &Path, report: &Report, format: Format) -> io::Result<()> {
 
 /// A reader that stops early, as `head` does, must not change the exit code.
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    claim_the_result();
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::args::{Advisory, Cli, Command, Common, Destination, InputArgs};
+use super::args::{Cli, Command, Common, Destination, InputArgs};
 use super::cluster::{Clock, Cluster};
+use super::ending::Ending;
 use super::stop::Stop;
+use super::watchdog;
 use super::{exit_code, from, helm, idle_flags, kubectl, load, output, stale_reports, values_from};
+use crate::Policy;
 use crate::derive::Inputs;
 use crate::derive::install::Action;
 use crate::derive::template::Template;
@@ -18,10 +21,9 @@ use crate::facts::Facts;
 use crate::input::{manifests, yaml};
 use crate::library::account_check::AccountCheck;
 use crate::library::solve;
-use crate::model::{Code, Finding};
+use crate::model::{Code, Finding, Identity};
 use crate::report::{Format, Report};
 use crate::source::{Failure, Source};
-use crate::{Outcome, Policy};
 
 /// What the inputs are gathered from.
 #[derive(Clone, Copy)]
@@ -59,7 +61,24 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
     policy.grants_only_its_actions = lists_some_actions(cli);
 
     let clock = Clock::start(common)?;
-    let Outcome(mut report) = match gather(cli, subject, clock, &policy).await {
+    let ending = Ending {
+        common: common.clone(),
+        destinations: destinations.clone(),
+        words: words.to_vec(),
+    };
+    watchdog::start(clock, {
+        let (ending, policy) = (ending.clone(), policy.clone());
+        move |finding| {
+            let Ending { common, words, .. } = &ending;
+            let results = solve::unjudged(named_identity(common), finding);
+            let code = ending.with(crate::conclude(results, &policy));
+            code.unwrap_or_else(|error| {
+                stale_reports::remove(words);
+                super::refuse(&error, common, !is_listing)
+            })
+        }
+    })?;
+    let outcome = match gather(cli, subject, clock, &policy).await {
         Ok(Gathered {
             inputs,
             accounts,
@@ -100,18 +119,12 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
             std::mem::forget((inputs, facts));
             outcome
         }
-        Err(Stop::Unreachable(failure)) => unreachable(common, failure, &policy),
+        Err(Stop::Unreachable(failure)) => {
+            crate::conclude(solve::unreachable(named_identity(common), failure), &policy)
+        }
         Err(Stop::BadInput(error)) => return Err(error),
     };
-    report.verbose = common.verbose;
-    if is_listing {
-        return list(report, &destinations, common, words);
-    }
-    output::publish(&report, &destinations, common)?;
-    Ok(match common.advisory {
-        Advisory::Off => exit_code(report.verdict),
-        Advisory::Verdict | Advisory::Always => 0,
-    })
+    ending.with(outcome)
 }
 
 fn wants_alternatives(report: &Report, destinations: &[Destination]) -> bool {
@@ -129,6 +142,7 @@ fn wants_alternatives(report: &Report, destinations: &[Destination]) -> bool {
 pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {
     args.template.as_ref().context("render needs --template")?;
     let (clock, policy) = (Clock::start(&cli.common)?, policy(&cli.common, true));
+    watchdog::start_without_a_report(clock)?;
     let problem = match gather(cli, Subject::Files(args), clock, &policy).await {
         Ok(gathered) => match solve::identity_mismatch(&gathered.facts) {
             None => return print_rendered(gathered).await,
@@ -137,6 +151,7 @@ pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {
         Err(Stop::Unreachable(Failure(cause))) => Finding::unknown(Code::ClusterUnreachable, cause),
         Err(Stop::BadInput(error)) => return Err(error),
     };
+    watchdog::claim_the_result();
     output::print_finding(&problem);
     Ok(exit_code(crate::Verdict::Unknown))
 }
@@ -185,33 +200,11 @@ pub fn policy(common: &Common, is_listing: bool) -> Policy {
     policy
 }
 
-fn unreachable(common: &Common, failure: Failure, policy: &Policy) -> Outcome {
-    let identity = match &common.user {
-        Some(user) => crate::model::Identity::impersonated(user, &common.groups),
-        None => crate::model::Identity::default(),
-    };
-    crate::conclude(solve::unreachable(identity, failure), policy)
-}
-
-/// Prints the needs, and the other findings to standard error.
-fn list(
-    mut report: Report,
-    destinations: &[Destination],
-    common: &Common,
-    words: &[OsString],
-) -> Result<i32> {
-    let findings = &mut report.results.findings;
-    let others: Vec<Finding> = findings
-        .extract_if(.., |finding| finding.permission.is_none())
-        .collect();
-    others.iter().for_each(output::print_finding);
-    // An empty list would say that nothing is needed.
-    if report.results.is_unjudged {
-        stale_reports::remove(words);
-    } else {
-        output::publish(&report, destinations, common)?;
+fn named_identity(common: &Common) -> Identity {
+    match &common.user {
+        Some(user) => Identity::impersonated(user, &common.groups),
+        None => Identity::default(),
     }
-    Ok(exit_code(report.verdict))
 }
 
 async fn gather(

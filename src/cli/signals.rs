@@ -39,13 +39,19 @@ pub fn install() -> io::Result<()> {
     // A thread of its own, since the main one may be computing.
     std::thread::Builder::new().spawn(move || {
         if woken.read_exact(&mut [0]).is_ok() {
-            let leftovers = leftovers();
-            kill(&leftovers.groups);
-            leftovers.folders.iter().for_each(|folder| remove(folder));
+            let _nothing_more_starts = clean_up();
             signal_hook::low_level::exit(exit_code.load(Ordering::SeqCst) as i32);
         }
     })?;
     Ok(())
+}
+
+/// Ends the child processes and removes the temporary folders. No other is made or dropped while the result is held.
+pub fn clean_up() -> impl Drop {
+    let leftovers = leftovers();
+    kill(&leftovers.groups);
+    leftovers.folders.iter().for_each(|folder| remove(folder));
+    leftovers
 }
 
 fn kill(groups: &[u32]) {

@@ -87,7 +87,7 @@ pub fn unreachable(identity: Identity, Failure(cause): Failure) -> Results {
     unjudged(identity, Finding::unknown(Code::ClusterUnreachable, cause))
 }
 
-fn unjudged(identity: Identity, finding: Finding) -> Results {
+pub fn unjudged(identity: Identity, finding: Finding) -> Results {
     Results {
         identity,
         findings: vec![finding],

@@ -66,6 +66,7 @@ codes! {
     ReviewFailed = "review-failed",
     ReadFailed = "read-failed",
     ClusterUnreachable = "cluster-unreachable",
+    TimedOut = "timed-out",
     ApiNotServed = "api-not-served",
     ApiUnavailable = "api-unavailable",
     VersionInGroup = "version-in-group",

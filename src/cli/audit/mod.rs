@@ -87,7 +87,7 @@ fn heed_only(cli: &Cli, command: &str, heeded: &[&str]) -> Result<()> {
     for (flag, origin) in &cli.given {
         let flag = flag.as_str();
         let is_heeded = heeded.contains(&flag)
-            || ["namespace", "as", "offline", "target-namespaces"].contains(&flag);
+            || ["namespace", "as", "offline", "timeout", "target-namespaces"].contains(&flag);
         if is_heeded || !matches!(origin, Origin::CommandLine) {
             continue;
         }

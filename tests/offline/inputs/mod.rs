@@ -9,6 +9,7 @@ mod limits;
 mod lookups;
 mod pending;
 mod set_flags;
+mod timeout;
 mod values;
 mod yaml;
 
