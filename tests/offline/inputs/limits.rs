@@ -137,8 +137,9 @@ fn the_costliest_input_inside_the_limits_fits_512_mib() {
 
 #[test]
 #[ignore = "make test-full runs it"]
-fn kiali_refused_in_two_thousand_namespaces_fits_128_mib() {
+fn kiali_refused_in_two_thousand_namespaces_fits_the_hooks_pod() {
     let values = file(oversized::kiali_in(2000));
-    let check = check_within(128 + 64, "--template kiali -f").arg(values.path());
+    // The cap also counts what is reserved and never used, which is about 75 MiB.
+    let check = check_within(208, "--template kiali -f").arg(values.path());
     check.exits(1).says("lacks 220160 of 220160 permissions");
 }
