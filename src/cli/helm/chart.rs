@@ -158,7 +158,8 @@ impl ChartText {
         let mut archive = tar::Archive::new(GzDecoder::new(content).take(limits::MANIFEST_BYTES));
         for entry in archive.entries()? {
             let mut entry = entry?;
-            let path = entry.path()?.to_string_lossy().into_owned();
+            // Helm also reads an archive that was made with Windows' paths.
+            let path = entry.path()?.to_string_lossy().replace('\\', "/");
             let name = match parent {
                 Some(parent) => format!("{parent}/{path}"),
                 None => path.split_once('/').map_or("", |(_, rest)| rest).into(),

@@ -2,6 +2,7 @@
 
 mod independence;
 mod lookups;
+mod rendered_text;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::facts::Facts;
 use crate::input::manifests;
 use crate::model::{Catalog, Code, Finding, Object, Query, Scope, Severity, Text};
 use crate::source::Source;
+use rendered_text::may_call_lookup;
 
 pub struct DryRun<'a> {
     pub renderer: &'a Renderer<'a>,
@@ -47,10 +49,11 @@ impl DryRun<'_> {
         if !self.facts.offline {
             return self.against_cluster().await;
         }
-        // This comes first, so that a remote chart is downloaded once.
-        let may_look_up = self.may_look_up().await;
+        // A remote chart is downloaded once. The draft reports a failure.
+        _ = self.renderer.chart.local().await?;
         let mut outcome = self.offline().await?;
-        if may_look_up {
+        // Only now does the chart have the subcharts that `--dependency-update` fetches.
+        if self.may_render(may_call_lookup).await {
             self.add_lookups(&mut outcome).await?;
         }
         Ok(outcome)
@@ -126,8 +129,10 @@ impl DryRun<'_> {
                 Err(fault) => (Vec::new(), Some(fault)),
             },
         };
-        if drafted.is_some() && self.is_draft_final(&crds).await {
-            return Ok(self.outcome_of_draft(drafted.unwrap_or_default()));
+        if let Some(draft) = &drafted
+            && self.is_draft_final(draft).await
+        {
+            return Ok(self.outcome_of_draft(draft.clone()));
         }
         let catalog = self.catalog_with(&crds);
 

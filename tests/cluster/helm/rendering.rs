@@ -2,6 +2,7 @@
 
 use super::trial::{Trial, chart, offline, post_rendered, service_if, under_both_helms};
 use crate::support::objects::*;
+use crate::support::proxy::{Action, Proxy};
 use crate::support::{Cluster, Folder, Helm, tool, yaml_stream};
 
 const KUSTOMIZE: &str = r#"cd "$(mktemp -d)"; cat > all.yaml
@@ -140,4 +141,77 @@ fn a_lookup_that_only_a_given_value_holds_is_seen() {
         let report = trial.check("install demo . -f given.yaml").report(1);
         report.mentions("lookup");
     });
+}
+
+const LOOKS_UP: &str = r#"{{ if lookup "v1" "Namespace" "" "default" }}yes{{ end }}"#;
+
+#[test]
+fn a_lookup_is_seen_wherever_tpl_gets_it() {
+    let on_two_lines = LOOKS_UP.replace("if ", "if\n");
+    let quoted = serde_json::json!({"condition": on_two_lines}).to_string();
+    let from_a_file = r#"condition: '{{ tpl (.Files.Get "condition.txt") . }}'"#;
+    for (file, values) in [
+        ("given.yaml", quoted.as_str()),
+        ("values.yaml", from_a_file),
+    ] {
+        let trial = Trial::new(Helm::V4, &service_if("tpl .Values.condition ."));
+        trial.chart.write("condition.txt", LOOKS_UP);
+        trial.chart.write("given.yaml", "{}");
+        trial.chart.write(file, values);
+        let words = "install demo . -f given.yaml";
+        for check in [
+            trial.check(words),
+            offline(trial.helm, &trial.chart, "", words),
+        ] {
+            check.report(1).mentions("calls lookup");
+        }
+    }
+}
+
+#[test]
+fn offline_a_lookup_is_seen_in_a_subchart_that_is_yet_to_be_fetched() {
+    let (parent, subchart) = (chart(""), chart(&format!("# {LOOKS_UP}")));
+    let metadata = "{apiVersion: v2, name: sub, version: 1.0.0}";
+    subchart.write("Chart.yaml", metadata);
+    let repository = format!("file://{}", subchart.path().display());
+    let metadata = serde_json::json!({
+        "apiVersion": "v2", "name": "demo", "version": "1.0.0",
+        "dependencies": [{"name": "sub", "version": "1.0.0", "repository": repository}],
+    });
+    parent.write("Chart.yaml", metadata.to_string());
+    let check = offline(Helm::V4, &parent, "", "install demo . --dependency-update");
+    check.report(1).mentions("calls lookup");
+}
+
+#[test]
+fn a_name_that_helm_cannot_ask_for_fails() {
+    under_both_helms(&yaml_stream([&config_map("a-%!s(<nil>)")]), |trial| {
+        trial.may_do_anything_to("*");
+        trial
+            .real("install demo .")
+            .exits(1)
+            .says("may not contain");
+        let report = trial.check("install demo .").report(1);
+        assert_eq!(report.codes(), ["render-failed"]);
+    });
+}
+
+#[test]
+fn a_range_that_excludes_a_vendors_version_fails() {
+    let trial = Trial::new(Helm::V4, &service_if("false"));
+    let metadata = "{apiVersion: v2, name: demo, version: 1.0.0, kubeVersion: '>=1.20.0'}";
+    trial.chart.write("Chart.yaml", metadata);
+    trial.may_do_anything_to("*");
+    let vendor = Proxy::start(&trial.account.kubeconfig, |call| {
+        if !call.is("version") {
+            return Action::Forward;
+        }
+        Action::edit(|version| version["gitVersion"] = "v1.34.3-eks-1".into())
+    });
+    let real = trial.real("install demo .");
+    let real = real.env("KUBECONFIG", vendor.kubeconfig());
+    real.exits(1).says("incompatible");
+    let check = trial.check("install demo .");
+    let report = check.env("KUBECONFIG", vendor.kubeconfig()).report(1);
+    assert_eq!(report.codes(), ["render-failed"]);
 }

@@ -9,50 +9,48 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::DryRun;
-use crate::cli::helm::chart::ChartText;
-use crate::cli::helm::values;
+use super::rendered_text::may_call_lookup;
+use crate::derive::install::Stage;
 use crate::model::{Catalog, Object};
 
-static LOOKUP: LazyLock<Regex> = LazyLock::new(|| regex(r"\blookup\b"));
-static TPL: LazyLock<Regex> = LazyLock::new(|| regex(r"\btpl\b"));
 /// Any use of the served APIs, with its argument if that is a literal.
-static API_TEST: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"APIVersions(?:\.Has +"([\w./-]+)")?"#));
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("a valid regex")
-}
+static API_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)APIVersions(?:\.Has +"([\w./-]+)")?"#).expect("a valid regex")
+});
 
 impl DryRun<'_> {
-    /// `crds` are those of `crds/`, which the draft did not see as served.
-    pub(super) async fn is_draft_final(&self, crds: &[Arc<Object>]) -> bool {
+    pub(super) async fn is_draft_final(&self, draft: &[Arc<Object>]) -> bool {
         let renderer = self.renderer;
-        if renderer.has_post_renderer() || renderer.command.is_on("dependency-update") {
+        if renderer.has_post_renderer()
+            || renderer.command.is_on("dependency-update")
+            || !draft.iter().all(|object| can_be_asked_for(object))
+        {
             return false;
         }
         let Some(text) = renderer.chart.text().await else {
             return false;
         };
-        let is_independent = |template: &str| {
-            !LOOKUP.is_match(template)
-                && tests_apis_alike(template, &self.facts.catalog, crds)
-                && (!template.contains("KubeVersion") || is_plain(renderer.version.as_ref()))
-        };
-        if !text.all("templates").all(is_independent) {
+        let is_version_alike = is_plain(renderer.version.as_ref());
+        // Helm 4 drops a vendor's suffix before it tests the chart's range, but only without a cluster.
+        let has_range = |metadata: &String| metadata.contains("kubeVersion");
+        if !is_version_alike && text.files.get("Chart.yaml").is_none_or(has_range) {
             return false;
         }
-        if !text.all("templates").any(|file| TPL.is_match(file)) {
-            return true;
-        }
-        // `tpl` renders values too, and files of which there is no text here.
-        !reads_files(text)
-            && text.all("values.yaml").all(is_independent)
-            && matches!(values::given(renderer).await, Ok(Some(given)) if is_independent(&given.to_string()))
+        // The draft did not see these as served.
+        let crds = Stage::Crds.pick(draft);
+        let sees_the_cluster = |text: &str| {
+            may_call_lookup(text)
+                || !tests_apis_alike(text, &self.facts.catalog, &crds)
+                || !is_version_alike && text.contains("KubeVersion")
+        };
+        !self.may_render(sees_the_cluster).await
     }
 }
 
-fn reads_files(text: &ChartText) -> bool {
-    text.all("templates").any(|file| file.contains(".Files"))
+/// With a cluster, Helm stops at a name that cannot be part of a URL, such as one with `%!s(<nil>)` in it.
+fn can_be_asked_for(object: &Object) -> bool {
+    let name = object.metadata.name.as_str();
+    !name.contains(['/', '%']) && !matches!(name, "." | "..")
 }
 
 /// Without a cluster, Helm adds every version of Kubernetes' own groups that it knows to those that it is told.

@@ -1,13 +1,11 @@
 //! The `lookup` calls of a chart that is checked with no cluster.
 //!
-//! Helm makes none in a plain render. So a chart that has the word is rendered once more, against a relay that finds
+//! Helm makes none in a plain render. So a chart that may have one is rendered once more, against a relay that finds
 //! nothing, as the plain render did.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
 use serde_json::json;
 
 use super::{DryRun, Outcome};
@@ -17,17 +15,6 @@ use crate::model::{Code, Finding, Object};
 use crate::rbac::stock;
 
 impl DryRun<'_> {
-    /// A template may also pass a default value to `tpl`.
-    pub(super) async fn may_look_up(&self) -> bool {
-        static CALL: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)\blookup\s").expect("a valid regex"));
-        let Some(text) = self.renderer.chart.text().await else {
-            return true;
-        };
-        let mut files = text.all("templates").chain(text.all("values.yaml"));
-        files.any(|file| CALL.is_match(file))
-    }
-
     pub(super) async fn add_lookups(&self, outcome: &mut Outcome) -> Result<()> {
         let (major, minor) = stock::VERSION;
         let version = json!({
