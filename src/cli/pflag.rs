@@ -1,6 +1,6 @@
 //! Splits a command line as Go's pflag does, which both Helm and kubectl use.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 /// A flag as it is written.
 #[derive(Clone, Copy)]
@@ -9,22 +9,52 @@ pub enum Spelling<'a> {
     Short(char),
 }
 
-pub trait Flag {
-    fn name(&self) -> &str;
+/// A row of a program's table of flags. `E` says what the check makes of the flag.
+pub struct Flag<E> {
+    pub name: &'static str,
     /// Otherwise it means `true` unless `=` follows.
-    fn takes_argument(&self) -> bool;
+    pub takes_argument: bool,
+    /// The commands that take it.
+    pub commands: Commands,
+    pub effect: E,
 }
 
-pub struct Line<'a, F: 'static> {
-    pub flags: Vec<(&'static F, &'a str)>,
+pub type Commands = &'static [&'static str];
+
+pub const fn switch<E: Copy>(name: &'static str, commands: Commands, effect: E) -> Flag<E> {
+    Flag {
+        name,
+        takes_argument: false,
+        commands,
+        effect,
+    }
+}
+
+pub const fn valued<E: Copy>(name: &'static str, commands: Commands, effect: E) -> Flag<E> {
+    Flag {
+        takes_argument: true,
+        ..switch(name, commands, effect)
+    }
+}
+
+pub fn boolean(value: &str) -> Result<bool> {
+    match value {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => bail!("it takes true or false"),
+    }
+}
+
+pub struct Line<'a, E: 'static> {
+    pub flags: Vec<(&'static Flag<E>, &'a str)>,
     pub operands: Vec<&'a str>,
 }
 
 /// `find` looks a flag up, given the operands that came before it.
-pub fn split<'a, F: Flag>(
+pub fn split<'a, E>(
     arguments: &'a [String],
-    find: impl Fn(Spelling<'_>, &[&str]) -> Result<&'static F>,
-) -> Result<Line<'a, F>> {
+    find: impl Fn(Spelling<'_>, &[&str]) -> Result<&'static Flag<E>>,
+) -> Result<Line<'a, E>> {
     let (mut flags, mut operands) = (Vec::new(), Vec::new());
     let mut rest = arguments.iter().map(String::as_str);
     while let Some(argument) = rest.next() {
@@ -43,7 +73,7 @@ pub fn split<'a, F: Flag>(
                 let tail = &argument[at + letter.len_utf8()..];
                 let attached = match tail.strip_prefix('=') {
                     Some(value) => Some(value),
-                    None if flag.takes_argument() && !tail.is_empty() => Some(tail),
+                    None if flag.takes_argument && !tail.is_empty() => Some(tail),
                     None => None,
                 };
                 flags.push((flag, value(flag, attached, &mut rest)?));
@@ -58,16 +88,16 @@ pub fn split<'a, F: Flag>(
     Ok(Line { flags, operands })
 }
 
-fn value<'a>(
-    flag: &impl Flag,
+fn value<'a, E>(
+    flag: &Flag<E>,
     attached: Option<&'a str>,
     rest: &mut impl Iterator<Item = &'a str>,
 ) -> Result<&'a str> {
     match attached {
         Some(value) => Ok(value),
-        None if flag.takes_argument() => rest
+        None if flag.takes_argument => rest
             .next()
-            .with_context(|| format!("--{} needs a value", flag.name())),
+            .with_context(|| format!("--{} needs a value", flag.name)),
         None => Ok("true"),
     }
 }

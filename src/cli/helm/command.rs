@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::flags::{self, Effect, Flag, Given, Version, boolean};
-use crate::cli::pflag::{self, Spelling};
+use super::flags::{self, Effect, Flag, Given, Version};
+use crate::cli::pflag::{self, Spelling, boolean};
 use crate::derive::install::{Action, Options};
 use crate::model::Text;
 use crate::source::Overrides;
@@ -199,16 +199,6 @@ fn split(arguments: &[String]) -> Result<(Vec<Given>, Vec<&str>)> {
         value: value.into(),
     });
     Ok((given.collect(), line.operands))
-}
-
-impl pflag::Flag for Flag {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn takes_argument(&self) -> bool {
-        self.takes_argument
-    }
 }
 
 #[cfg(test)]

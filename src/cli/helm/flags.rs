@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 
+use crate::cli::pflag::{self, Commands, boolean, switch, valued};
 use crate::derive::install::{Options, Wait};
 use crate::source::Overrides;
 
@@ -33,16 +34,7 @@ pub enum Effect {
     Insecure,
 }
 
-pub struct Flag {
-    pub name: &'static str,
-    /// Otherwise it means `true` unless `=` follows.
-    pub takes_argument: bool,
-    /// The Helm commands that take it.
-    pub commands: &'static [&'static str],
-    pub effect: Effect,
-}
-
-type Commands = &'static [&'static str];
+pub type Flag = pflag::Flag<Effect>;
 
 const ALL: Commands = &["install", "upgrade", "rollback", "uninstall"];
 const WRITING: Commands = &["install", "upgrade", "rollback"];
@@ -51,22 +43,6 @@ const RENDERING: Commands = &["install", "upgrade"];
 const INSTALL: Commands = &["install"];
 const UPGRADE: Commands = &["upgrade"];
 const UNINSTALL: Commands = &["uninstall"];
-
-const fn switch(name: &'static str, commands: Commands, effect: Effect) -> Flag {
-    Flag {
-        name,
-        takes_argument: false,
-        commands,
-        effect,
-    }
-}
-
-const fn valued(name: &'static str, commands: Commands, effect: Effect) -> Flag {
-    Flag {
-        takes_argument: true,
-        ..switch(name, commands, effect)
-    }
-}
 
 use Effect::*;
 
@@ -229,14 +205,6 @@ pub fn lettered(letter: char, command: &str) -> Result<&'static Flag> {
         bail!("the Helm flag -{letter} is not known");
     };
     named(name, command)
-}
-
-pub fn boolean(value: &str) -> Result<bool> {
-    match value {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => bail!("it takes true or false"),
-    }
 }
 
 fn set_wait(options: &mut Options, value: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::Flags;
 use super::{Command, exclude};
-use crate::cli::helm::flags::boolean;
+use crate::cli::pflag::boolean;
 use crate::derive::commands::targets;
 use crate::derive::install::kubectl::{Delete, Selection, Waiting};
 use crate::model::Catalog;

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use crate::cli::helm::flags::boolean;
-use crate::cli::pflag::{self, Spelling};
+use crate::cli::pflag::{self, Commands, Spelling, boolean, switch, valued};
 
 #[derive(Clone, Copy)]
 pub enum Effect {
@@ -14,24 +13,7 @@ pub enum Effect {
     Refused(&'static str),
 }
 
-pub struct Flag {
-    pub name: &'static str,
-    takes_argument: bool,
-    pub commands: Commands,
-    pub effect: Effect,
-}
-
-impl pflag::Flag for Flag {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn takes_argument(&self) -> bool {
-        self.takes_argument
-    }
-}
-
-type Commands = &'static [&'static str];
+pub type Flag = pflag::Flag<Effect>;
 
 const ALL: Commands = &["apply", "create", "delete"];
 const WRITING: Commands = &["apply", "create"];
@@ -39,22 +21,6 @@ const DELETING: Commands = &["apply", "delete"];
 const APPLY: Commands = &["apply"];
 const CREATE: Commands = &["create"];
 const DELETE: Commands = &["delete"];
-
-const fn switch(name: &'static str, commands: Commands, effect: Effect) -> Flag {
-    Flag {
-        name,
-        takes_argument: false,
-        commands,
-        effect,
-    }
-}
-
-const fn valued(name: &'static str, commands: Commands, effect: Effect) -> Flag {
-    Flag {
-        takes_argument: true,
-        ..switch(name, commands, effect)
-    }
-}
 
 use Effect::*;
 

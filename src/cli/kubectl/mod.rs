@@ -18,8 +18,8 @@ use kube::core::SelectorExt;
 pub use command::Command;
 pub use files::Files;
 
-use super::helm::flags::boolean;
 use super::helm::streams::csv_fields;
+use super::pflag::boolean;
 use crate::derive::Inputs;
 use crate::derive::install::Install;
 use crate::derive::install::kubectl::{self, FieldValidation, Invocation};

@@ -7,8 +7,7 @@ use regex::Regex;
 
 use super::command::Verb;
 use super::flags::Flags;
-use crate::cli::helm::flags::boolean;
-use crate::cli::pflag::Flag;
+use crate::cli::pflag::boolean;
 
 const PLAIN_FORMATS: [&str; 4] = ["json", "kyaml", "name", "yaml"];
 
@@ -43,7 +42,7 @@ pub fn check(flags: &Flags, verb: Verb) -> Result<()> {
                 is_number || value.is_empty() || is_duration(value),
                 "a duration, such as 30s",
             ),
-            _ if flag.takes_argument() => continue,
+            _ if flag.takes_argument => continue,
             _ => (is_one_of(&[]), "true or false"),
         };
         ensure!(is_valid, "--{} takes {expected}", flag.name);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::cli::helm::flags::boolean;
+use crate::cli::pflag::boolean;
 use crate::derive::install::{Election, Stage};
 use crate::model::{Identity, Key, Object, Text};
 

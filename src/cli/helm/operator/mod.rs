@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::flags::boolean;
 use super::program::Program;
+use crate::cli::pflag::boolean;
 use crate::cli::stop::Stop;
 use crate::derive::Inputs;
 use crate::derive::install::{Controller, Install};
