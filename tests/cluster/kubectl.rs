@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Identity, documents, file, yaml_stream};
+use crate::support::{Cluster, Cmd, Folder, Identity, documents, file, yaml_stream};
 
 fn admin_of_new_namespace() -> Identity {
     let cluster = Cluster::shared();
@@ -39,6 +39,26 @@ fn what_no_grant_cures_fails_as_in_kubectl() {
         let checked = with_sets(check(&admin, words, std::slice::from_ref(&object)));
         assert_eq!(checked.exits(1).report().codes(), [code], "{words}");
         with_sets(admin.kubectl(words).stdin(object.to_string())).exits(1);
+    }
+}
+
+#[test]
+fn a_folder_with_no_manifest_fails_unless_a_file_comes_first() {
+    let (admin, folder) = (admin_of_new_namespace(), Folder::new());
+    folder.write("a.json", config_map("a").to_string());
+    folder.write("bare/deep/b.json", config_map("b").to_string());
+    let both = |words| {
+        [check(&admin, words, &[]), admin.kubectl(words)]
+            .map(|command| command.current_dir(folder.path()).run())
+    };
+    let [checked, real] = both("apply -f bare -f a.json");
+    checked
+        .exits(2)
+        .says("kubectl fails on bare")
+        .says("without -R");
+    real.exits(1).says("recognized file extensions");
+    for run in both("apply -f a.json -f bare") {
+        run.exits(0);
     }
 }
 

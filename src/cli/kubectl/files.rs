@@ -56,6 +56,16 @@ fn load(paths: &[String], is_recursive: bool) -> Result<Files> {
         }
         let (found, has_subfolders) = files_in(Path::new(path), is_recursive)?;
         files.extend(found);
+        // kubectl minds an empty folder only if no file has come before it.
+        ensure!(
+            !files.is_empty(),
+            "kubectl fails on {path}, where it finds no .yaml, .yml or .json file{}",
+            if has_subfolders && !is_recursive {
+                " without -R"
+            } else {
+                ""
+            }
+        );
         if has_subfolders && !is_recursive {
             notes.push(format!(
                 "without -R, kubectl leaves out the folders in {path}"
