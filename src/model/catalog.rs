@@ -19,6 +19,9 @@ pub struct Api {
     pub subresources: Vec<Text>,
     pub short_names: Vec<Text>,
     pub categories: Vec<Text>,
+    /// Discovery lists its verbs, and `delete` is not among them.
+    #[serde(default)]
+    pub lacks_delete: bool,
 }
 
 /// Another name by which kubectl knows a resource.

@@ -374,6 +374,7 @@ fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
             .collect(),
         short_names: texts(&spec["names"]["shortNames"]),
         categories: texts(&spec["names"]["categories"]),
+        lacks_delete: false,
     };
     let versions = spec["versions"].as_array().into_iter().flatten();
     versions

@@ -100,6 +100,7 @@ fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion 
                 .collect(),
             short_names: texts(&resource.short_names),
             categories: texts(&resource.categories),
+            lacks_delete: lacks_delete(&resource.verbs),
         });
     }
     GroupVersion {
@@ -112,6 +113,11 @@ fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion 
 
 fn texts<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<Text> {
     names.into_iter().map(|name| name.as_str().into()).collect()
+}
+
+/// Some aggregated servers list no verbs at all, which tells nothing.
+fn lacks_delete(verbs: &[String]) -> bool {
+    !verbs.is_empty() && !verbs.iter().any(|verb| verb == "delete")
 }
 
 /// The core group's name is left out.
@@ -173,6 +179,7 @@ fn legacy_apis(list: &APIResourceList, group: &str, version: &str) -> Vec<Api> {
             subresources: subresources.map(Text::from).collect(),
             short_names: texts(resource.short_names.iter().flatten()),
             categories: texts(resource.categories.iter().flatten()),
+            lacks_delete: lacks_delete(&resource.verbs),
         });
     }
     apis

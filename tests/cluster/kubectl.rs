@@ -63,6 +63,27 @@ fn a_folder_with_no_manifest_fails_unless_a_file_comes_first() {
 }
 
 #[test]
+fn what_nobody_may_delete_fails_for_an_admin() {
+    let admin = &Cluster::shared().admin;
+    for (words, is_refused) in [
+        ("delete ns default", true),
+        ("delete ns kube-public", true),
+        ("delete ns --field-selector metadata.name=kube-system", true),
+        ("delete componentstatuses etcd-0", true),
+        ("delete ns kube-node-lease", false),
+    ] {
+        let checked = check(admin, words, &[]).exits(is_refused.into());
+        assert_eq!(
+            checked.stdout.contains("nobody delete"),
+            is_refused,
+            "{checked}"
+        );
+        let real = admin.kubectl(words).arg("--dry-run=server");
+        real.exits(is_refused.into());
+    }
+}
+
+#[test]
 fn a_delete_that_selects_nothing_passes() {
     let admin = admin_of_new_namespace();
     check(&admin, "delete cm -l app=none", &[]).exits(0);

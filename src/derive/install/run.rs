@@ -146,6 +146,9 @@ impl<'a> Run<'a> {
             demand.step = Step::OnObject(target.key.scope.clone());
         }
         self.need(demand, Some(&target.object));
+        if verbs.contains(&"delete") {
+            self.refuse_undeletable(target);
+        }
     }
 
     pub fn mark(&self) -> Mark {

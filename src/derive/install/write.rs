@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::knowledge::Cluster;
 use super::run::Run;
 use crate::derive::server::{self, Demand, Write};
 use crate::derive::world::Placed;
 use crate::model::Requirement::{self, Allowed, Either};
 use crate::model::{AbsentNamespace, Code, Finding, Object, Read, Step};
+
+/// The server's admission refuses to delete these.
+const IMMORTAL_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 
 /// What is in an object's place before it is written.
 #[derive(Clone)]
@@ -176,6 +180,16 @@ impl Run<'_> {
         };
         self.journal_delete(target);
         self.record(&target.key, None, was);
+    }
+
+    /// No grant cures this, so it has no bearing on what an installer needs on any cluster.
+    pub(super) fn refuse_undeletable(&mut self, target: &Placed) {
+        let is_immortal = target.object.is("", "Namespace")
+            && IMMORTAL_NAMESPACES.contains(&target.key.name.as_str());
+        if (is_immortal || target.api.lacks_delete) && self.knowledge.cluster != Cluster::Any {
+            let message = format!("the server lets nobody delete {}", target.key);
+            self.fault(Finding::error(Code::InvalidObject, message).about(&target.object));
+        }
     }
 
     pub fn refuse_nameless(&mut self, target: &Placed) {

@@ -123,11 +123,15 @@ fn apis(cluster: &Cluster) -> Vec<Value> {
                 .iter()
                 .filter_map(|r| text(&r["name"]).strip_prefix(&stem))
                 .collect();
-            apis.push(json!({
+            let mut api = json!({
                 "group": group, "version": version, "resource": resource["name"], "kind": resource["kind"],
                 "namespaced": resource["namespaced"], "subresources": subresources,
                 "shortNames": items(&resource["shortNames"]), "categories": items(&resource["categories"]),
-            }));
+            });
+            if !items(&resource["verbs"]).contains(&json!("delete")) {
+                api["lacksDelete"] = true.into();
+            }
+            apis.push(api);
         }
     }
     apis
