@@ -205,6 +205,36 @@ fn the_replays_agree() {
     );
 }
 
+#[test]
+fn a_live_role_serves_its_bindings_dry_run_though_flux_skips_it() {
+    for (mark, role_rights) in [("Ignore", "watch"), ("IfNotPresent", "get")] {
+        let mut objects = role_and_binding();
+        objects[1] = marked(objects[1].clone(), "ssa", mark);
+        let case = Case {
+            action: "upgrade",
+            live: objects[1..].to_vec(),
+            objects,
+            requests: &["dry-run 0", "apply 0"],
+            ..Case::default()
+        };
+        let tenant = Tenant::new(&case);
+        let rules = json!([
+            rule("get", "", "pods"),
+            rule("create patch", RBAC, "rolebindings"),
+            rule(role_rights, RBAC, "roles"),
+        ]);
+        CLUSTER.grant(
+            &tenant.account,
+            &tenant.account.namespace,
+            &rules.to_string(),
+        );
+        tenant.check("").exits(0);
+        if let Some(refusal) = tenant.replay() {
+            panic!("{mark}: {refusal}");
+        }
+    }
+}
+
 /// The fix must be enough, and without any one of its permissions both the check and the replay must fail.
 fn take_away(case: &Case) -> usize {
     let tenant = Tenant::new(case);

@@ -93,7 +93,9 @@ impl Kustomization {
 
     /// Reads the object, and deletes it if it is forced. None if it is skipped.
     fn prepare(&self, run: &mut Run<'_>, target: &Placed) -> Result<Option<Write>> {
-        if marks::is_ignored(&target.object) {
+        let is_ignored = marks::is_ignored(&target.object);
+        let is_a_role = target.object.role().is_some();
+        if is_ignored && !is_a_role {
             return Ok(None);
         }
         let mut prior = run.prior(target, run.action != Action::Install);
@@ -101,9 +103,12 @@ impl Kustomization {
             Prior::Present(live) => Some(live.clone()),
             Prior::Absent | Prior::Changed | Prior::Unseen => None,
         };
-        // The server finds a binding's live Role, even if the account may not read it.
-        if live.is_some() && target.key.kind == "Role" {
+        // The server finds a binding's live role, even if Flux skips it or the account may not read it.
+        if live.is_some() && is_a_role {
             run.world.write(&target.key, live.as_ref());
+        }
+        if is_ignored {
+            return Ok(None);
         }
         let is_only_created = marks::is_only_created(&target.object);
         let is_paused = live.as_deref().is_some_and(marks::is_ignored);
