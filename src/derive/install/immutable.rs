@@ -41,6 +41,7 @@ impl Run<'_> {
                 // The refused update is authorized first.
                 self.request(&["patch"], target, reason);
                 self.need(Demand::new(removal, reason), Some(&target.object));
+                self.journal_delete(target);
                 self.record(&target.key, None, Read::Found(live));
                 Prior::Absent
             }

@@ -40,6 +40,27 @@ fn only_an_installer_that_knows_hooks_runs_them_one_at_a_time() {
 }
 
 #[test]
+fn what_is_deleted_and_created_again_counts_once_against_a_quota() {
+    let frozen = |mode: &str| {
+        let content = json!({"immutable": true, "stringData": {"mode": mode}, "type": format!("a.io/{mode}")});
+        object("v1", "Secret", "a", content)
+    };
+    let forced = frozen("b").annotated("kustomize.toolkit.fluxcd.io/force", "enabled");
+    let tenant = Tenant::new("");
+    tenant.apply(&[frozen("a")]);
+    tenant.limit(json!({"secrets": "1"}), json!({"secrets": "1"}));
+    for (installer, again) in [
+        ("--installer argocd", frozen("b").hook("pre-upgrade")),
+        ("--installer flux-kustomize", forced),
+    ] {
+        let found = tenant.finds(installer, std::slice::from_ref(&again));
+        assert_eq!(found, NOTHING, "{installer}");
+        let found = tenant.finds(installer, &[again, secret("more")]);
+        assert_eq!(found, ["error quota-exceeded"], "{installer}");
+    }
+}
+
+#[test]
 fn a_rollback_is_judged_by_the_revision_that_it_restores() {
     let tenant = Tenant::new("");
     let helm = |words: &str| tenant.admin().helm(Helm::V3, words).succeeds();

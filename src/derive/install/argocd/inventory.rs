@@ -212,6 +212,7 @@ impl Operation<'_, '_> {
         let run = &mut *self.run;
         run.request(&["delete"], target, reason);
         let was = run.knowledge.original(&run.world, run.action, target);
+        run.journal_delete(target);
         run.record(&target.key, None, was);
     }
 }
