@@ -106,7 +106,7 @@ impl Report {
     /// What a person must see of a format whose text may go straight to another program.
     pub fn notes_on(&self, format: Format) -> Vec<String> {
         match format {
-            Format::Fix => fix::warnings(self, &self.results.fix),
+            Format::Fix => fix::notes(self),
             Format::Rbac => fix::lasting::notes(self),
             Format::Sarif => sarif::notes(self),
             _ => Vec::new(),

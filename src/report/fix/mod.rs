@@ -9,22 +9,23 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Report;
+use super::{Report, plural};
 use crate::check::Fix;
 use crate::model::{Code, Finding, Severity};
 use crate::rbac::grant::{ROLE_PREFIX, hashed_name};
 use crate::rbac::rules;
-pub use roles::warnings;
-use roles::{Pair, comment};
+use roles::{Pair, comment, warnings};
 
 const MOST_OTHER_FINDINGS: usize = 20;
+
+const NOT_KNOWN: &str = "it is not known whether anything is missing";
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let fix = &report.results.fix;
     write_heading(report, out)?;
-    // Nothing says that there is nothing to grant, so `kubectl apply` should fail.
-    if report.results.is_unjudged {
-        return Ok(());
+    // It has no object on purpose: `kubectl apply` must fail.
+    if is_unknown(report) {
+        return comment(&format!("There is no fix, since {NOT_KNOWN}."), out);
     }
     if fix.grants.is_empty() {
         return roles::write_nothing(&fix.scope_near(&report.results.namespace), out);
@@ -51,18 +52,40 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
+/// What a person must see even if the YAML goes straight to kubectl.
+pub fn notes(report: &Report) -> Vec<String> {
+    let mut notes = warnings(report, &report.results.fix);
+    if is_unknown(report) {
+        notes.push(format!("-o fix has no object, since {NOT_KNOWN}"));
+    }
+    let remaining = Vec::from_iter(remaining(report));
+    if let Some(first) = remaining.first() {
+        let count = plural(remaining.len(), "finding");
+        notes.push(format!("-o fix leaves {count} open. {first}"));
+    }
+    notes
+}
+
+/// Nothing was found to grant, but nothing says that there is nothing.
+fn is_unknown(report: &Report) -> bool {
+    let is_unverified = |finding: &Finding| finding.severity == Severity::Unknown;
+    let results = &report.results;
+    results.is_unjudged || results.fix.grants.is_empty() && report.counted().any(is_unverified)
+}
+
 fn write_heading(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let fix = &report.results.fix;
-    for warning in warnings(report, fix) {
+    for warning in warnings(report, &report.results.fix) {
         comment(&format!("WARNING: {warning}."), out)?;
     }
     comment(&format!("{}.", report.headline()), out)?;
-    let others = report
-        .counted()
-        .filter_map(|finding| what_remains(finding, fix));
-    others
+    remaining(report)
         .take(MOST_OTHER_FINDINGS)
         .try_for_each(|text| comment(&text, out))
+}
+
+fn remaining(report: &Report) -> impl Iterator<Item = String> {
+    let findings = report.counted();
+    findings.filter_map(|finding| what_remains(finding, &report.results.fix))
 }
 
 /// What to say of a finding that the fix does not plainly close.

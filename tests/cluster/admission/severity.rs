@@ -49,7 +49,8 @@ fn a_forbidden_value_is_an_error_whatever_may_mutate() {
         .never_says("-o fix");
     check(&tenant.admin(), "-o fix", &objects)
         .exits(1)
-        .says("There is nothing to grant");
+        .says("There is nothing to grant")
+        .says("-o fix leaves");
 }
 
 #[test]

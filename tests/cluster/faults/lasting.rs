@@ -253,8 +253,10 @@ fn every_format_stays_valid() {
     assert_eq!(output("json").json()["verdict"], "unknown");
     assert_eq!(output("sarif").says("401").json()["version"], "2.1.0");
     assert_eq!(output("features").json(), json!({}));
+    let fix = output("fix");
+    assert!(fix.stderr.contains("-o fix has no object"), "{fix}");
     assert!(
-        documents(&output("fix").stdout).is_empty(),
+        documents(&fix.stdout).is_empty(),
         "a failed review is no reason to grant anything"
     );
     assert!(

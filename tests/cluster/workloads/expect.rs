@@ -55,7 +55,10 @@ fn without_impersonation_the_readable_rbac_answers_and_with_neither_it_is_unknow
         check(&caller, "check").report(3).codes(),
         ["workload-unchecked"]
     );
-    check(&caller, "check -o fix").exits(3).never_says("verbs:");
+    check(&caller, "check -o fix")
+        .exits(3)
+        .says("There is no fix")
+        .never_says("apiVersion:");
 
     cluster.grant_cluster_wide(
         &caller,
