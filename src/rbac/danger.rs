@@ -275,11 +275,18 @@ fn takes_over_an_account(rule: &Rule) -> bool {
         || for_some_name
             .iter()
             .any(|way| way.are_open_for_some_name(rule))
+        || binds_a_role_that_reads_secrets(rule)
+}
+
+fn binds_a_role_that_reads_secrets(rule: &Rule) -> bool {
+    ["cluster-admin", "admin", "edit"].into_iter().any(|role| {
+        let bind = Access::new("bind", RBAC_GROUP, "clusterroles").named(role);
+        rules::covers(rule, &bind, Test::Authorizer)
+    })
 }
 
 fn takes_over_the_cluster(rule: &Rule) -> bool {
     let named = [
-        Access::new("bind", RBAC_GROUP, "clusterroles").named("cluster-admin"),
         Access::new("impersonate", "", "groups").named("system:masters"),
         Access::new("impersonate", "", "users"),
     ];

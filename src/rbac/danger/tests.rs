@@ -61,6 +61,17 @@ fn a_workload_leads_to_cluster_admin_only_beside_the_control_plane() {
 }
 
 #[test]
+fn so_does_binding_a_built_in_role_that_reads_secrets() {
+    let bind = |role| Access::new("bind", RBAC_GROUP, "clusterroles").named(role);
+    for role in ["cluster-admin", "admin", "edit"] {
+        assert!(is_admin(bind(role), ""), "{role}");
+        assert!(is_admin(bind(role), "kube-system"), "{role}");
+        assert!(!is_admin(bind(role), "shop"), "{role}");
+    }
+    assert!(!is_admin(bind("view"), ""));
+}
+
+#[test]
 fn a_role_cannot_grant_what_is_cluster_scoped() {
     let patch = || Access::new("patch", ADMISSION, "mutatingwebhookconfigurations").named("a");
     assert!(is_admin(patch(), ""));
