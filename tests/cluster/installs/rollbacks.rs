@@ -181,6 +181,33 @@ fn the_rollback_after_an_upgrade_prunes_the_history_that_the_upgrade_filled() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
+fn the_uninstall_after_an_upgrade_deletes_what_that_has_added() {
+    let cluster = Cluster::shared();
+    let upgrade = Scenario::upgrade("added", &[service("old")], &[config_map("new")]);
+    let stage = upgrade.stage(cluster, Helm3);
+    let first_record = "sh.helm.release.v1.demo.v1";
+    let rules = json!([
+        rule("get list create update", "", "secrets"),
+        named(rule("delete", "", "secrets"), first_record),
+        rule("get create", "", "configmaps"),
+        rule("get delete", "", "services")
+    ]);
+    cluster.grant(&stage.account, &stage.name, &rules.to_string());
+    let check = || stage.operation().check(&stage.account);
+    check().report(0);
+    let foreseen = check().words("--action uninstall").report(1).missing();
+    let added = [
+        "delete configmaps new",
+        "delete secrets sh.helm.release.v1.demo.v2",
+    ];
+    assert_eq!(
+        foreseen,
+        added.map(|one| format!("{one} in {}", stage.name))
+    );
+}
+
+#[test]
 fn the_note_on_a_later_upgrade_names_a_flag_of_the_helm_command() {
     let trial = Trial::new(Helm::V3, &service_if("false"));
     let install = || trial.check("install demo .");

@@ -85,7 +85,7 @@ impl Command<'_, '_> {
     }
 
     /// The upgrade has a run of its own, so here it only leaves its objects. Returns them.
-    fn assume_upgraded(&mut self, history: &[Revision]) -> Result<Vec<Placed>> {
+    pub fn assume_upgraded(&mut self, history: &[Revision]) -> Result<Vec<Placed>> {
         let upgraded = self.place_ordinary(&self.run.install.objects);
         if let Some(current) = self.upgraded_revision(history) {
             let before = self.place_ordinary(&self.storage.contents(current)?.objects);

@@ -19,6 +19,10 @@ impl Command<'_, '_> {
         let is_uninstalled = last.is_some_and(|last| last.status == "uninstalled");
         let objects = match last {
             Some(_) if is_uninstalled => Vec::new(),
+            Some(_) if self.follows_an_upgrade() => {
+                self.assume_upgraded(history.as_deref().unwrap_or_default())?;
+                self.run.install.objects.clone()
+            }
             Some(last) => self.storage.contents(last)?.objects.clone(),
             None if history.is_some() => return Ok(()),
             None => self.run.install.objects.clone(),
@@ -29,20 +33,15 @@ impl Command<'_, '_> {
         self.run.world.expect(&objects);
         self.delete_release(&objects, self.waiter())?;
 
-        let has_one_revision = self.run.knowledge.is_after_install()
-            && !self
-                .run
-                .install
-                .actions
-                .iter()
-                .any(|action| matches!(action, Action::Upgrade | Action::Rollback));
-        let revisions = match &history {
-            Some(history) => history
-                .iter()
-                .map(|revision| Some(revision.number))
-                .collect(),
-            None if has_one_revision => vec![Some(1)],
-            None => vec![None],
+        let added = self.added_revisions();
+        let revisions = match (&history, last) {
+            (Some(history), Some(last)) => {
+                let stored = history.iter().map(|revision| revision.number);
+                let later = (1..=added).map(|step| last.number.saturating_add(step));
+                stored.chain(later).map(Some).collect()
+            }
+            _ if self.run.knowledge.is_after_install() && added == 0 => vec![Some(1)],
+            _ => vec![None],
         };
         if !self.options.keep_history {
             self.purge(revisions);
@@ -55,6 +54,18 @@ impl Command<'_, '_> {
             self.on_record("update", revisions.last().copied().flatten());
         }
         Ok(())
+    }
+
+    /// Whether an earlier command of this check leaves the manifests in the place of the stored objects.
+    fn follows_an_upgrade(&self) -> bool {
+        let actions = &self.run.install.actions;
+        actions.contains(&Action::Upgrade) && !actions.contains(&Action::Rollback)
+    }
+
+    /// How many revisions the upgrade and the rollback of this check add before the uninstall.
+    fn added_revisions(&self) -> u32 {
+        let adds = |action| u32::from(self.run.install.actions.contains(&action));
+        adds(Action::Upgrade) + adds(Action::Rollback)
     }
 
     pub fn delete_release(&mut self, objects: &[Arc<Object>], waiter: Option<Wait>) -> Result<()> {
