@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::trial::{Trial, chart, offline, service_if, under_both_helms};
-use crate::support::{Cluster, Cmd, Folder, Helm, documents, text};
+use crate::support::objects::config_map;
+use crate::support::{Cluster, Cmd, Folder, Helm, documents, text, yaml_stream};
 
 /// Runs a bash script in the chart's folder, in which `check` stands for a check of `helm install demo .`.
 fn in_shell(trial: &Trial, script: &str) -> Cmd {
@@ -132,4 +133,20 @@ fn a_missing_temporary_folder_is_not_the_charts_fault() {
     // This one requires none.
     let check = offline(trial.helm, &trial.chart, "", "install demo .");
     check.env("TMPDIR", &absent).exits(1);
+}
+
+#[test]
+fn a_name_that_helm_refuses_fails_the_check() {
+    let trial = Trial::new(Helm::V4, &service_if("false"));
+    trial.may_do_anything_to("secrets configmaps");
+    let check = |name: &str| {
+        let check = "check --installer helm4 --manifests - --release";
+        let manifests = yaml_stream([&config_map("a")]);
+        trial.account.preflight(check).arg(name).stdin(manifests)
+    };
+    check("a.b-1").report(0);
+    for name in ["Web_1", "a..b", &"a".repeat(54)] {
+        check(name).report(1).mentions("Helm refuses to call");
+        trial.real(&format!("install {name} .")).exits(1);
+    }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::document::Stage;
 use super::objects::{Previous, WRITES};
+use super::release::{NAME_RULE, is_valid_name};
 use super::{Command, Major, Released};
 use crate::derive::install::duplicates::Survivor;
 use crate::derive::install::installer::Action;
@@ -28,6 +29,7 @@ impl Command<'_, '_> {
     /// The path on which it succeeds.
     pub fn install_release(&mut self) -> Result<Released> {
         let objects = &self.run.install.objects;
+        self.refuse_invalid_name();
         let earlier = Some(self.replaced_revisions());
         if !self.options.skip_crds {
             self.write_crds(&Stage::Crds.pick(objects), false)?;
@@ -62,6 +64,15 @@ impl Command<'_, '_> {
         };
         self.on_record("update", released.number());
         Ok(released)
+    }
+
+    fn refuse_invalid_name(&mut self) {
+        let name = &self.options.release;
+        if !name.is_empty() && !is_valid_name(name) {
+            let message = format!("Helm refuses to call a release {name}");
+            self.run
+                .fault(Finding::error(Code::ReleaseState, message).with_hint(NAME_RULE));
+        }
     }
 
     /// With nothing to adopt, Helm writes all objects of a kind at once, without another look.

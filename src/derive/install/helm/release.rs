@@ -17,6 +17,14 @@ use crate::model::lenient::or_default;
 use crate::model::{Access, Api, Object, Permission, Query, Read, Reader, Requirement, Text};
 use crate::model::{Key, RBAC_GROUP, Removal, Scope};
 use crate::rbac::binding::rbac_key;
+use crate::rbac::grant::is_dns_name;
+
+pub const NAME_RULE: &str = "the name of a release has at most 53 lower-case letters, digits, hyphens and dots, \
+                             with no hyphen or dot at either end or beside a dot";
+
+pub fn is_valid_name(name: &str) -> bool {
+    name.len() <= 53 && name.split('.').all(is_dns_name)
+}
 
 /// A release as Helm stores it.
 #[derive(Deserialize)]
