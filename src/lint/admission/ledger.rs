@@ -20,6 +20,8 @@ pub struct Entry<'a> {
     pub frees: Vec<Charge>,
     /// What runs beside all of `adds` at the end of a rollout.
     pub overlap: Vec<Charge>,
+    /// Its pods are created anew, and so must fit even if they ask for no more than the live ones.
+    pub replaces_pods: bool,
     /// A webhook may give its pods requests, and so take them out of the scope `BestEffort`.
     pub may_be_mutated: bool,
 }
@@ -66,6 +68,9 @@ impl<'a> Account<'a> {
         let (severity, peak, hint) = if let Some(peak) = self.peak(Estimate::Least).filter(is_over)
         {
             (Severity::Error, peak, remedy.into())
+        } else if let Some(peak) = self.of_replacements().filter(is_over) {
+            let hint = format!("the changed template takes new pods, which do not fit; {remedy}");
+            (Severity::Error, peak, hint)
         } else if let Some(peak) = self.peak(Estimate::Most).filter(is_over) {
             let doubt = "it fits if objects that could not be read exist already, or if a webhook sets requests; \
                          --ignore quota-exceeded accepts that";
@@ -165,14 +170,33 @@ impl<'a> Account<'a> {
         peaks.into_iter().max_by_key(|peak| peak.level)
     }
 
-    /// The use after the command, with the largest old pod that a rollout still keeps by then.
-    fn of_rollouts(&self) -> Option<Peak<'a>> {
+    fn use_after_the_command(&self) -> Quantity {
         let mut level = self.quota.used(self.resource);
-        let mut kept = Vec::new();
         for entry in self.counted(Estimate::Least) {
             for timing in [Timing::AtOnce, Timing::Eventually] {
                 level += self.amount(&entry.adds, timing) - self.amount(&entry.frees, timing);
             }
+        }
+        level
+    }
+
+    /// The use after the command, if it has pods replaced. A quota that was lowered below its use admits none of them.
+    fn of_replacements(&self) -> Option<Peak<'a>> {
+        let shares: Vec<Share<'a>> = (self.counted(Estimate::Least))
+            .filter(|entry| entry.replaces_pods)
+            .map(|entry| (entry.step, self.amount(&entry.adds, Timing::Eventually)))
+            .filter(|(_, amount)| *amount > Quantity::ZERO)
+            .collect();
+        (!shares.is_empty() && self.quota.holds_at(END)).then(|| Peak {
+            level: self.use_after_the_command(),
+            shares,
+        })
+    }
+
+    /// The use after the command, with the largest old pod that a rollout still keeps by then.
+    fn of_rollouts(&self) -> Option<Peak<'a>> {
+        let mut kept = Vec::new();
+        for entry in self.counted(Estimate::Least) {
             let old_pod = self.amount(&entry.overlap, Timing::Eventually);
             if old_pod.min(self.amount(&entry.adds, Timing::Eventually)) > Quantity::ZERO {
                 kept.push((entry.step, old_pod));
@@ -180,7 +204,7 @@ impl<'a> Account<'a> {
         }
         let (step, old_pod) = kept.into_iter().max_by_key(|(_, old_pod)| *old_pod)?;
         self.quota.holds_at(END).then(|| Peak {
-            level: level + old_pod,
+            level: self.use_after_the_command() + old_pod,
             shares: vec![(step, old_pod)],
         })
     }

@@ -70,6 +70,14 @@ impl<'a> Manifest<'a> {
         }
     }
 
+    /// Whether a controller puts new pods in the place of live ones.
+    pub fn replaces_pods(&self) -> bool {
+        matches!(self.step.event, Event::Written(_))
+            && !self.live.is_null()
+            && self.pod_in(&self.body).is_some()
+            && !self.keeps_the_live_template()
+    }
+
     /// The pod's resources as written, and with the defaults of the ranges that are in force.
     pub fn resources(
         &self,
@@ -125,9 +133,8 @@ impl<'a> Manifest<'a> {
     /// The last old pod of a rollout, which runs until all the new ones do.
     pub fn overlap(&self) -> Result<Vec<Charge>, NoQuantity> {
         let overlaps = self.step.object.is("apps", "Deployment")
-            && !self.live.is_null()
+            && self.replaces_pods()
             && self.pods_freed() > 0
-            && !self.keeps_the_live_template()
             && replaces_before_it_removes(&self.body["spec"]["strategy"], self.pods_wanted());
         let Some(old) = self.pod_in(&self.live).filter(|_| overlaps) else {
             return Ok(Vec::new());

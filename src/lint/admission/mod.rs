@@ -138,6 +138,7 @@ fn check_step<'a>(
         adds,
         frees,
         overlap: manifest.overlap()?,
+        replaces_pods: manifest.replaces_pods(),
         may_be_mutated,
     }))
 }

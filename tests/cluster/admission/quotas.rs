@@ -103,6 +103,26 @@ fn a_live_workload_that_is_over_the_quota_only_warns() {
 }
 
 #[test]
+fn a_quota_that_is_below_its_use_admits_no_replacement() {
+    let tenant = Tenant::new("");
+    let strategy = json!({"strategy": {"type": "Recreate"}});
+    let live = with(deployment(1), "/spec", strategy);
+    tenant.apply(std::slice::from_ref(&live));
+    tenant.await_pods(1);
+    tenant.limit(json!({"pods": 2}), json!({"pods": 3}));
+    await_admission(tenant.cluster);
+    let next = [running(live.clone(), json!({"image": "next"}))];
+    assert_eq!(tenant.finds(UPGRADE, &[live]), NOTHING);
+    assert_eq!(tenant.finds(UPGRADE, &next), EXCEEDED);
+    let status = json!({"status": {"used": {"pods": 2}}});
+    tenant.patch(&tenant.path("resourcequotas/team/status"), &status);
+    assert_eq!(tenant.finds(UPGRADE, &next), NOTHING);
+    // Two in use is also what the quota controller would leave of three, once the old pod has gone.
+    tenant.apply(&next);
+    tenant.await_refusal("exceeded quota");
+}
+
+#[test]
 fn kubectl_exits_0_while_a_pod_is_refused_and_that_pod_frees_nothing() {
     let tenant = Tenant::new("");
     tenant.limit(json!({"pods": 3}), json!({"pods": 1}));
