@@ -182,6 +182,8 @@ impl Manifest<'_> {
                     Severity::Warning,
                     "the live object asks for the same".into(),
                 ))
+            } else if self.pods_wanted() == 0 {
+                Some((Severity::Warning, "it starts no pod now".into()))
             } else if self.step.is_over_the_unseen() {
                 Some(self.doubt(
                     "the live object could not be read, and may ask for the same",

@@ -190,6 +190,10 @@ fn each_replica_has_its_claims_unless_an_earlier_install_left_them() {
     check(&tenant.admin(), KUBECTL, &[database(2, "1G")])
         .report(1)
         .mentions("the claim template data has requests.storage=1G (the minimum is 1Gi)");
+    assert_eq!(
+        tenant.finds(KUBECTL, &[database(0, "1G")]),
+        ["warning limit-range"]
+    );
 }
 
 /// A release of the real Helm, under a quota whose status the test keeps.
