@@ -25,6 +25,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use journal::{Before, Event, Step};
 pub use quantity::Quantity;
+pub use replicas::starts_no_pod;
 
 use crate::facts::Facts;
 use crate::model::{Code, Finding, Object, Text, some_of};

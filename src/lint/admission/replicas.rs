@@ -3,7 +3,13 @@
 use serde_json::Value;
 
 use super::pod::text;
+use crate::model::Object;
 use crate::model::lenient::items;
+
+/// Whether it is a workload that has no replicas or is suspended.
+pub fn starts_no_pod(object: &Object) -> bool {
+    object.pod_template().is_some() && pods_wanted(&object.kind, &object.body(), &Value::Null) == 0
+}
 
 /// How many pods run at once after `body` is written over `live`, which is null for a new object.
 pub fn pods_wanted(kind: &str, body: &Value, live: &Value) -> u64 {

@@ -10,7 +10,7 @@ use super::outline::pattern;
 use super::overrides::{Overrides, ValuePath};
 use crate::lint::admission::Quantity;
 use crate::model::lenient::items;
-use crate::model::{Code, Finding};
+use crate::model::{Code, Finding, Object};
 
 pub const CODES: [Code; 5] = [
     Code::PodSecurity,
@@ -77,7 +77,8 @@ pub fn fewest_replicas(named: &[Named<'_>]) -> Overrides {
 
 /// Whether a guess has made a pod that the server calls invalid: a container's fields are in the Pod's security
 /// context, or a request is above its limit.
-pub fn is_spoilt(pod_spec: &Value) -> bool {
+pub fn is_spoilt(object: &Object) -> bool {
+    let pod_spec = object.pod_spec();
     let has = |field: &str| pod_spec["securityContext"].get(field).is_some();
     let is_misplaced = OF_CONTAINER
         .iter()

@@ -21,6 +21,7 @@ use crate::derive::Switch;
 use crate::derive::account_check::who_is;
 use crate::library::account_check::{AccountCheck, Origin};
 use crate::library::solve;
+use crate::lint::admission::starts_no_pod;
 use crate::model::{Code, Identity, Key, Object, Who};
 use crate::report::Report;
 
@@ -39,7 +40,7 @@ pub enum Rejection {
     Invalid,
     /// A workload would lack the rights that they take from it, or those cannot be seen.
     TakesRights,
-    /// Nothing is left to run, or the chart's own check is switched off.
+    /// Nothing is left to run, a workload is only kept from starting, or the chart's own check is switched off.
     Pointless,
 }
 
@@ -233,19 +234,17 @@ impl<'a> Trials<'a> {
     /// It has no faults yet.
     fn trial(&self, overrides: &Overrides, outcome: &Outcome) -> Result<Trial, Rejection> {
         let objects = sharing(&self.objects, &outcome.objects());
-        let spoilt = |objects: &[Arc<Object>]| {
-            objects
-                .iter()
-                .filter(|object| admission::is_spoilt(&object.pod_spec()))
-                .count()
+        let has_more = |is_such: fn(&Object) -> bool| {
+            let count = |all: &[Arc<Object>]| all.iter().filter(|object| is_such(object)).count();
+            count(&objects) > count(&self.objects)
         };
         let fails_anew = outcome.failure.is_some() && self.original.outcome.failure.is_none();
-        if outcome.templates.is_none() || fails_anew || spoilt(&objects) > spoilt(&self.objects) {
+        if outcome.templates.is_none() || fails_anew || has_more(admission::is_spoilt) {
             return Err(Rejection::Invalid);
         }
         let runs =
             |objects: &[Arc<Object>]| objects.iter().any(|object| is_lasting_workload(object));
-        if objects.is_empty() || runs(&self.objects) && !runs(&objects) {
+        if objects.is_empty() || runs(&self.objects) && !runs(&objects) || has_more(starts_no_pod) {
             return Err(Rejection::Pointless);
         }
         Ok(Trial {

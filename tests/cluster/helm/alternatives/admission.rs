@@ -131,3 +131,19 @@ fn a_quota_may_take_replicas_from_several_workloads() {
     add_quota(&trial, "pods", "2");
     is_admitted_with(&trial, 1, &["api.replicas=1", "web.replicas=1"], 2);
 }
+
+#[test]
+fn to_suspend_a_refused_workload_is_no_way_out() {
+    let nightly = r#"
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: nightly}
+spec:
+  schedule: "@daily"
+  suspend: {{ .Values.suspend }}
+  jobTemplate: {spec: {template: {spec: {hostPID: true, restartPolicy: Never, containers: [{name: a, image: a}]}}}}
+"#;
+    let trial = tenant(Helm::V4, nightly, "suspend: false");
+    enforce(&trial, "baseline");
+    assert_eq!(offers(&trial, INSTALL, &[]).codes(), ["pod-security"]);
+}
