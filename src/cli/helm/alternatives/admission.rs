@@ -63,6 +63,9 @@ pub fn guesses(refusals: &[Finding], named: &[Named<'_>]) -> Vec<Overrides> {
     }
     guesses.push(with_amounts(with_code(Code::ResourcesUnset), named));
     guesses.push(within_range(with_code(Code::LimitRange), named));
+    if with_code(Code::QuotaExceeded).next().is_some() {
+        guesses.push(cluster_ips(named));
+    }
     guesses.retain(|guess| !guess.is_empty());
     guesses
 }
@@ -75,10 +78,48 @@ pub fn fewest_replicas(named: &[Named<'_>]) -> Overrides {
     counts.map(|(path, _)| Overrides::of(path, "1")).collect()
 }
 
-/// Whether a guess has made a pod that the server calls invalid: a container's fields are in the Pod's security
-/// context, or a request is above its limit.
+/// A template may name a Service's type, or print a whole map that has it.
+fn cluster_ips(named: &[Named<'_>]) -> Overrides {
+    let is_exposed = |value: &Value| value == "LoadBalancer" || value == "NodePort";
+    let mut guess = Overrides::default();
+    for (path, value) in named {
+        if is_exposed(value) {
+            guess = guess.and(&Overrides::of(path, "ClusterIP"));
+        } else if is_exposed(&value["type"]) {
+            guess = guess.and(&field(path, "type", "ClusterIP"));
+        } else if is_exposed(&value["spec"]["type"]) {
+            guess = guess.and(&field(path, "spec.type", "ClusterIP"));
+        }
+    }
+    guess
+}
+
+/// Whether a guess has made an object that the server calls invalid.
 pub fn is_spoilt(object: &Object) -> bool {
-    let pod_spec = object.pod_spec();
+    if object.is("", "Service") {
+        is_spoilt_service(&object.body()["spec"])
+    } else {
+        is_spoilt_pod(&object.pod_spec())
+    }
+}
+
+/// A ClusterIP Service keeps a field that only the other types may have.
+fn is_spoilt_service(spec: &Value) -> bool {
+    let is_set = |value: &Value| !(value.is_null() || value == "" || *value == 0);
+    let fields = [
+        "allocateLoadBalancerNodePorts",
+        "healthCheckNodePort",
+        "loadBalancerClass",
+    ];
+    spec["type"] == "ClusterIP"
+        && (fields.iter().any(|field| is_set(&spec[field]))
+            || is_set(&spec["externalTrafficPolicy"]) && items(&spec["externalIPs"]).is_empty()
+            || !items(&spec["loadBalancerSourceRanges"]).is_empty()
+            || (items(&spec["ports"]).iter()).any(|port| is_set(&port["nodePort"])))
+}
+
+/// A container's fields are in the Pod's security context, or a request is above its limit.
+fn is_spoilt_pod(pod_spec: &Value) -> bool {
     let has = |field: &str| pod_spec["securityContext"].get(field).is_some();
     let is_misplaced = OF_CONTAINER
         .iter()

@@ -147,3 +147,20 @@ spec:
     enforce(&trial, "baseline");
     assert_eq!(offers(&trial, INSTALL, &[]).codes(), ["pod-security"]);
 }
+
+#[test]
+#[ignore = "make test-full runs it"]
+fn a_service_becomes_a_cluster_ip_before_it_goes_unless_that_is_invalid() {
+    let service = "\n{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {{ toJson .Values.service.spec }} }\n";
+    let template = only_if(".Values.service.enabled", service);
+    for (policy, expected) in [
+        (None, "pass service.spec.type=ClusterIP"),
+        (Some("Local"), "pass service.enabled=false"),
+    ] {
+        let spec = json!({"type": "LoadBalancer", "externalTrafficPolicy": policy, "ports": [{"port": 80}]});
+        let values = json!({"service": {"enabled": true, "spec": spec}});
+        let trial = tenant(Helm::V4, &template, &values.to_string());
+        add_quota(&trial, "services.loadbalancers", "0");
+        offers(&trial, INSTALL, &[expected]);
+    }
+}
