@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::{self, Effect, Flag, Given, Version};
 use crate::cli::pflag::{self, Spelling, boolean};
+use crate::derive::install::release::{NAME_RULE, is_valid_name};
 use crate::derive::install::{Action, Options};
 use crate::model::Text;
 use crate::source::Overrides;
@@ -58,8 +59,8 @@ impl Command {
         };
         // The word is not repeated: after a slip of the shell's quoting, it is part of a value.
         ensure!(
-            releases.iter().all(|release| is_release_name(release)),
-            "the name of a release has at most 53 lower-case letters, digits, hyphens and dots"
+            releases.iter().all(|release| is_valid_name(release)),
+            NAME_RULE
         );
         let distinct: HashSet<&str> = releases.iter().copied().collect();
         ensure!(
@@ -178,11 +179,6 @@ fn parse_revision(word: &str) -> Result<Option<u32>> {
         .parse()
         .context("the revision must be a number that is not negative")?;
     Ok((number != 0).then_some(number))
-}
-
-fn is_release_name(word: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-    (1..=53).contains(&word.len()) && word.chars().all(is_allowed)
 }
 
 /// The flags with their values, and the other words.
