@@ -74,13 +74,14 @@ impl Client {
         let Connection {
             config,
             impersonation,
+            origin,
             ..
         } = connection;
         let namespace = config.default_namespace.clone();
         let own_impersonation = config
             .extra_headers_layer()
             .map_err(|_| LoginError::UnsendableImpersonation)?;
-        let service = Login::start(config).await?.into_service();
+        let service = Login::start(config, origin).await?.into_service();
         Ok(Self {
             caller: kube::Client::new(own_impersonation.layer(service.clone()), &namespace),
             impersonator: kube::Client::new(service, &namespace),

@@ -1,18 +1,15 @@
 //! Picks the server and the credentials as kubectl does, but never falls back from a broken kubeconfig.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use http::HeaderValue;
 use http::uri::InvalidUri;
 use kube::Config;
-use kube::config::{
-    Context, InClusterError, Kubeconfig, KubeconfigError, NamedCluster, NamedContext,
-};
-use tower::BoxError;
+use kube::config::{Context, InClusterError, Kubeconfig, NamedCluster, NamedContext};
 
-use crate::input::{read_text, yaml};
-use crate::limits;
+use super::kubeconfig::{self, LoadError};
+use super::oidc::Origin;
 use crate::model::{Identity, Text};
 
 /// Names the context and the cluster that stand in where only a flag gives the server.
@@ -45,21 +42,6 @@ pub enum ConfigError {
     GroupWithoutUser,
     #[error("--as or --as-group cannot be sent: it has a character that no header can carry")]
     UnsendableImpersonation,
-}
-
-/// What is wrong with the kubeconfig's files.
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error(transparent)]
-    Syntax(BoxError),
-    #[error("{} does not have the shape of a kubeconfig", .0.display())]
-    Shape(PathBuf),
-    #[error("it has no user named {0}")]
-    FindUser(String),
-    #[error("its proxy-url is no URL")]
-    ParseProxy(#[source] InvalidUri),
-    #[error(transparent)]
-    Other(#[from] KubeconfigError),
 }
 
 /// Flags that override the kubeconfig.
@@ -118,6 +100,7 @@ pub struct Connection {
     pub impersonation: Option<Impersonation>,
     /// The credentials are those that the pod was given.
     pub is_in_cluster: bool,
+    pub(super) origin: Origin,
 }
 
 impl Connection {
@@ -175,6 +158,10 @@ impl Connection {
             config,
             impersonation,
             is_in_cluster,
+            origin: Origin {
+                files,
+                overrides: overrides.clone(),
+            },
         })
     }
 
@@ -192,10 +179,7 @@ impl Connection {
     /// The kubeconfig's own `as`.
     pub(super) fn configured_impersonation(&self) -> Option<Impersonation> {
         let auth_info = &self.config.auth_info;
-        let user = auth_info
-            .impersonate
-            .as_ref()
-            .filter(|user| !user.is_empty())?;
+        let user = auth_info.impersonate.as_ref()?;
         let groups = auth_info
             .impersonate_groups
             .iter()
@@ -248,11 +232,8 @@ fn take_pod_namespace(config: &mut Config, overrides: &Overrides) {
     }
 }
 
-fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadError> {
-    let mut kubeconfig = Kubeconfig::default();
-    for file in files {
-        kubeconfig = kubeconfig.merge(read(file)?)?;
-    }
+pub(super) fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadError> {
+    let mut kubeconfig = kubeconfig::merged(files)?;
     if let Some(name) = &overrides.context {
         kubeconfig.current_context = Some(name.clone());
     }
@@ -272,7 +253,6 @@ fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadEr
     }
     // kube would go on anonymously.
     if let Some(user) = context.user
-        && !user.is_empty()
         && !kubeconfig.auth_infos.iter().any(|named| named.name == user)
     {
         return Err(LoadError::FindUser(user));
@@ -287,16 +267,14 @@ fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Config, LoadEr
         if let Some(server) = &overrides.server {
             cluster.server = Some(server.clone());
         }
-        if let Some(url) = &cluster.proxy_url
-            && !url.is_empty()
-        {
+        if let Some(url) = &cluster.proxy_url {
             proxy = Some(url.parse().map_err(LoadError::ParseProxy)?);
         }
     }
     // The environment's proxies are left to the transport, which knows NO_PROXY.
     let mut config = Config::try_from(kubeconfig)?;
     config.proxy_url = proxy;
-    if context.namespace.is_none_or(|name| name.is_empty()) {
+    if context.namespace.is_none() {
         take_pod_namespace(&mut config, overrides);
     }
     Ok(config)
@@ -327,23 +305,4 @@ fn add_empty_context(kubeconfig: &mut Kubeconfig) {
         name: FROM_FLAGS.into(),
         ..NamedCluster::default()
     });
-}
-
-fn read(file: &Path) -> Result<Kubeconfig, LoadError> {
-    let mut kubeconfig = match Kubeconfig::read_from(file) {
-        // The parser's message has an excerpt, which could show a token.
-        Err(KubeconfigError::Parse(_)) => return Err(parse_error(file)),
-        read => read?,
-    };
-    kubeconfig.current_context.take_if(|name| name.is_empty());
-    Ok(kubeconfig)
-}
-
-fn parse_error(file: &Path) -> LoadError {
-    let parsed = read_text(file, limits::TEXT_BYTES)
-        .and_then(|text| yaml::single(&text, &file.to_string_lossy().into()));
-    match parsed {
-        Ok(_) => LoadError::Shape(file.into()),
-        Err(error) => LoadError::Syntax(error.into()),
-    }
 }

@@ -1,4 +1,4 @@
-//! Gets the credentials that a kubeconfig only points to: a token file's, and an exec plugin's.
+//! Gets the credentials that a kubeconfig only points to: a token file's, an exec plugin's, and an OIDC token.
 //!
 //! kube would send a token file's final newline, run a plugin several times, and not stop one at the deadline.
 
@@ -14,6 +14,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::oidc::{self, Origin};
 use super::reply::Failure;
 use super::transport::TransportError;
 
@@ -70,8 +71,19 @@ struct ExecCredentialStatus {
     expiration_timestamp: Option<Time>,
 }
 
-/// As in kubectl, a token file wins over a token, and either wins over a plugin.
-pub async fn obtain(configured: &AuthInfo) -> Result<Credentials, LoginError> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Start,
+    Expired,
+    Rejected,
+}
+
+/// As in kubectl, a token file wins over a token, and a token or a certificate wins over a plugin.
+pub async fn obtain(
+    configured: &AuthInfo,
+    origin: &Origin,
+    occasion: Occasion,
+) -> Result<Credentials, LoginError> {
     let mut user = configured.clone();
     let (token_file, plugin) = (user.token_file.take(), user.exec.take());
     let (mut are_renewable, mut expiry) = (false, None);
@@ -83,9 +95,14 @@ pub async fn obtain(configured: &AuthInfo) -> Result<Credentials, LoginError> {
         expiry = Some(SystemTime::now() + TOKEN_FILE_LIFE);
     } else if let Some(plugin) = plugin
         && user.token.is_none()
+        && user.client_certificate.is_none()
+        && user.client_certificate_data.is_none()
     {
         let status = run_plugin(&plugin).await?;
-        user.token = status.token.map(Into::into);
+        user.token = status
+            .token
+            .filter(|token| !token.is_empty())
+            .map(Into::into);
         if let (Some(certificate), Some(key)) =
             (status.client_certificate_data, status.client_key_data)
         {
@@ -96,6 +113,17 @@ pub async fn obtain(configured: &AuthInfo) -> Result<Credentials, LoginError> {
         if let Some(Time(stated)) = status.expiration_timestamp {
             expiry = Some(SystemTime::from(stated).max(SystemTime::now() + SHORTEST_LIFE));
         }
+    }
+    if oidc::is_provider_of(&user) {
+        if user.token.is_none() {
+            let token = match oidc::stored_token(&user) {
+                Some(stored) if occasion == Occasion::Start => stored,
+                _ => oidc::refreshed_token(origin).await?,
+            };
+            user.token = Some(token.into());
+            are_renewable = true;
+        }
+        user.auth_provider = None;
     }
     // kube would panic.
     if let Some(token) = &user.token
@@ -125,8 +153,8 @@ async fn run_plugin(plugin: &ExecConfig) -> Result<ExecCredentialStatus, LoginEr
 
     let mut command = tokio::process::Command::new(program);
     for variable in plugin.env.iter().flatten() {
-        if let (Some(name), Some(value)) = (variable.get("name"), variable.get("value")) {
-            command.env(name, value);
+        if let Some(name) = variable.get("name") {
+            command.env(name, variable.get("value").map_or("", String::as_str));
         }
     }
     command

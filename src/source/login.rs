@@ -15,7 +15,8 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
 use super::connections::Connections;
-use super::credentials::{self, Credentials, LoginError};
+use super::credentials::{self, Credentials, LoginError, Occasion};
+use super::oidc::Origin;
 use super::transport;
 
 const OWN_USER_AGENT: &str = concat!("rbac-preflight/", env!("CARGO_PKG_VERSION"));
@@ -28,6 +29,7 @@ pub struct RenewalError(Arc<LoginError>);
 
 pub struct Login {
     config: Config,
+    origin: Origin,
     /// Locked during a renewal, so that a plugin runs once for all the requests that wait. A failed one stays failed.
     current: Mutex<Result<Arc<Session>, RenewalError>>,
 }
@@ -41,18 +43,13 @@ struct Session {
     may_renew_on_401: AtomicBool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Renewal {
-    Expired,
-    Rejected,
-}
-
 impl Login {
-    pub async fn start(config: Config) -> Result<Self, LoginError> {
-        let credentials = credentials::obtain(&config.auth_info).await?;
+    pub async fn start(config: Config, origin: Origin) -> Result<Self, LoginError> {
+        let credentials = credentials::obtain(&config.auth_info, &origin, Occasion::Start).await?;
         let session = Session::new(&config, credentials, None)?;
         Ok(Self {
             config,
+            origin,
             current: Mutex::new(Ok(Arc::new(session))),
         })
     }
@@ -71,7 +68,7 @@ impl Login {
 
         let mut session = self.current.lock().await.clone()?;
         if session.has_expired() {
-            session = self.renew(&session, Renewal::Expired).await?;
+            session = self.renew(&session, Occasion::Expired).await?;
         }
         if !session.credentials.are_renewable {
             return session.send(request).await;
@@ -82,7 +79,7 @@ impl Login {
         {
             return Ok(response);
         }
-        let renewed = self.renew(&session, Renewal::Rejected).await?;
+        let renewed = self.renew(&session, Occasion::Rejected).await?;
         renewed.send(request).await
     }
 
@@ -90,18 +87,18 @@ impl Login {
     async fn renew(
         &self,
         stale: &Arc<Session>,
-        why: Renewal,
+        why: Occasion,
     ) -> Result<Arc<Session>, RenewalError> {
         let mut current = self.current.lock().await;
         if current
             .as_ref()
             .is_ok_and(|session| Arc::ptr_eq(session, stale))
         {
-            *current = match self.successor(stale).await {
+            *current = match self.successor(stale, why).await {
                 Ok(session) => {
                     session
                         .may_renew_on_401
-                        .store(why == Renewal::Expired, Ordering::Relaxed);
+                        .store(why == Occasion::Expired, Ordering::Relaxed);
                     Ok(Arc::new(session))
                 }
                 Err(error) => Err(RenewalError(error.into())),
@@ -110,8 +107,9 @@ impl Login {
         current.clone()
     }
 
-    async fn successor(&self, stale: &Session) -> Result<Session, LoginError> {
-        let credentials = match credentials::obtain(&self.config.auth_info).await {
+    async fn successor(&self, stale: &Session, why: Occasion) -> Result<Session, LoginError> {
+        let credentials = match credentials::obtain(&self.config.auth_info, &self.origin, why).await
+        {
             // As in client-go, the last token stays in use if its file has gone.
             Err(LoginError::ReadTokenFile { .. }) => Credentials {
                 user: stale.credentials.user.clone(),

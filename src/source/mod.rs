@@ -7,14 +7,17 @@ mod connections;
 mod credentials;
 mod discovery;
 mod gate;
+mod kubeconfig;
 mod login;
 mod offline;
+mod oidc;
 mod progress;
 mod reads;
 mod reply;
 mod retry;
 mod reviews;
 mod server;
+mod tls;
 mod transport;
 mod whoami;
 

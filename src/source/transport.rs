@@ -12,16 +12,17 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use kube::Config;
-use kube::client::ConfigExt;
 use rustls::ClientConfig;
 use rustls::pki_types::InvalidDnsNameError;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 
+use super::tls::{self, TlsError};
+
 #[derive(Debug, thiserror::Error)]
 pub enum TransportError {
-    #[error("cannot use the kubeconfig's certificates")]
-    LoadCertificates(#[source] Box<kube::Error>),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error("cannot use the kubeconfig's tls-server-name")]
     ParseServerName(#[source] InvalidDnsNameError),
     /// It holds no cause, because a proxy's URL may have a password in it.
@@ -35,9 +36,7 @@ type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpS
 pub type Connector = HttpsConnector<Dialer>;
 
 pub fn connector(config: &Config) -> Result<Connector, TransportError> {
-    let tls = config
-        .rustls_client_config()
-        .map_err(|error| TransportError::LoadCertificates(error.into()))?;
+    let tls = tls::settings(config)?;
     let dialer = dialer(config, &tls)?;
     let mut connector = HttpsConnectorBuilder::new()
         .with_tls_config(tls)

@@ -37,7 +37,7 @@ pub fn both_connect(configure: impl Fn(Cmd) -> Cmd) {
 }
 
 #[track_caller]
-fn both_connect_with(kubeconfig: &Path) {
+pub fn both_connect_with(kubeconfig: &Path) {
     both_connect(|command| command.env("KUBECONFIG", kubeconfig));
 }
 
@@ -295,4 +295,60 @@ fn helms_server_flag_works_beside_a_kubeconfig_with_no_context() {
         .env("HELM_BIN", Helm::V3.path())
         .report(1);
     assert_eq!(report["identity"]["username"], account.username.as_str());
+}
+
+#[test]
+fn an_empty_field_counts_as_absent() {
+    let credential = json!({
+        "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+        "status": {"token": Scene::shared().account.token},
+    });
+    let mut config = scene_config();
+    config["users"][0]["user"] = exec_user(&format!("echo '{credential}'"));
+    for field in [
+        "token",
+        "tokenFile",
+        "username",
+        "password",
+        "client-certificate",
+        "client-key-data",
+        "as",
+    ] {
+        config["users"][0]["user"][field] = "".into();
+    }
+    for field in ["certificate-authority", "proxy-url", "tls-server-name"] {
+        config["clusters"][0]["cluster"][field] = "".into();
+    }
+    both_connect_with(file(config.to_string()).path());
+}
+
+#[test]
+fn wrapped_base64_a_duplicate_key_and_unused_incomplete_entries_are_read() {
+    let config = scene_config();
+    let cluster = &config["clusters"][0]["cluster"];
+    let authority = cluster["certificate-authority-data"].as_str().unwrap();
+    let (start, rest) = authority.split_at(64);
+    let text = format!(
+        "current-context: absent
+current-context: test
+preferences:
+clusters:
+- name: unused
+- name: test
+  cluster:
+    server: {}
+    certificate-authority-data: |
+      {start}
+      {rest}
+contexts:
+- {{name: unused, context: {{user: absent}}}}
+- {{name: test, context: {}}}
+users:
+- {{name: unused, user: {{client-key: absent, exec: {{}}}}}}
+- {{name: test, user: {}}}
+",
+        cluster["server"], config["contexts"][0]["context"], config["users"][0]["user"]
+    );
+    both_connect_with(file(&text).path());
+    both_connect_with(file(format!("\u{feff}{}", text.replace('\n', "\r\n"))).path());
 }

@@ -1,11 +1,13 @@
 //! Whatever the server or the way to it does, a run ends with the true answer or with "unknown".
 
+mod certificates;
 mod discovery;
 mod flights;
 mod identity;
 mod kubeconfig;
 mod lasting;
 mod leaks;
+mod oidc;
 mod operators;
 mod passing;
 mod proxies;

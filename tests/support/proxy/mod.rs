@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 pub use self::hook::{Action, Call};
@@ -152,12 +152,11 @@ pub fn self_signed(folder: &Path, name: &str) -> (PathBuf, PathBuf) {
     (certificate, key)
 }
 
-#[expect(deprecated, reason = "ring is the provider that the product links")]
 fn acceptor(folder: &Path, protocols: &[&str]) -> TlsAcceptor {
     let (certificate, key) = self_signed(folder, "proxy");
     let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
     let key = PrivateKeyDer::from_pem_file(key).unwrap();
-    let builder = ServerConfig::builder_with_provider(ring::default_provider().into());
+    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
     let mut config = builder
         .with_no_client_auth()
