@@ -227,7 +227,7 @@ fn command(inputs: &Inputs) -> Option<String> {
         .next()?
         .actions
         .iter()
-        .map(|action| action.name());
+        .map(|action| action.verb());
     let releases = installs().map(|install| &install.options.release);
     let command = format!(
         "{} {}",

@@ -102,6 +102,14 @@ impl Action {
             Self::Uninstall => "uninstall",
         }
     }
+
+    /// As a sentence has it.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Rollback => "roll back",
+            Self::Install | Self::Upgrade | Self::Uninstall => self.name(),
+        }
+    }
 }
 
 /// One installer's behaviour. The defaults are those of one that writes each object and keeps no record.
