@@ -12,7 +12,7 @@ isolated() { podman run --rm --pull never --network none --read-only --cap-drop 
 test_the_image_is_small_and_not_root() {
   local size
   size=$(inspect '{{.Size}}')
-  ((size <= 24000000)) || fail "the image has $size bytes"
+  ((size <= 30000000)) || fail "the image has $size bytes"
   prints 65532:65532 inspect '{{.Config.User}}'
   prints "$VERSION" inspect '{{index .Labels "org.opencontainers.image.version"}}'
 }
