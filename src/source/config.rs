@@ -146,6 +146,8 @@ impl Connection {
         }
         if let Some(file) = &overrides.ca_file {
             config.root_cert_file = Some(file.clone());
+            // As in kubectl, an authority from a flag also undoes the kubeconfig's `insecure-skip-tls-verify`.
+            config.accept_invalid_certs = false;
         }
         if let Some(name) = &overrides.tls_server_name {
             config.tls_server_name = Some(name.clone());
@@ -253,6 +255,7 @@ pub(super) fn from_files(files: &[PathBuf], overrides: &Overrides) -> Result<Con
     }
     // kube would go on anonymously.
     if let Some(user) = context.user
+        && !user.is_empty()
         && !kubeconfig.auth_infos.iter().any(|named| named.name == user)
     {
         return Err(LoadError::FindUser(user));

@@ -105,6 +105,7 @@ pub async fn obtain(
             .map(Into::into);
         if let (Some(certificate), Some(key)) =
             (status.client_certificate_data, status.client_key_data)
+            && !certificate.is_empty()
         {
             user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
             user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
@@ -118,7 +119,7 @@ pub async fn obtain(
         if user.token.is_none() {
             let token = match oidc::stored_token(&user) {
                 Some(stored) if occasion == Occasion::Start => stored,
-                _ => oidc::refreshed_token(origin).await?,
+                _ => oidc::refreshed_token(origin, &user).await?,
             };
             user.token = Some(token.into());
             are_renewable = true;

@@ -71,11 +71,12 @@ fn read(file: &Path) -> Result<Kubeconfig, LoadError> {
             .flatten()
             .filter_map(Value::as_object_mut)
         {
-            // kube requires these, even of an entry that is never used.
+            // An empty name is still a name, and kube requires one even of an entry that is never used.
             entry.entry("name").or_insert("".into());
             if let Some(Value::Object(settings)) = entry.get_mut(field) {
                 if field == "context" {
                     settings.entry("cluster").or_insert("".into());
+                    settings.entry("user").or_insert("".into());
                 }
                 for (name, value) in settings {
                     settle(name, value, folder);

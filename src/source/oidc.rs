@@ -29,16 +29,16 @@ pub fn stored_token(user: &AuthInfo) -> Option<String> {
     user.auth_provider.as_ref()?.config.get("id-token").cloned()
 }
 
-pub async fn refreshed_token(origin: &Origin) -> Result<String, LoginError> {
+pub async fn refreshed_token(origin: &Origin, user: &AuthInfo) -> Result<String, LoginError> {
     let failed = |why: &str| {
-        let message = format!("the kubeconfig's OIDC token is missing or has expired, and {why}");
+        let message = format!("the kubeconfig's OIDC token is missing or was rejected, and {why}");
         LoginError::PluginFailed(Failure::new(message))
     };
     let files = env::join_paths(&origin.files)
         .map_err(|_| failed("its path cannot be given to kubectl"))?;
     let mut kubectl = tokio::process::Command::new("kubectl");
     kubectl
-        .args(["get", "--raw=/version"])
+        .args(["get", "--raw=/version", "--request-timeout=30s"])
         .env("KUBECONFIG", files);
     let overrides = &origin.overrides;
     for (flag, value) in [
@@ -64,5 +64,7 @@ pub async fn refreshed_token(origin: &Origin) -> Result<String, LoginError> {
 
     let config = from_files(&origin.files, overrides).ok();
     let token = config.and_then(|config| stored_token(&config.auth_info));
-    token.ok_or_else(|| failed("kubectl did not refresh it; log in again"))
+    token
+        .filter(|token| Some(token) != stored_token(user).as_ref())
+        .ok_or_else(|| failed("kubectl did not refresh it; log in again"))
 }

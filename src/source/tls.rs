@@ -116,12 +116,9 @@ impl Verifier {
             (Some(file), _) => certificates(&read(file)?)?,
             (None, Some(given)) => given.iter().cloned().map(CertificateDer::from).collect(),
             (None, None) => {
-                let system = rustls_native_certs::load_native_certs().certs;
                 // The image has no store.
-                if system.is_empty() {
-                    roots.roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
-                }
-                system
+                roots.roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
+                rustls_native_certs::load_native_certs().certs
             }
         };
         roots.add_parsable_certificates(trusted.iter().cloned());

@@ -352,3 +352,29 @@ users:
     both_connect_with(file(&text).path());
     both_connect_with(file(format!("\u{feff}{}", text.replace('\n', "\r\n"))).path());
 }
+
+#[test]
+fn a_user_may_have_an_empty_name() {
+    let mut config = scene_config();
+    config["users"][0]["name"] = "".into();
+    config["contexts"][0]["context"]["user"] = "".into();
+    both_connect_with(file(config.to_string()).path());
+}
+
+#[test]
+fn an_authority_from_a_flag_is_verified_whatever_the_kubeconfig_says() {
+    let folder = Folder::new();
+    let (stranger, _) = crate::support::proxy::self_signed(folder.path(), "stranger");
+    let mut config = scene_config();
+    config["clusters"][0]["cluster"] =
+        json!({"server": Cluster::shared().server, "insecure-skip-tls-verify": true});
+    let config = folder.write("config", config.to_string());
+    for (command, code) in [
+        (Cmd::new(tool("k8s/bin/kubectl")), 1),
+        (preflight("kubectl"), 3),
+    ] {
+        let command = command.words("delete configmap absent --certificate-authority");
+        let command = command.arg(&stranger).env("KUBECONFIG", &config);
+        command.exits(code).says("certificate");
+    }
+}
