@@ -208,6 +208,23 @@ fn the_uninstall_after_an_upgrade_deletes_what_that_has_added() {
 }
 
 #[test]
+#[ignore = "make test-full runs it"]
+fn the_uninstall_after_a_rollback_deletes_what_that_has_restored() {
+    let trial = Trial::new(Helm::V3, &service_if(".Values.exposed"));
+    trial.admin_runs("install demo . --set exposed=true");
+    trial.admin_runs("upgrade demo . --set exposed=false");
+    trial.may_do_anything_to("secrets configmaps");
+    let namespace = &trial.account.namespace;
+    let rules = json!([rule("get create", "", "services")]);
+    Cluster::shared().grant(&trial.account, namespace, &rules.to_string());
+    let check = "check --installer helm3 --release demo --action rollback,uninstall";
+    let missing = trial.account.preflight(check).report(1).missing();
+    assert_eq!(missing, [format!("delete services a in {namespace}")]);
+    trial.real("rollback demo").succeeds();
+    assert_ne!(trial.real("uninstall demo").run().code, 0);
+}
+
+#[test]
 fn the_note_on_a_later_upgrade_names_a_flag_of_the_helm_command() {
     let trial = Trial::new(Helm::V3, &service_if("false"));
     let install = || trial.check("install demo .");

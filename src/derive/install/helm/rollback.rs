@@ -60,7 +60,7 @@ impl Command<'_, '_> {
         Ok(created)
     }
 
-    fn wanted_revision<'h>(
+    pub fn wanted_revision<'h>(
         &mut self,
         history: &'h [Revision],
         last: &Revision,

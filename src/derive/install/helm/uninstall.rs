@@ -18,8 +18,13 @@ impl Command<'_, '_> {
         let last = history.as_deref().and_then(<[_]>::last);
         let is_uninstalled = last.is_some_and(|last| last.status == "uninstalled");
         let objects = match last {
+            Some(last) if self.follows_only(Action::Rollback) => {
+                let stored = history.as_deref().unwrap_or_default();
+                let restored = self.wanted_revision(stored, last).unwrap_or(last);
+                self.storage.contents(restored)?.objects.clone()
+            }
             Some(_) if is_uninstalled => Vec::new(),
-            Some(_) if self.follows_an_upgrade() => {
+            Some(_) if self.follows_only(Action::Upgrade) => {
                 self.assume_upgraded(history.as_deref().unwrap_or_default())?;
                 self.run.install.objects.clone()
             }
@@ -56,10 +61,9 @@ impl Command<'_, '_> {
         Ok(())
     }
 
-    /// Whether an earlier command of this check leaves the manifests in the place of the stored objects.
-    fn follows_an_upgrade(&self) -> bool {
-        let actions = &self.run.install.actions;
-        actions.contains(&Action::Upgrade) && !actions.contains(&Action::Rollback)
+    /// Whether this check has that command before the uninstall. Together, an upgrade and a rollback change nothing.
+    fn follows_only(&self, action: Action) -> bool {
+        self.run.install.actions.contains(&action) && self.added_revisions() == 1
     }
 
     /// How many revisions the upgrade and the rollback of this check add before the uninstall.
