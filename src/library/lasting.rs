@@ -50,7 +50,7 @@ pub async fn add_to(
     Ok(())
 }
 
-/// None if the release's objects are not known. A part of the grant would replace the whole.
+/// None if the release's objects are not known, or a read has failed. A part of the grant would replace the whole.
 fn gather(
     inputs: &Inputs,
     accounts: &[AccountCheck],
@@ -87,13 +87,10 @@ fn gather(
     if !inputs.installs.iter().all(Install::is_by_an_operator) && !policy.grants_only_its_actions {
         lasting.let_subject_read_register();
     }
-    let failures = facts.read_failures().into_iter();
-    let lost = failures.map(|cause| format!("some needs, since {cause}"));
-    lasting.omissions.extend(lost);
     if !policy.is_listing {
         lasting.fix.find_absent_namespaces(&owner.namespace, facts);
     }
-    Ok(Some(lasting))
+    Ok(facts.read_failures().is_empty().then_some(lasting))
 }
 
 fn owner(inputs: &Inputs, facts: &Facts, policy: &Policy) -> Result<Owner> {

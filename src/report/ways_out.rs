@@ -74,14 +74,15 @@ fn with_values(alternative: &Alternative, verbose: bool) -> Way {
 }
 
 fn outcome(alternative: &Alternative, verbose: bool) -> String {
-    let errors = plural(alternative.remaining, "error");
     match alternative.verdict {
         Verdict::Pass => "passes".into(),
         Verdict::Unknown => "leaves no error, but cannot be fully checked".into(),
         Verdict::Fail if alternative.passes_with_skip_crds => {
             "passes with --skip-crds, if someone else installs the chart's crds/".into()
         }
-        Verdict::Fail if alternative.remaining_objects.is_empty() => format!("leaves {errors}"),
+        Verdict::Fail if alternative.remaining_objects.is_empty() => {
+            "closes some gaps, and still fails".into()
+        }
         Verdict::Fail => format!(
             "still fails on {}",
             listed(&alternative.remaining_objects, verbose)

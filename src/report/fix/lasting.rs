@@ -16,6 +16,7 @@ use crate::report::Report;
 const MOST_OBJECTS: usize = 20;
 const MOST_REASONS: usize = 5;
 
+const NOT_KNOWN: &str = "some of the objects are not known, and a part must not replace the whole";
 const SHARED_NAME: &str = "other inputs for this subject and namespace get a grant of the same name; give each a --grant-name";
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -62,7 +63,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
 /// What a person must see even if the YAML goes straight to kubectl.
 pub fn notes(report: &Report) -> Vec<String> {
     let Some(lasting) = &report.results.lasting else {
-        return vec!["-o rbac has no grant, since the release's objects are not known".into()];
+        return vec![format!("-o rbac has no grant, since {NOT_KNOWN}")];
     };
     let mut notes = warnings(report, lasting);
     if is_easily_replaced(lasting) {
@@ -79,10 +80,7 @@ pub fn notes(report: &Report) -> Vec<String> {
 
 /// It has no object on purpose: `kubectl apply` must fail, and leave the last grant as it is.
 fn write_why_not(report: &Report, out: &mut dyn Write) -> Result<()> {
-    wrapped_comment(
-        "There is no grant, since the release's objects are not known. -o fix may grant the reads that it takes.",
-        out,
-    )?;
+    wrapped_comment(&format!("There is no grant, since {NOT_KNOWN}."), out)?;
     let causes = report
         .counted()
         .filter(|finding| finding.permission.is_none() && finding.severity != Severity::Warning);

@@ -126,7 +126,7 @@ fn a_given_name_empties_no_role_of_another_and_overwrites_one_only_with_a_warnin
 }
 
 #[test]
-fn a_grant_that_a_failed_read_leaves_incomplete_is_no_pass() {
+fn after_a_failed_read_there_is_no_grant_and_no_pass() {
     let cluster = Cluster::shared();
     let proxy = Proxy::start(&cluster.admin.kubeconfig, |call| {
         if call.is("unread") {
@@ -142,5 +142,6 @@ fn a_grant_that_a_failed_read_leaves_incomplete_is_no_pass() {
         .env("KUBECONFIG", proxy.kubeconfig())
         .stdin(yaml_stream([&objects::config_map("a")]))
         .exits(3)
-        .says("Not covered: some needs");
+        .says("There is no grant")
+        .never_says("kind: Role");
 }
