@@ -128,7 +128,7 @@ fn a_server_given_by_flag_requires_no_context() {
 fn a_missing_temporary_folder_is_not_the_charts_fault() {
     let trial = Trial::new(Helm::V4, &service_if("false"));
     let absent = trial.chart.path().join("absent");
-    let check = trial.check("install demo .").env("TMPDIR", &absent);
+    let check = trial.check("upgrade demo .").env("TMPDIR", &absent);
     check.exits(2).says("set TMPDIR").never_says("render");
     // This one requires none.
     let check = offline(trial.helm, &trial.chart, "", "install demo .");

@@ -71,6 +71,7 @@ esac
 fn any_helm_command_line_is_checked_or_refused() {
     let folder = Folder::new();
     let helm = folder.write("helm", FAKE_HELM);
+    folder.write("chart/Chart.yaml", "name: demo");
     std::fs::set_permissions(&helm, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let mut checked = 0;
     for seed in 0..100 {
