@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the image, the static binaries, the chart and the Helm plugin.
+# A tag such as v0.1.0 publishes the image, the static binaries, the chart, the Helm plugin and the krew manifest.
 name: release
 
 on:
@@ -87,11 +87,11 @@ jobs:
           password: ${{ github.token }}
       - name: Join the two images under one tag
         run: docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-amd64" "$IMAGE:$VERSION-arm64"
-      - name: Package the chart, pointing at that image, and the plugin
+      - name: Package the chart, pointing at that image, and the plugins
         run: |
           yq --inplace '.image.repository = strenv(IMAGE) | (.image.repository | key) head_comment = ""' chart/values.yaml
           helm package chart --destination dist
-          tar -czf "dist/helm-preflight-$VERSION.tgz" -C helm-plugin plugin.yaml
+          scripts/package-plugins dist "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - name: Make the release
         working-directory: dist
         env:

@@ -47,7 +47,7 @@ test_everything_carries_the_crates_version() {
   prints "$VERSION" sed -n 's/^version: //p' helm-plugin/plugin.yaml
   prints "$VERSION" sed -n 's/^    version: //p' examples/widget-operator/Chart.yaml
   prints "$VERSION" sed -nE 's/.*image\.version="(.*)".*/\1/p' Dockerfile
-  prints "$VERSION" sort -u <(grep -rhoP 'rbac-preflight[:-]\K[0-9]+\.[0-9]+\.[0-9]+' docs examples)
+  prints "$VERSION" sort -u <(grep -rhoP '(rbac|helm)-preflight[:-]\K[0-9]+\.[0-9]+\.[0-9]+' docs examples)
 }
 
 run_tests "$@"

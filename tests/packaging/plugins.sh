@@ -37,6 +37,53 @@ helm_the_plugin_follows_the_context_flag() {
   says PASS
 }
 
+# Leaves a release's files in dist/.
+package() {
+  mkdir dist
+  echo binary >rbac-preflight
+  tar -czf "dist/rbac-preflight-$VERSION-linux-amd64.tar.gz" rbac-preflight
+  "$ROOT/scripts/package-plugins" dist https://example.com/project
+}
+
+helm_the_plugins_archive_installs_unpacked_and_as_it_is() {
+  package
+  cd dist
+  recipe install.md "The Helm plugin's archive"
+  exits 0 helm plugin uninstall preflight
+  rm -r helm-preflight
+
+  local serve='import http.server as web
+web.SimpleHTTPRequestHandler.extensions_map[".tgz"] = "application/gzip"
+server = web.HTTPServer(("127.0.0.1", 0), web.SimpleHTTPRequestHandler)
+print(server.server_port, flush=True)
+server.serve_forever()'
+  local port archive=helm-preflight-$VERSION.tgz
+  exec 3< <(exec "$ROOT/.tools/python/bin/python" -c "$serve")
+  # shellcheck disable=SC2064
+  trap "kill $!" EXIT
+  read -r port <&3
+  if [[ $HELM == 3 ]]; then
+    exits 0 helm plugin install "http://127.0.0.1:$port/$archive"
+  else
+    exits 0 helm plugin install --verify=false "./$archive"
+    exits 0 helm plugin uninstall preflight
+    exits 0 helm plugin install --verify=false "http://127.0.0.1:$port/$archive"
+  fi
+  cd ..
+  small_chart
+  exits 0 helm preflight install small ./small
+  says PASS
+}
+
+test_the_krew_manifest_names_each_archive_with_its_checksum() {
+  package
+  local archive=rbac-preflight-$VERSION-linux-amd64.tar.gz checksum
+  checksum=$(sha256sum <"dist/$archive")
+  prints "linux amd64 https://example.com/project/releases/download/v$VERSION/$archive ${checksum%% *}" \
+    kubectl label --local -f dist/rbac-preflight.yaml a=b \
+    -o 'jsonpath={range .spec.platforms[*]}{.selector.matchLabels.os} {.selector.matchLabels.arch} {.uri} {.sha256}{end}'
+}
+
 test_kubectl_runs_it_as_a_plugin() {
   cp "$(command -v rbac-preflight)" bin
   recipe install.md 'kubectl plugin'
