@@ -6,16 +6,17 @@ use crate::support::{Folder, corpus, tool};
 use crate::table::Table;
 use crate::{Bench, command_line};
 
+pub const COMPARED: [&str; 3] = ["metrics-server", "cert-manager", "argo-cd"];
 const LARGEST: &str = "kube-prometheus-stack";
 
 /// A dry run stores no role, so the server accepts the bindings to them only from someone who may bind.
 const BIND: &str =
     "[{apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [bind]}]";
 
-pub fn beside_kubectl(bench: &Bench) {
-    let mut table = Table::new("Beside kubectl's server-side dry run");
+pub fn beside_kubectl(bench: &Bench, title: &'static str) {
+    let mut table = Table::new(title);
     let mut ratios = Vec::new();
-    for chart in ["metrics-server", "cert-manager", "argo-cd"] {
+    for chart in COMPARED {
         if !table.wants(chart) {
             continue;
         }

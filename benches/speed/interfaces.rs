@@ -112,7 +112,7 @@ pub fn commands(bench: &Bench) {
             0,
         ),
         (
-            "`helm install`, with Helm's own run",
+            "`helm install`, with the search for alternatives",
             format!(
                 "helm install tiny {}",
                 folder.path().join("chart").display()
@@ -131,6 +131,14 @@ pub fn commands(bench: &Bench) {
         (
             "`test`, kiali's runs",
             format!("test {}", repository("templates/kiali").display()),
+            0,
+        ),
+        (
+            "`learn`, two of kiali's runs",
+            format!(
+                "learn {0}/default {0}/extras",
+                repository("templates/kiali/runs").display()
+            ),
             0,
         ),
         (
@@ -176,6 +184,26 @@ pub fn commands(bench: &Bench) {
         ]);
     }
     table(bench, "Commands", rows);
+}
+
+pub fn installers(bench: &Bench) {
+    let mut rows = Vec::new();
+    for chart in ["metrics-server", "kube-prometheus-stack"] {
+        let path = corpus(&format!("charts/{chart}.yaml"));
+        let path = path.display();
+        for installer in ["helm3", "argocd", "flux-helm", "flux-kustomize"] {
+            let check = format!("check --installer {installer} --manifests {path}");
+            rows.push((format!("{chart}, {installer}"), check, 1));
+        }
+        rows.push((
+            format!("{chart}, `kubectl create`"),
+            format!("kubectl create -f {path}"),
+            1,
+        ));
+        let grant = format!("check -o rbac --installer helm4 --release web --manifests {path}");
+        rows.push((format!("{chart}, `-o rbac`"), grant, 1));
+    }
+    table(bench, "Installers", rows);
 }
 
 pub fn formats(bench: &Bench) {

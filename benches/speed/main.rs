@@ -9,6 +9,7 @@ mod support;
 mod charts;
 mod delay;
 mod growth;
+mod helm;
 mod interfaces;
 mod measure;
 mod namespaces;
@@ -27,6 +28,17 @@ struct Bench {
 }
 
 impl Bench {
+    fn on(cluster: Cluster) -> Self {
+        let built = env!("CARGO_BIN_EXE_rbac-preflight").into();
+        let binary = std::env::var_os("RBAC_PREFLIGHT_BENCH_BINARY").unwrap_or(built);
+        Self {
+            delay: Delay::start(&cluster.server),
+            cluster,
+            binary: std::path::absolute(binary).unwrap(),
+            has_corpus: std::env::var_os("RBAC_PREFLIGHT_CORPUS").is_some(),
+        }
+    }
+
     /// The program under test with these arguments, split at white space.
     fn preflight(&self, words: &str) -> Vec<String> {
         command_line(self.binary.clone(), words)
@@ -60,20 +72,20 @@ fn command_line(program: PathBuf, words: &str) -> Vec<String> {
         .collect()
 }
 
-fn main() {
-    let built = env!("CARGO_BIN_EXE_rbac-preflight").into();
-    let binary =
-        std::path::absolute(std::env::var_os("RBAC_PREFLIGHT_BENCH_BINARY").unwrap_or(built))
-            .unwrap();
-    let cluster = Cluster::private().without_audit().start();
-    let delay = Delay::start(&cluster.server);
-    let bench = Bench {
-        cluster,
-        delay,
-        binary,
-        has_corpus: std::env::var_os("RBAC_PREFLIGHT_CORPUS").is_some(),
-    };
+/// Most managed clusters have one.
+fn behind_a_webhook_authorizer() {
+    const TITLE: &str = "Behind a webhook authorizer";
+    if charts::COMPARED
+        .iter()
+        .any(|chart| table::Table::new(TITLE).wants(chart))
+    {
+        let cluster = support::webhook::behind_it(Cluster::private().without_audit());
+        charts::beside_kubectl(&Bench::on(cluster), TITLE);
+    }
+}
 
+fn main() {
+    let bench = Bench::on(Cluster::private().without_audit().start());
     println!(
         "Times are medians, in ms, of the whole process. Requests and peak memory are those of a first run."
     );
@@ -81,11 +93,14 @@ fn main() {
         "Round trips are the time that the 50 ms path adds, divided by 50 ms; those that parsing hides are free."
     );
     if bench.has_corpus {
-        charts::beside_kubectl(&bench);
+        charts::beside_kubectl(&bench, "Beside kubectl's server-side dry run");
+        behind_a_webhook_authorizer();
         charts::whole_corpus(&bench);
+        interfaces::installers(&bench);
     } else {
         println!("\nRBAC_PREFLIGHT_CORPUS is not set, so real charts and bundles are left out.");
     }
+    helm::beside_its_dry_run(&bench);
     interfaces::templates(&bench);
     interfaces::commands(&bench);
     interfaces::formats(&bench);

@@ -25,6 +25,7 @@ pub mod oversized;
 pub mod proxy;
 mod rbac;
 mod report;
+pub mod webhook;
 
 use std::time::{Duration, Instant};
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{ACCESS_REVIEWS, webhook};
 use crate::support::oversized::names;
 use crate::support::proxy::{Action, Proxy};
+use crate::support::webhook::{DENIED, GRANTED};
 use crate::support::{Cluster, Cmd, file, preflight};
 
 const VERBS: &[&str] = &["get", "list", "create", "patch", "delete", "*"];
@@ -113,7 +114,7 @@ fn agree(seeds: Range<u64>) {
 fn agree_behind_a_webhook(seeds: Range<u64>) {
     let cluster = webhook::cluster();
     let mut namespaces = namespaces(cluster);
-    namespaces.extend([webhook::DENIED.into(), webhook::GRANTED.into()]);
+    namespaces.extend([DENIED.into(), GRANTED.into()]);
     for seed in seeds {
         compare(cluster, &namespaces, seed);
     }
