@@ -12,7 +12,8 @@ use regex::{Captures, Regex};
 use super::error::invalid;
 use super::size;
 
-const CHECK: &str = "assigned";
+/// A variable of the same name would hide it.
+const CHECK: &str = "__assigned";
 /// Counting is much quicker than a step of the engine.
 const NODES_PER_STEP: u64 = 16;
 
@@ -95,19 +96,29 @@ mod tests {
         for (text, checked) in [
             (
                 "{%- set m.a = '%}' -%}",
-                "{%- set m.a = '%}' %}{% if assigned([m.a]) %}{% endif -%}",
+                "{%- set m.a = '%}' %}{% if __assigned([m.a]) %}{% endif -%}",
             ),
             (
                 "{% set x, m.offset,\nn.b = y %}",
-                "{% set x, m.offset,\nn.b = y %}{% if assigned([m.offset, n.b]) %}{% endif %}",
+                "{% set x, m.offset,\nn.b = y %}{% if __assigned([m.offset, n.b]) %}{% endif %}",
             ),
             (
                 "{% set m.a | f(b=1) %}{% set c %}{% endset %}{% endset %}",
-                "{% set m.a | f(b=1) %}{% set c %}{% endset %}{% endset %}{% if assigned([m.a]) %}{% endif %}",
+                "{% set m.a | f(b=1) %}{% set c %}{% endset %}{% endset %}{% if __assigned([m.a]) %}{% endif %}",
             ),
         ] {
             assert_eq!(with_checks(text), checked);
         }
+    }
+
+    #[test]
+    fn a_variable_named_assigned_does_not_hide_the_check() {
+        let mut environment = Environment::new();
+        add_to(&mut environment);
+        let text =
+            "{% set assigned = 2 %}{% set m = mutable(a=1) %}{% set m.a = assigned %}{{ m.a }}";
+        let printed = environment.render_named_str("t", &with_checks(text), Value::from(()));
+        assert_eq!(printed.unwrap(), "2");
     }
 
     #[test]
