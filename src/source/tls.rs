@@ -24,19 +24,19 @@ use tower::BoxError;
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot use the certificate authority")]
-    LoadAuthority(#[source] BoxError),
+    Authority(#[source] BoxError),
     #[error("cannot use the kubeconfig's client certificate")]
-    LoadCertificate(#[source] BoxError),
+    Certificate(#[source] BoxError),
     /// It holds no cause, because a parser's error may quote the key.
     #[error(
         "the kubeconfig's client key is missing, or is no unencrypted RSA, ECDSA or Ed25519 key in PEM"
     )]
-    LoadKey,
+    Key,
 }
 
 pub fn settings(config: &Config) -> Result<ClientConfig, TlsError> {
     let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier = Verifier::new(config, &provider).map_err(TlsError::LoadAuthority)?;
+    let verifier = Verifier::new(config, &provider).map_err(TlsError::Authority)?;
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .expect("the provider has rustls's default versions")
@@ -62,19 +62,19 @@ fn client_certificate(
     };
     let chain = pem
         .and_then(|pem| certificates(&pem))
-        .map_err(TlsError::LoadCertificate)?;
+        .map_err(TlsError::Certificate)?;
 
     let key_data = user
         .client_key_data
         .as_ref()
         .map(ExposeSecret::expose_secret);
-    let pem = data_or_file(key_data, user.client_key.as_deref()).ok_or(TlsError::LoadKey)?;
-    let pem = pem.map_err(TlsError::LoadCertificate)?;
-    let key = PrivateKeyDer::from_pem_slice(&pem).map_err(|_| TlsError::LoadKey)?;
+    let pem = data_or_file(key_data, user.client_key.as_deref()).ok_or(TlsError::Key)?;
+    let pem = pem.map_err(TlsError::Certificate)?;
+    let key = PrivateKeyDer::from_pem_slice(&pem).map_err(|_| TlsError::Key)?;
     let key = provider
         .key_provider
         .load_private_key(key)
-        .map_err(|_| TlsError::LoadKey)?;
+        .map_err(|_| TlsError::Key)?;
     Ok(Some(CertifiedKey::new(chain, key)))
 }
 
