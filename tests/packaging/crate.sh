@@ -4,6 +4,8 @@
 source "$(dirname "$0")/../shell/lib.sh"
 
 TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+# As in .cargo/config.toml, which does not apply outside the checkout. Without it the TLS library is built twice more.
+export AWS_LC_SYS_NO_JITTER_ENTROPY=1
 
 # Shares the checkout's compiled dependencies. The override gives the program itself another fingerprint, so that it
 # is really compiled from the sources under test.

@@ -18,7 +18,7 @@ helm_the_plugin_checks_a_command_and_its_fix_lets_it_through() {
 
   exits 1 helm preflight "${command[@]}"
   says bob
-  says configmaps
+  says ConfigMap/small
   says "$NS-other"
   exits 1 bash -c 'RBAC_PREFLIGHT_OUTPUT=fix helm preflight "$@" >fix.yaml' bash "${command[@]}"
   kubectl apply -f fix.yaml
@@ -52,6 +52,8 @@ helm_the_plugins_archive_installs_unpacked_and_as_it_is() {
   exits 0 helm plugin uninstall preflight
   rm -r helm-preflight
 
+  # Helm unpacks a download in its cache, which here would be among the plugins.
+  export HELM_CACHE_HOME=$SCRATCH/downloads
   local serve='import http.server as web
 web.SimpleHTTPRequestHandler.extensions_map[".tgz"] = "application/gzip"
 server = web.HTTPServer(("127.0.0.1", 0), web.SimpleHTTPRequestHandler)
@@ -89,7 +91,7 @@ test_kubectl_runs_it_as_a_plugin() {
   recipe install.md 'kubectl plugin'
   kubectl create configmap small --dry-run=client -o yaml >small.yaml
   exits 1 kubectl rbac-preflight check --manifests small.yaml --as bob
-  says configmaps
+  says ConfigMap/small
   exits 0 kubectl rbac-preflight check --manifests small.yaml
 }
 
