@@ -66,10 +66,16 @@ pub fn with_size(bench: &Bench) {
             });
         }
     }
-    for count in [200, 2000] {
-        table.row(&format!("kiali refused in {count} namespaces"), || {
-            let values = file(oversized::kiali_in(count));
-            measure(format!("--template kiali -f {}", values.path().display()))
-        });
+    for (count, format) in [(200, "text"), (2000, "text"), (2000, "junit")] {
+        table.row(
+            &format!("kiali refused in {count} namespaces, as {format}"),
+            || {
+                let values = file(oversized::kiali_in(count));
+                measure(format!(
+                    "-o {format} --template kiali -f {}",
+                    values.path().display()
+                ))
+            },
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::answer::Unmet;
 use super::judge::Gap;
 use crate::model::{
-    Access, Cause, Code, Finding, Identity, Permission, Scope, Severity, Stakes, Text, Who,
+    Access, Cause, Code, Finding, Identity, Permission, Scope, Severity, Stakes, Text, Who, Wording,
 };
 
 type Asked = (Option<Permission>, Arc<Cause>);
@@ -17,6 +17,8 @@ pub struct Collector<'a> {
     gaps: Vec<Finding>,
     /// Where each is in that list. Many small tables take a third of the memory of one.
     places: HashMap<(Who, Scope), HashMap<Arc<Access>, usize>>,
+    /// Such as `ci cannot`.
+    leads: HashMap<Who, Arc<str>>,
     /// By code and message.
     others: BTreeMap<(Text, String), Finding>,
     /// One cause of failure is one finding, however many reviews it hit.
@@ -24,18 +26,20 @@ pub struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(identity: &'a Identity) -> Self {
+    /// With room for this many gaps, since a growing list would leave its old copies behind.
+    pub fn new(identity: &'a Identity, gaps: usize) -> Self {
         Self {
             identity,
-            gaps: Vec::new(),
+            gaps: Vec::with_capacity(gaps),
             places: HashMap::new(),
+            leads: HashMap::new(),
             others: BTreeMap::new(),
             failed: BTreeMap::new(),
         }
     }
 
     pub fn add(&mut self, finding: Finding) {
-        let key = (finding.code.clone(), finding.message.clone());
+        let key = (finding.code.clone(), finding.message().into_owned());
         match self.others.get_mut(&key) {
             Some(known) => merge(known, finding),
             None => _ = self.others.insert(key, finding),
@@ -54,13 +58,17 @@ impl<'a> Collector<'a> {
                 } else {
                     Severity::Error
                 };
-                let message = match &gap.permission {
-                    Some(permission) => format!("{who} cannot {permission}"),
-                    None => format!("{who} is refused"),
+                let wording = if gap.permission.is_some() {
+                    let lead = self.leads.entry(cause.who.clone());
+                    let lead = lead.or_insert_with(|| format!("{who} cannot").into());
+                    Wording::BeforePermission(lead.clone())
+                } else {
+                    Wording::Whole(format!("{who} is refused"))
                 };
                 Finding {
                     hint,
-                    ..Finding::new(severity, Code::MissingPermission, message)
+                    wording,
+                    ..Finding::new(severity, Code::MissingPermission, "")
                 }
             }
             (Unmet::Failed(why), Stakes::Required | Stakes::Expected | Stakes::Vital) => {
@@ -89,11 +97,7 @@ impl<'a> Collector<'a> {
         let place = *places.entry(access).or_insert(self.gaps.len());
         match self.gaps.get_mut(place) {
             Some(known) => merge(known, finding),
-            None => self.gaps.push(Finding {
-                // A copy has no spare room.
-                message: finding.message.as_str().into(),
-                ..finding
-            }),
+            None => self.gaps.push(finding),
         }
     }
 

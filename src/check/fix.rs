@@ -1,6 +1,7 @@
 //! The least set of permissions that closes every gap.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::judge::Choice;
 use crate::facts::Facts;
@@ -20,7 +21,7 @@ pub struct Fix {
 }
 
 impl Fix {
-    pub(super) fn new(choices: Vec<(Who, Choice)>, plan: &Plan) -> Self {
+    pub(super) fn new(mut choices: Vec<(Who, Choice)>, plan: &Plan) -> Self {
         let mut fix = Self {
             labels: plan.fix_labels.clone(),
             missing_namespaces: plan.absent_namespaces.keys().cloned().collect(),
@@ -28,10 +29,8 @@ impl Fix {
         };
         let mut by_user: BTreeMap<Who, Grants> = BTreeMap::new();
         // What is granted in any case may settle a choice, so choices come last.
-        let (forced, open): (Vec<_>, Vec<_>) = choices
-            .into_iter()
-            .partition(|(_, choice)| choice.len() == 1);
-        for (who, choice) in forced.into_iter().chain(open) {
+        choices.sort_by_key(|(_, choice)| choice.len() > 1);
+        for (who, choice) in choices {
             let grants = by_user.entry(who).or_default();
             if choice
                 .iter()
@@ -47,11 +46,7 @@ impl Fix {
             }
         }
         for (who, grants) in by_user {
-            let widest = grants
-                .all
-                .iter()
-                .filter(|permission| !grants.has_wider(permission));
-            fix.grants.insert(who, widest.cloned().collect());
+            fix.grants.insert(who, grants.into_widest());
         }
         fix
     }
@@ -121,18 +116,31 @@ impl Fix {
 #[derive(Default)]
 struct Grants {
     all: HashSet<Permission>,
-    wildcards: HashMap<Scope, Vec<(Permission, Rule)>>,
+    wildcards: HashMap<Scope, Vec<Permission>>,
+    /// Each wildcard as a rule. The same one may be granted in thousands of namespaces.
+    rules: HashMap<Arc<Access>, Rule>,
 }
 
 impl Grants {
     fn add(&mut self, permission: Permission) {
         if self.all.insert(permission.clone()) && permission.has_wildcard() {
-            let rule = rules::fold([&*permission.access]).remove(0);
+            self.rules
+                .entry(permission.access.clone())
+                .or_insert_with(|| rules::fold([&*permission.access]).remove(0));
             self.wildcards
                 .entry(permission.scope.clone())
                 .or_default()
-                .push((permission, rule));
+                .push(permission);
         }
+    }
+
+    fn into_widest(self) -> BTreeSet<Permission> {
+        let mut widest = Vec::with_capacity(self.all.len());
+        widest.extend(self.all.iter().filter(|own| !self.has_wider(own)).cloned());
+        // There may be hundreds of thousands, so the tables go first, and the sort takes no second list.
+        drop(self);
+        widest.sort_unstable();
+        widest.into_iter().collect()
     }
 
     fn covers(&self, permission: &Permission) -> bool {
@@ -158,7 +166,8 @@ impl Grants {
         plain
             .iter()
             .any(|wider| wider != permission && self.all.contains(wider))
-            || wildcards.any(|(wider, rule)| {
+            || wildcards.any(|wider| {
+                let rule = &self.rules[&wider.access];
                 wider != permission && rules::covers(rule, permission, Test::Escalation)
             })
     }

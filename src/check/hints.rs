@@ -1,9 +1,10 @@
 //! Names the binding that nearly grants a refused permission, and what is wrong with it. A read that is refused or
 //! fails here only costs a hint.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::scenario::Shortfall;
 use crate::facts::Facts;
 use crate::model::{
     Access, Binding, Code, Finding, Identity, Key, Object, Permission, RBAC_GROUP, Read, Reader,
@@ -34,6 +35,19 @@ pub struct Hints<'a> {
 }
 
 impl Hints<'_> {
+    /// Asks for the live bindings as soon as there is a refusal, so that the findings are not made twice.
+    pub fn ask_ahead<'a>(&self, shortfalls: impl Iterator<Item = &'a Shortfall<'a>>) {
+        let refused = shortfalls.filter(|shortfall| shortfall.outcome.is_refused());
+        let causes = refused.map(|shortfall| &shortfall.need.cause);
+        let whose: HashSet<&Who> = causes
+            .filter(|cause| cause.step == Step::Other)
+            .map(|cause| &cause.who)
+            .collect();
+        for who in whose {
+            self.live_nearby(&self.facts.identity_of(who));
+        }
+    }
+
     pub fn add_to(&self, findings: &mut [Finding]) {
         let mut live: HashMap<Who, Rbac> = HashMap::new();
         let mut known: HashMap<(Who, Arc<Access>), Option<NearMiss>> = HashMap::new();

@@ -95,6 +95,14 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
         .iter()
         .map(|scenario| Judged::new(scenario, facts, pending))
         .collect();
+    let hints = Hints {
+        facts: &facts.for_hints(),
+        pending: &pending_objects,
+        scope: Scope::of(&inputs.namespace),
+        // What is pending replaces what is live, so then the live bindings are beside the point.
+        searches_live: inputs.template.is_some() && pending_objects.is_empty(),
+    };
+    hints.ask_ahead(judged.iter().flat_map(|judged| &judged.shortfalls));
     if facts.is_waiting() {
         return None;
     }
@@ -102,13 +110,6 @@ pub fn check(inputs: &Inputs, plan: &Plan, facts: &Facts) -> Option<Results> {
         namespace: inputs.namespace.clone(),
         command: command(inputs),
         ..gather(plan, facts, judged)
-    };
-    let hints = Hints {
-        facts: &facts.for_hints(),
-        pending: &pending_objects,
-        scope: Scope::of(&inputs.namespace),
-        // What is pending replaces what is live, so then the live bindings are beside the point.
-        searches_live: inputs.template.is_some() && pending_objects.is_empty(),
     };
     hints.add_to(&mut results.findings);
     (!facts.is_waiting()).then_some(results)
@@ -127,7 +128,9 @@ fn gather(plan: &Plan, facts: &Facts, mut judged: Vec<Judged<'_>>) -> Results {
     // These come first, so that their tables are gone before the findings are made.
     let (checked, accounts) = count_permissions(plan);
     let fix = Fix::new(take_choices(plan, &mut judged), plan);
-    let mut collector = Collector::new(&facts.identity);
+    let shortfalls = judged.iter().flat_map(|judged| &judged.shortfalls);
+    let gaps: usize = shortfalls.map(|short| short.outcome.gaps.len()).sum();
+    let mut collector = Collector::new(&facts.identity, gaps.min(checked));
     let mut foreseen: BTreeMap<&str, BTreeSet<Permission>> = BTreeMap::new();
     let mut not_inferred = BTreeSet::new();
     for (scenario, judged) in plan.scenarios.iter().zip(judged) {

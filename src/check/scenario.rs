@@ -124,7 +124,7 @@ impl<'a> Judged<'a> {
         }
         let mut warning = inference.warning.clone();
         if inference.lists_refusals {
-            warning.message += &describe(outcomes.iter().flat_map(Outcome::refusals));
+            warning.add_to_message(&describe(outcomes.iter().flat_map(Outcome::refusals)));
         }
         self.warnings.push(warning);
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::signals::ProcessGroup;
+use super::leftovers::ProcessGroup;
 use crate::limits;
 
 /// What a program wrote to standard error before it failed. It may quote any value, so it cannot be displayed.

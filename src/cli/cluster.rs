@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tokio::sync::SetOnce;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::args::Common;
 use super::progress::Bar;
@@ -13,7 +13,8 @@ use super::stop::Stop;
 use crate::facts::Facts;
 use crate::model::{Identity, Text};
 use crate::source::{
-    Client, ConfigError, Connection, DEFAULT_TIMEOUT, Impersonation, Overrides, Server, Source,
+    Client, ConfigError, Connection, DEFAULT_TIMEOUT, Failure, Impersonation, Overrides, Server,
+    Source,
 };
 
 #[derive(Clone, Copy)]
@@ -125,8 +126,10 @@ impl Cluster {
     ) -> Result<(Source, Arc<Facts>), Stop> {
         let source = match self.target? {
             Target::Server(connection) => {
-                let mut server =
-                    Server::new(Client::connect(*connection, self.clock.deadline).await?);
+                let deadline = self.clock.deadline;
+                let late = "the run did not get its credentials before the timeout";
+                let client = timeout_at(deadline, Client::connect(*connection, deadline)).await;
+                let mut server = Server::new(client.map_err(|_| Failure::new(late))??);
                 server.review_each = self.review_each;
                 server.progress = Box::new(Bar::new());
                 Source::of_server(server)

@@ -13,14 +13,15 @@ mod helm;
 mod idle_flags;
 mod init;
 mod kubectl;
+mod leftovers;
 mod load;
 mod output;
 mod pflag;
 mod progress;
 mod session;
-mod signals;
 mod stale_reports;
 mod stop;
+mod system;
 mod values_from;
 mod watchdog;
 
@@ -96,7 +97,7 @@ fn exit_code(verdict: Verdict) -> i32 {
 }
 
 fn start(cli: &Cli, words: &[OsString]) -> Result<i32> {
-    signals::install()?;
+    system::exit_on_signal(leftovers::clean_up)?;
     if cli.common.debug {
         log_to_stderr();
     }

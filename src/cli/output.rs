@@ -57,8 +57,9 @@ pub fn publish(report: &Report, destinations: &[Destination], common: &Common) -
     }
     for Destination { format, file } in destinations {
         if file.is_none() {
-            let colour =
-                anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+            // On Windows this also switches the console's escape codes on.
+            let stream = anstream::AutoStream::auto(io::stdout());
+            let colour = stream.current_choice() == anstream::ColorChoice::AlwaysAnsi;
             to_stdout(|out| report.write(*format, colour, out))?;
             if !format.shows_notes() {
                 print_notes(&report.results.notes);
@@ -103,7 +104,7 @@ pub fn print_finding(finding: &Finding) {
     _ = writeln!(
         io::stderr(),
         "{severity}[{code}]: {}",
-        printable(&finding.message)
+        printable(&finding.message())
     );
 }
 

@@ -23,7 +23,7 @@ use crate::library::account_check::AccountCheck;
 use crate::library::solve;
 use crate::model::{Code, Finding, Identity};
 use crate::report::{Format, Report};
-use crate::source::{Failure, Source};
+use crate::source::Source;
 
 /// What the inputs are gathered from.
 #[derive(Clone, Copy)]
@@ -119,8 +119,8 @@ pub async fn check(cli: &Cli, subject: Subject<'_>, words: &[OsString]) -> Resul
             std::mem::forget((inputs, facts));
             outcome
         }
-        Err(Stop::Unreachable(failure)) => {
-            crate::conclude(solve::unreachable(named_identity(common), failure), &policy)
+        Err(Stop::Unknown(finding)) => {
+            crate::conclude(solve::unjudged(named_identity(common), *finding), &policy)
         }
         Err(Stop::BadInput(error)) => return Err(error),
     };
@@ -148,7 +148,7 @@ pub async fn render(cli: &Cli, args: &InputArgs) -> Result<i32> {
             None => return print_rendered(gathered).await,
             Some(mismatch) => mismatch,
         },
-        Err(Stop::Unreachable(Failure(cause))) => Finding::unknown(Code::ClusterUnreachable, cause),
+        Err(Stop::Unknown(finding)) => *finding,
         Err(Stop::BadInput(error)) => return Err(error),
     };
     watchdog::claim_the_result();
@@ -220,10 +220,10 @@ async fn gather(
             Subject::Kubectl(arguments) => gather_kubectl(cli, arguments, clock, policy).await,
         }
     };
-    let late = "the run did not get its input, its credentials or Helm's output before the timeout";
+    let late = "the run did not get its input or Helm's output before the timeout";
     tokio::time::timeout_at(clock.last_moment(), gathering)
         .await
-        .map_err(|_| Failure::new(late))?
+        .map_err(|_| Stop::Unknown(Box::new(Finding::unknown(Code::TimedOut, late))))?
 }
 
 async fn gather_files(

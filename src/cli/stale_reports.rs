@@ -9,6 +9,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::args::Cli;
+use crate::source::kube_folder;
 
 const OUTPUT_VARIABLE: &str = "RBAC_PREFLIGHT_OUTPUT";
 /// How reports begin, in the formats that no input resembles.
@@ -71,13 +72,14 @@ fn possible_inputs(mut words: Vec<String>) -> Vec<PathBuf> {
         }
     }
     let mut paths = vec![PathBuf::from("/dev/stdin")];
-    paths.extend(env::home_dir().map(|home| home.join(".kube/config")));
+    paths.extend(kube_folder().map(|folder| folder.join("config")));
     for word in &words {
         paths.push(word.into());
         let attached = ["-f", "-Rf", "-k"].map(|flag| word.strip_prefix(flag));
         paths.extend(attached.into_iter().flatten().map(PathBuf::from));
         paths.extend(word.split_once('=').map(|(_, value)| PathBuf::from(value)));
         paths.extend(word.split(['=', ',', ':']).map(PathBuf::from));
+        paths.extend(env::split_paths(word));
     }
     // The root is a value such as `--set path=/`, and no input.
     paths.retain(|path| path.parent().is_some());

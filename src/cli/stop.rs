@@ -1,13 +1,15 @@
 //! Why a run ends before its check.
 
+use crate::library::solve;
+use crate::model::Finding;
 use crate::source::{ConfigError, Failure, LoginError};
 
 #[derive(Debug)]
 pub enum Stop {
     /// Exit 2.
     BadInput(anyhow::Error),
-    /// The cluster gave no answer, so the verdict is unknown.
-    Unreachable(Failure),
+    /// The verdict is unknown, and this says why.
+    Unknown(Box<Finding>),
 }
 
 impl From<anyhow::Error> for Stop {
@@ -18,7 +20,7 @@ impl From<anyhow::Error> for Stop {
 
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
-        Self::Unreachable(failure)
+        Self::Unknown(Box::new(solve::unreachable(failure)))
     }
 }
 
@@ -31,7 +33,7 @@ impl From<ConfigError> for Stop {
 impl From<LoginError> for Stop {
     fn from(error: LoginError) -> Self {
         match error {
-            LoginError::PluginFailed(failure) => Self::Unreachable(failure),
+            LoginError::PluginFailed(failure) => failure.into(),
             other => Self::BadInput(other.into()),
         }
     }

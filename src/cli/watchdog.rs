@@ -9,7 +9,7 @@ use std::thread::{self, ThreadId};
 use std::{io, process};
 
 use super::cluster::Clock;
-use super::{exit_code, output, signals};
+use super::{exit_code, leftovers, output};
 use crate::model::{Code, Finding, Verdict};
 
 /// `report` prints the finding, and gives the exit code.
@@ -17,7 +17,7 @@ pub fn start(clock: Clock, report: impl FnOnce(Finding) -> i32 + Send + 'static)
     thread::Builder::new().spawn(move || {
         thread::sleep(clock.longest_run);
         claim_the_result();
-        let _nothing_more_starts = signals::clean_up();
+        let _nothing_more_starts = leftovers::clean_up();
         let message = "the run was still reading or computing at the timeout";
         let finding = Finding::unknown(Code::TimedOut, message).with_hint("raise --timeout");
         process::exit(report(finding));

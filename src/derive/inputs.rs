@@ -55,6 +55,8 @@ pub struct Inputs {
 pub struct Switch {
     /// Such as `rbac.create is false`.
     pub reason: Text,
+    /// The keys that lead to each of its values.
+    pub paths: Vec<Vec<String>>,
     /// Every role and binding that the chart renders with the switch at its default.
     pub objects: Vec<Arc<Object>>,
     /// It adds to a smaller switch through a value that alone does nothing, and may mean "I do not use that part".

@@ -175,7 +175,7 @@ fn merge(results: &mut Results, mut other: Results, who: &Who) {
 
 /// Each finding stays once. Of two about one thing, that which weighs more stands, with its causes first.
 fn merge_findings(findings: &mut Vec<Finding>, others: Vec<Finding>) {
-    let subject = |finding: &Finding| (finding.code.clone(), finding.message.clone());
+    let subject = |finding: &Finding| (finding.code.clone(), finding.message().into_owned());
     let places: HashMap<_, usize> = findings.iter().map(subject).zip(0..).collect();
     for mut other in others {
         let Some(place) = places.get(&subject(&other)) else {

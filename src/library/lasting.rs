@@ -39,7 +39,7 @@ pub async fn add_to(
     failures.sort();
     for cause in failures {
         let mut findings = results.findings.iter();
-        if !findings.any(|finding| finding.message == cause) {
+        if !findings.any(|finding| finding.message() == cause.as_str()) {
             add_finding(results, Finding::unknown(Code::ReadFailed, cause));
         }
     }

@@ -115,7 +115,7 @@ impl Finding {
         Self {
             severity: finding.severity,
             code: finding.code.to_string(),
-            message: finding.message.clone(),
+            message: finding.message().into_owned(),
             because: crate::report::causes(finding),
             permission: finding.permission.as_ref().map(review_spec),
             identity: finding.who().username().map(Text::to_string),

@@ -23,7 +23,7 @@ pub async fn results(
 ) -> Result<Results, Error> {
     let facts = match source.open(&inputs.namespace).await {
         Ok(facts) => facts,
-        Err(failure) => return Ok(unreachable(source.named_identity(), failure)),
+        Err(failure) => return Ok(unjudged(source.named_identity(), unreachable(failure))),
     };
     let mut results = results_from(&facts, inputs, accounts, source, policy).await?;
     if policy.prints_lasting_grant && !results.is_unjudged {
@@ -83,8 +83,8 @@ pub fn note_first_questions(inputs: &Inputs, facts: &Arc<Facts>, policy: &Policy
     }
 }
 
-pub fn unreachable(identity: Identity, Failure(cause): Failure) -> Results {
-    unjudged(identity, Finding::unknown(Code::ClusterUnreachable, cause))
+pub fn unreachable(Failure(cause): Failure) -> Finding {
+    Finding::unknown(Code::ClusterUnreachable, cause)
 }
 
 pub fn unjudged(identity: Identity, finding: Finding) -> Results {

@@ -31,7 +31,7 @@ pub enum Alias {
     Category,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Catalog {
     groups: BTreeMap<Text, Vec<Arc<Api>>>,
     /// Group and version of aggregated APIs that are registered but do not answer.
@@ -73,6 +73,10 @@ impl Catalog {
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Api>> {
         self.groups.values().flatten()
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &Text> {
+        self.groups.keys()
     }
 
     /// The group's resources, preferred version first.

@@ -1,5 +1,6 @@
 //! What a run found.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -112,10 +113,17 @@ codes! {
 }
 
 #[derive(Clone, Debug)]
+pub enum Wording {
+    Whole(String),
+    /// The words before the finding's permission. Hundreds of thousands of gaps may share them.
+    BeforePermission(Arc<str>),
+}
+
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub severity: Severity,
     pub code: Text,
-    pub message: String,
+    pub wording: Wording,
     pub permission: Option<Permission>,
     pub causes: Vec<Arc<Cause>>,
     /// What is known about this finding in particular; a cause may carry a general hint too.
@@ -125,11 +133,10 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
-        let (code, message) = (code.name().into(), message.into());
         Self {
             severity,
-            code,
-            message,
+            code: code.name().into(),
+            wording: Wording::Whole(message.into()),
             permission: None,
             causes: Vec::new(),
             hint: None,
@@ -176,6 +183,20 @@ impl Finding {
             hint: Some(hint.into()),
             ..self
         }
+    }
+
+    pub fn message(&self) -> Cow<'_, str> {
+        match (&self.wording, &self.permission) {
+            (Wording::Whole(message), _) => message.into(),
+            (Wording::BeforePermission(lead), Some(permission)) => {
+                format!("{lead} {permission}").into()
+            }
+            (Wording::BeforePermission(lead), None) => Cow::Borrowed(lead),
+        }
+    }
+
+    pub fn add_to_message(&mut self, ending: &str) {
+        self.wording = Wording::Whole(format!("{}{ending}", self.message()));
     }
 
     pub fn is(&self, code: Code) -> bool {

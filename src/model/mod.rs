@@ -15,7 +15,7 @@ mod scope;
 
 pub use alternative::Alternative;
 pub use catalog::{Alias, Api, Catalog};
-pub use finding::{Code, Finding, Severity, Verdict};
+pub use finding::{Code, Finding, Severity, Verdict, Wording};
 pub use identity::{Identity, Who};
 pub use need::{
     AbsentNamespace, Account, Awaited, Cause, Change, Inference, Launch, Need, Plan, Requirement,
@@ -33,6 +33,11 @@ pub use scope::Scope;
 
 /// A string that is cheap to clone.
 pub type Text = smol_str::SmolStr;
+
+/// For a pattern that this program has written.
+pub fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("the pattern is valid")
+}
 
 /// The first few items, and how many more there are.
 pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, limit: usize) -> String {

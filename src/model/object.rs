@@ -359,7 +359,7 @@ fn role(value: &Value) -> Result<Role> {
 
 fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
     let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
-    let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
+    let texts = |list: &Value| lenient::items(list).iter().map(text).collect();
     let api = |version: &Value| Api {
         group: text(&spec["group"]),
         version: text(&version["name"]),
@@ -376,8 +376,8 @@ fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
         categories: texts(&spec["names"]["categories"]),
         lacks_delete: false,
     };
-    let versions = spec["versions"].as_array().into_iter().flatten();
-    versions
+    lenient::items(&spec["versions"])
+        .iter()
         .filter(|version| version["served"] != false)
         .map(api)
         .map(Arc::new)

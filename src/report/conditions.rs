@@ -92,7 +92,7 @@ fn of_feature(name: &Text, report: &Report) -> Condition {
     };
     let lines: Vec<String> = findings
         .iter()
-        .map(|finding| printable(&finding.message).into_owned())
+        .map(|finding| printable(&finding.message()).into_owned())
         .collect();
     Condition::new(
         format!("Feature{}", camel_case(name)),

@@ -60,8 +60,8 @@ impl<'a> Gap<'a> {
     }
 }
 
-/// The gaps by access and scope. Names would keep like permissions apart, so the accesses have none.
-type Index<'a> = HashMap<Access, BTreeMap<&'a Scope, Vec<&'a Gap<'a>>>>;
+/// The gaps by access, sorted by scope. Names would keep like permissions apart, so the accesses have none.
+type Index<'a> = HashMap<Access, Vec<&'a Gap<'a>>>;
 
 /// One line's worth of gaps.
 pub struct Fold<'a> {
@@ -121,18 +121,27 @@ fn index<'a>(gaps: &'a [Gap<'a>]) -> Index<'a> {
         index
             .entry(Access::clone(gap.permission).named(""))
             .or_default()
-            .entry(&gap.permission.scope)
-            .or_insert_with(|| Vec::with_capacity(1))
             .push(gap);
     }
+    for gaps in index.values_mut() {
+        gaps.sort_by_key(|gap| &gap.permission.scope);
+    }
     index
+}
+
+/// Those of one entry of the index that are in `scope`.
+fn in_scope<'a>(gaps: &'a [&'a Gap<'a>], scope: &Scope) -> &'a [&'a Gap<'a>] {
+    let start = gaps.partition_point(|gap| gap.permission.scope < *scope);
+    let end = gaps.partition_point(|gap| gap.permission.scope <= *scope);
+    &gaps[start..end]
 }
 
 /// The cluster-wide ones first.
 fn folds<'a>(index: &Index<'a>) -> Vec<Fold<'a>> {
     let mut by_scope: BTreeMap<&Scope, Vec<&Access>> = BTreeMap::new();
-    for (access, scopes) in index {
-        for scope in scopes.keys() {
+    for (access, gaps) in index {
+        for alike in gaps.chunk_by(|a, b| a.permission.scope == b.permission.scope) {
+            let scope = &alike[0].permission.scope;
             by_scope.entry(scope).or_default().push(access);
         }
     }
@@ -165,14 +174,10 @@ fn line(fold: &Fold<'_>, index: &Index<'_>, lead: &str, report: &Report) -> Line
     let mut names: BTreeSet<&Text> = BTreeSet::new();
     let mut causes: HashSet<&Cause> = HashSet::new();
     for access in rules::accesses(rule) {
-        let Some(by_scope) = index.get(&access) else {
+        let Some(gaps) = index.get(&access) else {
             continue;
         };
-        for gap in scopes
-            .iter()
-            .filter_map(|scope| by_scope.get(scope))
-            .flatten()
-        {
+        for gap in scopes.iter().flat_map(|scope| in_scope(gaps, scope)) {
             names.insert(&gap.permission.name);
             causes.insert(gap.cause);
         }

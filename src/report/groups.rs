@@ -116,7 +116,7 @@ fn topic<'a>(gap: &Gap<'a>, not_creatable: &BTreeSet<Target<'a>>, report: &Repor
 }
 
 fn lone(finding: &Finding, report: &Report) -> Group {
-    let mut group = Group::of_findings(finding, finding.message.clone());
+    let mut group = Group::of_findings(finding, finding.message().into_owned());
     // What a failed review was for says nothing about why it failed.
     if report.verbose || !finding.is(Code::ReviewFailed) {
         group.sources.extend(causes(finding));
@@ -130,7 +130,7 @@ fn alike(findings: &[&Finding]) -> Group {
     let mut group = Group::of_findings(first, format!("{} findings", findings.len()));
     for finding in findings {
         group.lines.push(Line {
-            parts: vec![finding.message.clone()],
+            parts: vec![finding.message().into_owned()],
             sources: causes(finding).into_iter().collect(),
         });
     }

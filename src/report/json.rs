@@ -1,5 +1,6 @@
 //! The report for programs.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -35,7 +36,7 @@ pub struct Document<'a> {
 struct Finding<'a> {
     severity: Severity,
     code: &'a str,
-    message: &'a str,
+    message: Cow<'a, str>,
     #[serde(flatten)]
     need: Need<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +91,7 @@ fn one_by_one<S: serde::Serializer>(
     out.collect_seq(findings.iter().map(|finding| Finding {
         severity: finding.severity,
         code: &finding.code,
-        message: &finding.message,
+        message: finding.message(),
         need: Need::new(finding),
         hint: finding.best_hint(),
         ignored: finding.ignored,

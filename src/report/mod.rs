@@ -151,7 +151,7 @@ pub fn causes(finding: &Finding) -> Vec<String> {
 
 /// The message, then each cause and the hint on a line of its own.
 fn in_full(finding: &Finding) -> String {
-    let mut text = printable(&finding.message).into_owned();
+    let mut text = printable(&finding.message()).into_owned();
     for cause in causes(finding) {
         text += &format!("\nbecause: {}", printable(&cause));
     }

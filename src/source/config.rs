@@ -201,7 +201,7 @@ fn kubeconfig_files(overrides: &Overrides) -> Result<Vec<PathBuf>, ConfigError> 
     }
     let list = env::var_os("KUBECONFIG").unwrap_or_default();
     if list.is_empty() {
-        let default = env::home_dir().map(|home| home.join(".kube/config"));
+        let default = kube_folder().map(|folder| folder.join("config"));
         return Ok(default.into_iter().filter(|file| file.exists()).collect());
     }
     let files: Vec<PathBuf> = env::split_paths(&list)
@@ -211,6 +211,19 @@ fn kubeconfig_files(overrides: &Overrides) -> Result<Vec<PathBuf>, ConfigError> 
         return Err(ConfigError::FindKubeconfig(list.display().to_string()));
     }
     Ok(files)
+}
+
+/// `~/.kube`. On Windows, kubectl first tries two other homes for a kubeconfig.
+pub fn kube_folder() -> Option<PathBuf> {
+    let variable = |name: &str| env::var(name).ok().filter(|_| cfg!(windows));
+    let on_home_drive = variable("HOMEDRIVE").zip(variable("HOMEPATH"));
+    let others = [
+        variable("HOME"),
+        on_home_drive.map(|(drive, path)| drive + &path),
+    ];
+    let mut others = others.into_iter().flatten().map(PathBuf::from);
+    let home = others.find(|home| home.join(".kube/config").exists());
+    Some(home.or_else(env::home_dir)?.join(".kube"))
 }
 
 fn from_pod(overrides: &Overrides) -> Result<Config, ConfigError> {

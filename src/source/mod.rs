@@ -27,7 +27,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 pub use client::Client;
-pub use config::{ConfigError, Connection, Impersonation, Overrides};
+pub use config::{ConfigError, Connection, Impersonation, Overrides, kube_folder};
 pub use credentials::LoginError;
 pub use progress::Progress;
 pub use reply::Failure;

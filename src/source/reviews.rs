@@ -8,8 +8,8 @@ use k8s_openapi::api::authorization::v1::{
     SelfSubjectAccessReviewSpec, SelfSubjectRulesReview, SelfSubjectRulesReviewSpec,
     SubjectAccessReviewStatus, SubjectRulesReviewStatus,
 };
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::client::{Asker, Client};
@@ -108,6 +108,12 @@ fn rules_review(status: SubjectRulesReviewStatus) -> RulesReview {
     }
 }
 
+#[derive(Deserialize)]
+struct Answered {
+    #[serde(default)]
+    status: Value,
+}
+
 /// The review's status, which must have the field `required`. k8s-openapi would read an empty status as a refusal.
 async fn status<R, S>(client: &Client, who: &Who, review: &R, required: &str) -> Read<S>
 where
@@ -132,12 +138,11 @@ where
     if reply.status == StatusCode::FORBIDDEN && *who != Who::Own {
         return Read::Forbidden;
     }
-    let answered: Value = match reply.json() {
+    let Answered { status } = match reply.json() {
         Ok(answered) => answered,
         Err(Failure(cause)) => return Read::Failed(cause),
     };
-    let status = &answered["status"];
-    match S::deserialize(status) {
+    match S::deserialize(&status) {
         Ok(typed) if status[required].is_boolean() => Read::Found(typed),
         _ => Read::Failed(format!("the server's {} has no status", R::kind(&())).into()),
     }

@@ -95,7 +95,7 @@ impl<'a> Gathering<'a> {
             .filter(loses_needs)
             .filter(|finding| finding.permission.is_none())
         {
-            self.omit(format!("some needs, since {}", finding.message));
+            self.omit(format!("some needs, since {}", finding.message()));
         }
     }
 

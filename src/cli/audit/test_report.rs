@@ -115,7 +115,7 @@ impl TestReport {
                 "  {}[{}]: {}{place}",
                 finding.severity.name(),
                 finding.code,
-                finding.message
+                finding.message()
             )
         });
         lines.extend(self.cut(blind_spots.collect()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -124,7 +124,7 @@ impl ChartText {
         };
         let entries = WalkDir::new(path).follow_links(true).into_iter();
         for entry in entries.filter_entry(|entry| !is_hidden(entry)).flatten() {
-            let name = entry.path().strip_prefix(path)?.to_string_lossy();
+            let name = name_in_chart(entry.path().strip_prefix(path)?);
             if entry.file_type().is_file() && is_wanted(&name) {
                 text.add(&name, &mut File::open(entry.path())?, 0)?;
             }
@@ -178,6 +178,11 @@ impl ChartText {
             .filter(move |(name, _)| part_of(name) == Some(part))
             .map(|(_, text)| text.as_str())
     }
+}
+
+/// Helm puts `/` between the steps on every system.
+pub fn name_in_chart(path: &Path) -> String {
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
 /// `templates` for both `templates/a.yaml` and `charts/sub/templates/a.yaml`.

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::chart::ChartText;
 use super::program::Complaint;
+use crate::model::pattern;
 
 pub const SEE_HELMS_WORDS: &str = "the details may quote a value, so to see them run the helm command itself with --dry-run=server";
 
@@ -101,10 +102,6 @@ fn class(error: &str) -> Option<&'static str> {
         .iter()
         .filter_map(|(words, class)| Some((error.find(words)?, *class)));
     found.min_by_key(|(at, _)| *at).map(|(_, class)| class)
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
 }
 
 /// The chart file and line with which the error begins.

@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 pub use command::Command;
 pub use program::Program;
+pub use render::parallel_renders;
 
 use super::args::OperatorArgs;
 use super::stop::Stop;

@@ -9,7 +9,8 @@ use anyhow::{Result, anyhow};
 use super::flags::{VARIABLES, Version};
 use crate::cli::child;
 pub use crate::cli::child::{Complaint, Printed};
-use crate::cli::signals::TempFolder;
+use crate::cli::leftovers::TempFolder;
+use crate::cli::system::{EMPTY_FILE, TEMP_VARIABLE};
 
 pub struct Program {
     path: OsString,
@@ -47,7 +48,7 @@ impl Program {
     pub fn folder(&self) -> Result<&TempFolder> {
         self.folder.as_ref().map_err(|error| {
             anyhow!(
-                "cannot make a temporary folder in {}: {}; set TMPDIR to a folder that can be written",
+                "cannot make a temporary folder in {}: {}; set {TEMP_VARIABLE} to a folder that can be written",
                 std::env::temp_dir().display(),
                 error.kind()
             )
@@ -76,14 +77,14 @@ impl Program {
             process.env_remove(variable);
         }
         process
-            .env("KUBECONFIG", "/dev/null")
+            .env("KUBECONFIG", EMPTY_FILE)
             .env("HELM_BURST_LIMIT", "10000")
             .env_remove("HELM_QPS")
             .env_remove("HELM_DEBUG");
         if let Ok(folder) = &self.folder {
             // What Helm or a post-renderer leaves when it is killed then goes with our folder.
             process
-                .env("TMPDIR", folder.path())
+                .env(TEMP_VARIABLE, folder.path())
                 .env("KUBECACHEDIR", folder.path());
         }
         process

@@ -19,7 +19,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::cli::signals::TempFolder;
+use crate::cli::leftovers::TempFolder;
 use crate::facts::Facts;
 use crate::model::{Catalog, Objects, Query, Read, Reader, Scope};
 use crate::source::Source;

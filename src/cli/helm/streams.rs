@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use same_file::Handle;
 
 use super::command::Command;
 use super::program::Program;
@@ -70,9 +70,11 @@ fn is_stream(path: &str) -> bool {
     let Ok(file) = fs::metadata(path) else {
         return false;
     };
-    let is_stdin = fs::metadata("/dev/stdin")
-        .is_ok_and(|stdin| (stdin.dev(), stdin.ino()) == (file.dev(), file.ino()));
-    !file.is_dir() && (!file.is_file() || is_stdin || Path::new(path).starts_with("/dev/fd"))
+    let is_stdin = || match (Handle::stdin(), Handle::from_path(path)) {
+        (Ok(stdin), Ok(named)) => stdin == named,
+        _ => false,
+    };
+    !file.is_dir() && (!file.is_file() || Path::new(path).starts_with("/dev/fd") || is_stdin())
 }
 
 async fn copy(path: String, program: &Program) -> Result<String> {

@@ -7,10 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::cli::helm::switches::working_copy::Template;
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
+use crate::model::pattern;
 
 /// A document's own kind, and not that of a reference in it.
 static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^"?kind"?:(.*)"#));

@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::files::{self, Definitions, pattern};
+use super::files::{self, Definitions};
 use crate::cli::helm::switches::working_copy::Template;
+use crate::model::pattern;
 
 static REFUSAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:\{\{-?|[(|=])\s*(?:required|fail)\b"#));

@@ -15,13 +15,11 @@ use serde_json::Value;
 use super::files;
 use super::trial::{Flips, Trial, Trials};
 use crate::cli::helm::chart::ChartText;
+use crate::cli::helm::parallel_renders;
 use crate::cli::helm::switches::comparison::Noise;
 use crate::cli::helm::switches::settings::Settings;
 use crate::cli::helm::switches::suspects;
-use crate::model::Object;
-
-/// Each Helm may take hundreds of megabytes.
-const PARALLEL_RENDERS: usize = 4;
+use crate::model::{Object, pattern};
 
 /// The value that has the RBAC on, by its dotted path.
 pub type Switches = BTreeMap<String, Value>;
@@ -82,7 +80,7 @@ pub async fn find(trials: &Trials<'_>, texts: &[String]) -> Result<(Found, Trial
 fn is_compared(path: &[String], texts: &[String]) -> bool {
     let end = regex::escape(&path[path.len().saturating_sub(2)..].join("."));
     let word = r#""[^"]+""#;
-    let comparison = files::pattern(&format!(
+    let comparison = pattern(&format!(
         r"\b(?:eq|ne)\s+(?:{word}\s+[^}}]*?\.{end}\b|[^}}]*?\.{end}\b[^}}\s]*\s+{word})|\bhas\s+\S*\.{end}\b"
     ));
     texts.iter().any(|text| comparison.is_match(text))
@@ -156,7 +154,6 @@ async fn flip_each(
     base: &Flips,
     values: Flips,
 ) -> Result<Vec<(Vec<String>, Value, Option<Trial>)>> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let flip = async |(path, value): (Vec<String>, Value)| {
         let mut flips = base.clone();
         let other = match value {
@@ -168,7 +165,7 @@ async fn flip_each(
     };
     stream::iter(values)
         .map(flip)
-        .buffered(cores.min(PARALLEL_RENDERS))
+        .buffered(parallel_renders())
         .try_collect()
         .await
 }

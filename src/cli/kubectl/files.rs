@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::flags::Flags;
-use crate::cli::child;
 use crate::cli::helm::streams::csv_fields;
+use crate::cli::{child, system};
 use crate::input::{folder, manifests};
 use crate::model::Object;
 
@@ -102,7 +102,7 @@ async fn kustomize(folder: &str) -> Result<Vec<Arc<Object>>> {
     // It gets no credentials, and `-k` does not heed a kuberc's defaults for `kubectl kustomize`.
     process
         .args(["kustomize", "--", folder])
-        .env("KUBECONFIG", "/dev/null")
+        .env("KUBECONFIG", system::EMPTY_FILE)
         .env("KUBERC", "off");
     let Ok(printed) = child::run(process, &[], "kubectl", "-k requires it on PATH").await? else {
         bail!(

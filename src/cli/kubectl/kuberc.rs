@@ -10,6 +10,7 @@ use super::flags::{self, Effect, Flags};
 use crate::cli::pflag::Spelling;
 use crate::input::{display_name, read_text, yaml};
 use crate::limits;
+use crate::source::kube_folder;
 
 /// The aliases are the names that `v1alpha1` has for these fields.
 #[derive(Deserialize)]
@@ -69,7 +70,7 @@ fn path(flags: &Flags, environment: Environment<'_>) -> Option<PathBuf> {
     if let Some(named) = flags.text("kuberc").or(variable.as_deref()) {
         return Some(named.into());
     }
-    let default = Path::new(&environment("HOME")?).join(".kube/kuberc");
+    let default = kube_folder()?.join("kuberc");
     default.exists().then_some(default)
 }
 

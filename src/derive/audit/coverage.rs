@@ -294,7 +294,8 @@ impl Coverage {
             if finding.severity != Severity::Warning && matters {
                 self.notes.insert(format!(
                     "a check would report {}: {}",
-                    finding.code, finding.message
+                    finding.code,
+                    finding.message()
                 ));
             }
         }

@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::model::lenient::items;
 use crate::model::{Catalog, Permission, Text};
 use container::Container;
 
@@ -165,10 +166,6 @@ fn last_segment(path: &str) -> &str {
 
 fn is_kubectl(words: &[String]) -> bool {
     program(words) == "kubectl"
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn text(value: &Value) -> &str {

@@ -7,7 +7,7 @@ mod admission;
 pub mod argocd;
 mod compare;
 mod duplicates;
-mod edit;
+pub mod edit;
 mod fields;
 mod flux;
 pub mod gitops;
@@ -193,7 +193,7 @@ impl Install {
                 plan.notes.insert(format!(
                     "nothing says that this input is for {}, which would stop ({}); --installer checks it",
                     tool.name(),
-                    fault.message
+                    fault.message()
                 ));
                 continue;
             }
@@ -254,10 +254,10 @@ impl Install {
             if may_be_blocked {
                 let known: HashSet<String> = attempt
                     .errors()
-                    .map(|fault| fault.message.clone())
+                    .map(|fault| fault.message().into_owned())
                     .collect();
                 let is_new = |fault: &Finding| {
-                    fault.severity == Severity::Error && !known.contains(&fault.message)
+                    fault.severity == Severity::Error && !known.contains(fault.message().as_ref())
                 };
                 attempt
                     .faults

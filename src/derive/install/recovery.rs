@@ -77,7 +77,10 @@ impl Recovery {
     /// What no grant cures, and what stops only the recovery, does not stop the command.
     pub fn soften(&self, faults: &mut Vec<Finding>, is_an_uninstall: bool) {
         for fault in faults.split_off(self.faults) {
-            if faults.iter().any(|known| known.message == fault.message) {
+            if faults
+                .iter()
+                .any(|known| known.message() == fault.message())
+            {
                 continue;
             }
             faults.push(if fault.severity != Severity::Error {
@@ -96,7 +99,7 @@ pub fn blocks_uninstall(fault: Finding) -> Finding {
 }
 
 fn as_warning(fault: Finding, code: Code, blocked: &str) -> Finding {
-    let message = format!("{blocked} would fail: {}", fault.message);
+    let message = format!("{blocked} would fail: {}", fault.message());
     Finding {
         causes: fault.causes,
         hint: fault.hint,

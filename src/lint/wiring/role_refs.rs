@@ -21,7 +21,7 @@ pub fn check(input: &Input<'_>, key: &Key, binding: &Binding, plan: &mut Plan) -
     };
     if harms_nobody(input, key, binding) {
         finding.severity = Severity::Warning;
-        finding.message += "; no pod is left without rights by this";
+        finding.add_to_message("; no pod is left without rights by this");
     }
     Some(finding)
 }

@@ -86,7 +86,7 @@ fn write_why_not(report: &Report, out: &mut dyn Write) -> Result<()> {
         .filter(|finding| finding.permission.is_none() && finding.severity != Severity::Warning);
     causes
         .take(super::MOST_OTHER_FINDINGS)
-        .try_for_each(|finding| roles::comment(&finding.message, out))
+        .try_for_each(|finding| roles::comment(&finding.message(), out))
 }
 
 fn warnings(report: &Report, lasting: &Lasting) -> Vec<String> {

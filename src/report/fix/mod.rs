@@ -106,5 +106,5 @@ fn what_remains(finding: &Finding, fix: &Fix) -> Option<String> {
         Severity::Unknown => "This could not be verified",
         Severity::Error | Severity::Warning => "No grant settles this",
     };
-    Some(format!("{advice}: {}.", finding.message))
+    Some(format!("{advice}: {}.", finding.message()))
 }

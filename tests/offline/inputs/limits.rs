@@ -7,6 +7,8 @@ use crate::support::{Cmd, file, oversized, preflight};
 fn check_within(mebibytes: usize, words: &str) -> Cmd {
     let script = format!("ulimit -d {} && exec \"$@\"", mebibytes * 1024);
     Cmd::new("sh")
+        // Otherwise the allocator's reserve would count too.
+        .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
         .args(["-c", &script, "sh"])
         .arg(env!("CARGO_BIN_EXE_rbac-preflight"))
         .words("check --offline --as nobody -n demo --timeout 10m")
@@ -51,9 +53,9 @@ fn input_that_never_ends_is_refused() {
 #[test]
 fn input_that_never_comes_is_unknown_at_the_deadline() {
     let (silent, _held_open) = std::io::pipe().unwrap();
-    let mut check = check("--timeout 1s --manifests -");
+    let mut check = check("--timeout 1s --ignore cluster-unreachable --manifests -");
     check.process().stdin(silent);
-    check.report(3).mentions("before the timeout");
+    assert_eq!(check.report(3).codes(), ["timed-out"]);
 }
 
 #[test]

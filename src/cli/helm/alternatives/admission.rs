@@ -6,11 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::outline::pattern;
 use super::overrides::{Overrides, ValuePath};
 use crate::lint::admission::Quantity;
 use crate::model::lenient::items;
-use crate::model::{Code, Finding, Object};
+use crate::model::{Code, Finding, Object, pattern};
 
 pub const CODES: [Code; 5] = [
     Code::PodSecurity,
@@ -206,7 +205,7 @@ fn is_resources((path, value): &Named<'_>) -> bool {
 }
 
 fn with_amounts<'a>(refusals: impl Iterator<Item = &'a Finding>, named: &[Named<'_>]) -> Overrides {
-    let said: String = refusals.map(|finding| finding.message.as_str()).collect();
+    let said: String = refusals.map(|finding| finding.message()).collect();
     let mut guess = Overrides::default();
     for (path, value) in named.iter().filter(|named| is_resources(named)) {
         for (list, resource, start) in STARTING_AMOUNTS {
@@ -227,7 +226,8 @@ fn with_amounts<'a>(refusals: impl Iterator<Item = &'a Finding>, named: &[Named<
 /// Each refused amount becomes the bound that it is beyond.
 fn within_range<'a>(refusals: impl Iterator<Item = &'a Finding>, named: &[Named<'_>]) -> Overrides {
     let mut guess = Overrides::default();
-    for found in refusals.flat_map(|finding| OUT_OF_RANGE.captures_iter(&finding.message)) {
+    let said: String = refusals.map(|finding| finding.message()).collect();
+    for found in OUT_OF_RANGE.captures_iter(&said) {
         let (_, [list, resource, refused, bound]) = found.extract();
         let is_refused = |value: &Value| Quantity::of(value) == Quantity::of(&refused.into());
         for (path, value) in named {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::cli::helm::chart::ChartText;
+use crate::model::pattern;
 
 /// Real charts nest their named templates a few deep.
 const INCLUDE_DEPTH: usize = 16;
@@ -16,10 +17,6 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\w+"));
 /// An assignment, or a `set` that changes a map in place.
 static ASSIGNED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\bset\s+(\$\w+)|(\$\w+)\s*(?::?=|,)"));
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is well-formed")
-}
 
 #[derive(Clone, Copy)]
 enum Token<'a> {

@@ -53,9 +53,8 @@ impl Overrides {
         keys.any(|key| words.iter().any(|word| key.contains(word)))
     }
 
-    pub fn sets_one_named_in(&self, sentence: &str) -> bool {
-        let mut paths = self.0.keys().map(|path| path.join("."));
-        paths.any(|path| sentence.split(' ').any(|word| word == path))
+    pub fn sets_any_of(&self, paths: &[ValuePath]) -> bool {
+        paths.iter().any(|path| self.0.contains_key(path))
     }
 
     pub fn is_about_scope(&self) -> bool {

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::outline::pattern;
 use super::overrides::ValuePath;
+use crate::model::pattern;
 
 /// How many keys may stand between a known map and a field, as in a `range` or a nested `with`.
 const SKIPPED_KEYS: usize = 2;

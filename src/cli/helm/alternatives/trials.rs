@@ -166,7 +166,7 @@ impl<'a> Trials<'a> {
         {
             inputs
                 .switches
-                .retain(|switch| !overrides.sets_one_named_in(&switch.reason));
+                .retain(|switch| !overrides.sets_any_of(&switch.paths));
         }
         let is_switched_off = !inputs.switches.is_empty();
         let at_risk = parent.map_or_else(Vec::new, |parent| self.left_to_others(parent, &trial));
@@ -179,6 +179,7 @@ impl<'a> Trials<'a> {
                 .filter(|object| is_role_or_binding(object));
             inputs.switches.push(Switch {
                 reason: "the chart's RBAC is switched off".into(),
+                paths: Vec::new(),
                 objects: rbac.cloned().collect(),
                 may_be_a_choice: false,
             });

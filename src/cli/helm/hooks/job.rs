@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::cli::helm::planned::Planned;
 use crate::derive::template::Template;
 use crate::input::manifests;
+use crate::model::lenient::items;
 use crate::model::{Key, Object, Scope, Text};
 
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
@@ -29,10 +30,6 @@ pub struct Job<'a> {
 pub fn is_ours(object: &Object) -> bool {
     let name = object.metadata.labels.get("app.kubernetes.io/name");
     name.is_some_and(|name| name == PROGRAM)
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {

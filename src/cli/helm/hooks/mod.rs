@@ -18,7 +18,6 @@ use crate::library::account_check::{AccountCheck, Hook, Origin};
 use crate::model::{Finding, Identity, Object, RBAC_GROUP};
 use crate::rbac::binding::rbac_key;
 use crate::rbac::given::Rbac;
-use crate::source::Failure;
 use job::Job;
 
 /// A chart is not trusted. These flags name no local file, no cluster and no group, or are made harmless below. A
@@ -179,7 +178,7 @@ async fn read(
         match values_from::read(reference, &mut inputs, planned.source, planned.facts).await {
             Ok(()) => {}
             Err(Stop::BadInput(error)) => return Err(Obstacle::BadInput(error)),
-            Err(Stop::Unreachable(Failure(cause))) => return Err(Obstacle::NotRun(cause.into())),
+            Err(Stop::Unknown(finding)) => return Err(Obstacle::NotRun(finding.message().into())),
         }
     }
     Ok((identity, inputs))

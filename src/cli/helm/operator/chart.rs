@@ -138,7 +138,7 @@ async fn render_upgrade(
         }
     };
     if let Some(failure) = upgrade.failure {
-        warn(failure.message);
+        warn(failure.message().into());
     }
     inputs.lookups.extend(upgrade.lookups.iter().map(lookup));
     upgrade.templates.map(|templates| templates.objects)

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::cli::pflag::boolean;
 use crate::derive::install::{Election, Stage};
+use crate::model::lenient::items;
 use crate::model::{Identity, Key, Object, Text};
 
 /// OLM puts this annotation on the pods of an operator.
@@ -156,8 +157,4 @@ impl Container {
             .filter_map(Value::as_str)
             .flat_map(str::split_whitespace)
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }

@@ -13,6 +13,7 @@ use super::super::command::Command;
 use super::super::flags::Effect;
 use super::super::render::{Rendered, Renderer, Request};
 use super::working_copy::WorkingCopy;
+use crate::derive::install::edit::edited;
 use crate::model::Object;
 
 pub struct Lenient<'a> {
@@ -68,17 +69,17 @@ pub fn without_guesses(object: &Arc<Object>) -> Option<Arc<Object>> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-';
         name.chars().all(is_allowed) && !name.is_empty() && name.trim_matches('-') == name
     };
-    let mut body = object.body();
+    let body = object.body();
     let namespace = body["metadata"].get("namespace");
     if object.kind == "RoleBinding"
         && namespace.is_some_and(|name| !name.as_str().is_some_and(is_a_namespace))
     {
         return None;
     }
-    if let Some(Value::Array(rules)) = body.get_mut("rules") {
-        rules.retain(|rule| rule.get("resourceNames").is_none());
-    }
-    let mut certain = Object::new(&body).ok()?;
-    certain.chart_file.clone_from(&object.chart_file);
-    Some(Arc::new(certain))
+    let without_named_rules = |body: &mut Value| {
+        if let Some(Value::Array(rules)) = body.get_mut("rules") {
+            rules.retain(|rule| rule.get("resourceNames").is_none());
+        }
+    };
+    edited(object, without_named_rules).ok()
 }

@@ -102,6 +102,10 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
         tracing::debug!("RBAC switch: {reason}: {}", labels.join(", "));
         inputs.switches.push(Switch {
             reason: reason.into(),
+            paths: reverted
+                .iter()
+                .map(|at| settings.changed[*at].path.clone())
+                .collect(),
             objects,
             may_be_a_choice: !explained.is_empty() && explained != *reverted,
         });

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::super::render::{Fault, Rendered, Renderer, Request};
+use super::super::render::{Fault, Rendered, Renderer, Request, parallel_renders, sharing};
 use super::comparison::{Change, Grant, Noise};
 use super::lenient::Lenient;
 use super::settings::{Selection, Settings};
@@ -25,8 +25,6 @@ use crate::model::Object;
 pub const RENDERS: usize = 100;
 /// More suspects than this start as groups.
 const SINGLE_SUSPECTS: usize = 16;
-/// Each Helm may take hundreds of megabytes.
-const PARALLEL_RENDERS: usize = 8;
 
 type Objects = Arc<[Arc<Object>]>;
 
@@ -310,10 +308,9 @@ impl<'a> Search<'a> {
         untried.truncate(allowed);
         self.renders += untried.len();
 
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let rendered: Vec<_> = stream::iter(&untried)
             .map(|group| self.render(group, insists(group)))
-            .buffered(cores.min(PARALLEL_RENDERS))
+            .buffered(parallel_renders())
             .try_collect()
             .await?;
         for (group, (objects, fault)) in untried.into_iter().zip(rendered) {
@@ -344,18 +341,9 @@ impl<'a> Search<'a> {
             Err(fault) if insists => (self.lenient.render(request).await?, Some(fault)),
             Err(fault) => (None, Some(fault)),
         };
-        Ok((rendered.map(|rendered| self.shared(&rendered)), fault))
-    }
-
-    /// Most objects are the real render's, and a hundred copies of a chart's CRDs would fill the memory.
-    fn shared(&self, rendered: &Rendered) -> Objects {
-        let real: HashMap<&str, _> = self.real.iter().map(|own| (own.json(), own)).collect();
-        let share =
-            |object: &Arc<Object>| real.get(object.json()).copied().unwrap_or(object).clone();
-        hooks::left_out_of(&rendered.objects)
-            .iter()
-            .map(share)
-            .collect()
+        let objects =
+            |rendered: Rendered| sharing(self.real, &hooks::left_out_of(&rendered.objects)).into();
+        Ok((rendered.map(objects), fault))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +11,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use crate::cli::helm::chart::name_in_chart;
 use crate::input::yaml;
 use crate::limits;
 
@@ -108,7 +109,7 @@ impl WorkingCopy {
             }
             let text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
             fs::write(path, without_refusals(&text))?;
-            let name = path.strip_prefix(chart)?.to_string_lossy();
+            let name = name_in_chart(path.strip_prefix(chart)?);
             self.templates
                 .extend(prefixes.iter().map(|prefix| Template {
                     name: format!("{prefix}{name}"),
@@ -209,7 +210,8 @@ fn unpack(archive: &Path, target: &Path) -> Result<()> {
             let mut entry = entry?;
             let name: PathBuf = entry.path()?.components().skip(1).collect();
             ensure!(
-                name.iter().all(|step| step != ".."),
+                name.components()
+                    .all(|step| matches!(step, Component::Normal(_))),
                 "a path in it leaves the chart"
             );
             if entry.header().entry_type().is_file() {

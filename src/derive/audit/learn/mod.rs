@@ -61,7 +61,7 @@ fn refuse_unknown(run: &Run, blind_spots: &[Finding]) -> Result<()> {
         bail!(
             "the run {}: {}{}",
             run.name,
-            finding.message,
+            finding.message(),
             cure.unwrap_or_default()
         );
     }

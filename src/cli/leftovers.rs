@@ -1,15 +1,10 @@
-//! SIGTERM and SIGINT end the run at once, and leave no child process and no temporary file.
+//! Child processes and temporary files, of which a run that is ended early must leave none.
 
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixStream;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use rustix::process::{Pid, Signal, kill_process_group};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use super::system;
 
 /// What a signal has to remove.
 struct Leftovers {
@@ -28,39 +23,16 @@ fn leftovers() -> MutexGuard<'static, Leftovers> {
     LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// As PID 1 a process ignores every signal for which it has no handler.
-pub fn install() -> io::Result<()> {
-    let exit_code = Arc::new(AtomicUsize::new(0));
-    let (mut woken, wake) = UnixStream::pair()?;
-    for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_usize(signal, exit_code.clone(), 128 + signal as usize)?;
-        signal_hook::low_level::pipe::register(signal, wake.try_clone()?)?;
-    }
-    // A thread of its own, since the main one may be computing.
-    std::thread::Builder::new().spawn(move || {
-        if woken.read_exact(&mut [0]).is_ok() {
-            let _nothing_more_starts = clean_up();
-            signal_hook::low_level::exit(exit_code.load(Ordering::SeqCst) as i32);
-        }
-    })?;
-    Ok(())
-}
-
 /// Ends the child processes and removes the temporary folders. No other is made or dropped while the result is held.
 pub fn clean_up() -> impl Drop {
     let leftovers = leftovers();
-    kill(&leftovers.groups);
+    leftovers
+        .groups
+        .iter()
+        .copied()
+        .for_each(system::kill_group);
     leftovers.folders.iter().for_each(|folder| remove(folder));
     leftovers
-}
-
-fn kill(groups: &[u32]) {
-    for group in groups
-        .iter()
-        .filter_map(|id| Pid::from_raw(id.cast_signed()))
-    {
-        _ = kill_process_group(group, Signal::KILL);
-    }
 }
 
 fn remove(folder: &Path) {
@@ -77,7 +49,8 @@ pub struct ProcessGroup {
 impl ProcessGroup {
     pub fn spawn(command: &mut tokio::process::Command) -> io::Result<Self> {
         let mut leftovers = leftovers();
-        let leader = command.process_group(0).kill_on_drop(true).spawn()?;
+        system::lead_a_group(command);
+        let leader = command.kill_on_drop(true).spawn()?;
         let id = leader.id();
         leftovers.groups.extend(id);
         Ok(Self { leader, id })
@@ -87,7 +60,9 @@ impl ProcessGroup {
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let mut leftovers = leftovers();
-        kill(self.leader.id().as_slice());
+        if let Some(running) = self.leader.id() {
+            system::kill_group(running);
+        }
         leftovers.groups.retain(|group| Some(*group) != self.id);
     }
 }
@@ -98,11 +73,9 @@ pub struct TempFolder(PathBuf);
 impl TempFolder {
     pub fn new() -> io::Result<Self> {
         let mut leftovers = leftovers();
-        let path = tempfile::Builder::new()
-            .prefix("rbac-preflight-")
-            .permissions(std::fs::Permissions::from_mode(0o700))
-            .tempdir()?
-            .keep();
+        let mut builder = tempfile::Builder::new();
+        system::make_private(&mut builder);
+        let path = builder.prefix("rbac-preflight-").tempdir()?.keep();
         leftovers.folders.push(path.clone());
         Ok(Self(path))
     }
