@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::file::{display_name, read_text};
@@ -90,19 +90,44 @@ pub fn forget_lines(objects: &mut [Arc<Object>]) {
 fn append(objects: &mut Vec<Object>, text: &str, file: &Text) -> Result<()> {
     yaml::check_separators(text, file)?;
     let mut comments = SourceComments::default();
-    for document in yaml::documents(text, file) {
-        let document = document?;
-        let (location, first) = (document.location(), objects.len());
+    for contents in yaml::map_documents(text, file, Contents::of) {
+        let (contents, first) = (contents??, objects.len());
+        objects.extend(contents.objects);
+        if let Some(location) = objects
+            .get(limits::OBJECTS)
+            .and_then(|last| last.location.as_ref())
+        {
+            bail!(
+                "{location}: more than the limit of {} objects",
+                limits::OBJECTS
+            );
+        }
+        comments.apply(contents.source, objects, first);
+    }
+    Ok(())
+}
+
+/// What one document holds.
+struct Contents {
+    objects: Vec<Object>,
+    /// The file that Helm's comment names.
+    source: Option<Text>,
+}
+
+impl Contents {
+    fn of(document: yaml::Document<'_>) -> Result<Self> {
+        let location = document.location();
         let source = document
             .preamble()
             .find_map(|line| line.strip_prefix("# Source: "));
         let source = source.map(|path| Text::from(path.trim()));
+        let mut objects = Vec::with_capacity(1);
         if !document.value.is_null() && !is_pull_report(&document.value) {
-            add(objects, document.value, &location, None).with_context(|| location.to_string())?;
+            add(&mut objects, document.value, &location, None)
+                .with_context(|| location.to_string())?;
         }
-        comments.apply(source, objects, first);
+        Ok(Self { objects, source })
     }
-    Ok(())
 }
 
 /// Helm prints these two lines to its standard output before a chart from a registry.
@@ -131,11 +156,6 @@ fn add(
         }
         return Ok(());
     }
-    ensure!(
-        objects.len() < limits::OBJECTS,
-        "more than the limit of {} objects",
-        limits::OBJECTS
-    );
     let mut object = object(&value)?;
     object.location = Some(location.clone());
     object.list = outer_list.cloned();

@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use libyaml_safer::ScalarStyle;
 use regex::{Captures, Regex};
 
+use crate::model::pattern;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     /// What Helm and kubectl read.
@@ -28,35 +30,39 @@ const MASKS: [char; 4] = [BACKSLASH, COLON, BANG, QUESTION_MARK];
 
 pub const RESERVED: std::ops::RangeInclusive<char> = BACKSLASH..=QUESTION_MARK;
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid regex")
-}
-
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\[\\']"));
-static WORD_WITH_COLON: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"([^ \t\r\n"'\[\]{},]):([,\]}])"#));
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[\\']"));
+static COLON_BEFORE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r":([,\]}])"));
 static TAG_WITH_COMMA: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"!(?:<[!-;=?-~]*>|[0-9A-Za-z_;/?:@&=+$.%!~*'()-]*),"));
-static WORD_WITH_QUESTION_MARK: LazyLock<Regex> = LazyLock::new(|| regex(r"\?([^ \t\r\n])"));
+    LazyLock::new(|| pattern(r"!(?:<[!-;=?-~]*>|[0-9A-Za-z_;/?:@&=+$.%!~*'()-]*),"));
+static WORD_WITH_QUESTION_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\?([^ \t\r\n])"));
+
+pub fn has_a_mask(text: &str) -> bool {
+    !text.is_ascii() && MASKS.iter().any(|mask| text.contains(*mask))
+}
 
 pub fn mask(text: &str, dialect: Dialect) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
-    let mut replace = |pattern: &Regex, with: &dyn Fn(&Captures<'_>) -> String| {
-        if let Cow::Owned(masked) = pattern.replace_all(&text, with) {
+    let mut replace = |regex: &Regex, with: &dyn Fn(&Captures<'_>, &str) -> String| {
+        let with = |found: &Captures<'_>| with(found, &text[..found.get_match().start()]);
+        if let Cow::Owned(masked) = regex.replace_all(&text, with) {
             text = Cow::Owned(masked);
         }
     };
-    replace(&TAG_WITH_COMMA, &|found| {
+    replace(&TAG_WITH_COMMA, &|found, _| {
         found[0].replace('!', &BANG.to_string())
     });
-    replace(&ESCAPE, &|found| {
+    replace(&ESCAPE, &|found, _| {
         found[0].replace(r"\'", &format!("{BACKSLASH}'"))
     });
-    replace(&WORD_WITH_COLON, &|found| {
-        format!("{}{COLON}{}", &found[1], &found[2])
-    });
+    replace(
+        &COLON_BEFORE_END,
+        &|found, before| match before.chars().next_back() {
+            Some(last) if !" \t\r\n\"'[]{},".contains(last) => format!("{COLON}{}", &found[1]),
+            _ => found[0].to_owned(),
+        },
+    );
     if dialect == Dialect::Template {
-        replace(&WORD_WITH_QUESTION_MARK, &|found| {
+        replace(&WORD_WITH_QUESTION_MARK, &|found, _| {
             format!("{QUESTION_MARK}{}", &found[1])
         });
     }
@@ -65,7 +71,7 @@ pub fn mask(text: &str, dialect: Dialect) -> Cow<'_, str> {
 
 /// The text of a scalar as it was written.
 pub fn unmask(text: String, style: ScalarStyle) -> Result<String, &'static str> {
-    if text.is_ascii() || !text.contains(MASKS) {
+    if !has_a_mask(&text) {
         return Ok(text);
     }
     if style == ScalarStyle::Plain && text.starts_with(BANG) {

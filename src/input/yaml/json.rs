@@ -6,13 +6,13 @@ use super::Fault;
 use crate::limits;
 
 /// The value of a text that is one JSON object, and none for any other text.
-pub fn parse(text: &str) -> Result<Option<Value>, Fault> {
+pub fn parse(text: &str, most_nodes: usize) -> Result<Option<Value>, Fault> {
     let is_json = text.trim_start().starts_with('{')
         && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
     if !is_json {
         return Ok(None);
     }
-    check_size(text)?;
+    check_size(text, most_nodes)?;
     match serde_json::from_str(text) {
         Ok(value) => Ok(Some(value)),
         // A number out of range, or half a surrogate pair.
@@ -24,7 +24,7 @@ pub fn parse(text: &str) -> Result<Option<Value>, Fault> {
 }
 
 /// Counts without building anything: a tree that is only refused at the limit would take a gigabyte by then.
-fn check_size(json: &str) -> Result<(), Fault> {
+fn check_size(json: &str, most_nodes: usize) -> Result<(), Fault> {
     let (mut nodes, mut depth, mut line) = (0, 0, 0);
     let mut in_string = false;
     let mut bytes = json.bytes();
@@ -43,7 +43,7 @@ fn check_size(json: &str) -> Result<(), Fault> {
             return Err(Fault::too_deep(line));
         }
     }
-    if nodes > limits::NODES_PER_DOCUMENT {
+    if nodes > most_nodes {
         return Err(Fault::too_many_nodes());
     }
     Ok(())

@@ -3,6 +3,7 @@
 //! Both use go-yaml v2, which descends from libyaml, and convert its result to JSON. Here a port of libyaml reads the
 //! syntax (`parser`), and Go's rules give it meaning (`scalar` and `value`).
 
+mod ahead;
 mod dialect;
 mod json;
 mod parser;
@@ -15,7 +16,9 @@ mod write;
 use anyhow::Result;
 use serde_json::Value;
 
+pub use self::ahead::map_documents;
 use self::dialect::Dialect;
+use self::split::Piece;
 pub use self::split::check_separators;
 use self::tree::Tree;
 pub use self::write::{write, write_inline};
@@ -48,7 +51,8 @@ impl Document<'_> {
     /// Reads the text once more, to find its keys. There are none for JSON that is not YAML too.
     pub fn keys(&self) -> Keys {
         Keys {
-            tree: parser::parse(self.text, Dialect::Installer).unwrap_or_default(),
+            tree: parser::parse(self.text, Dialect::Installer, limits::NODES_PER_DOCUMENT)
+                .unwrap_or_default(),
             start: self.start.clone(),
         }
     }
@@ -171,7 +175,7 @@ pub fn strict_keys(text: &str) -> Option<Keys> {
     let mut documents = read(text, start, Dialect::Template).flatten();
     let document = documents.find(|document| !document.value.is_null())?;
     Some(Keys {
-        tree: parser::parse(document.text, Dialect::Template).ok()?,
+        tree: parser::parse(document.text, Dialect::Template, limits::NODES_PER_DOCUMENT).ok()?,
         start: document.start,
     })
 }
@@ -203,43 +207,65 @@ fn read(
     start: Location,
     dialect: Dialect,
 ) -> impl Iterator<Item = Result<Document<'_>, SyntaxError>> {
-    let mut alias_allowance = limits::ALIASED_NODES;
-    split::pieces(text).map(move |piece| {
-        let at = |line: u32| Location {
-            file: start.file.clone(),
-            line: start.line + piece.line + line as usize,
-        };
-        match parse(piece.text, dialect, &mut alias_allowance) {
-            Ok(value) => Ok(Document {
-                value,
-                text: piece.text,
-                start: at(0),
-            }),
-            Err(Fault { line, cause }) => {
-                // The parser stops after the last line, and counts a lone CR as a line break.
-                let last_line = piece.text.lines().count().saturating_sub(1) as u32;
-                let location = at(line.min(last_line));
-                Err(SyntaxError { location, cause })
-            }
-        }
-    })
+    let mut room = Room::OF_A_FILE;
+    split::pieces(text).map(move |piece| document(piece, &start, dialect, &mut room))
 }
 
-fn parse(text: &str, dialect: Dialect, alias_allowance: &mut usize) -> Result<Value, Fault> {
+/// What the limits leave for the next document.
+#[derive(Clone, Copy)]
+struct Room {
+    nodes: usize,
+    /// Besides one for each byte of the document, so that a large file of modest documents is within the limit.
+    aliased: usize,
+}
+
+impl Room {
+    const OF_A_FILE: Self = Self {
+        nodes: limits::NODES_PER_DOCUMENT,
+        aliased: limits::ALIASED_NODES,
+    };
+}
+
+/// `start` is where the text that it is a piece of begins.
+fn document<'a>(
+    piece: Piece<'a>,
+    start: &Location,
+    dialect: Dialect,
+    room: &mut Room,
+) -> Result<Document<'a>, SyntaxError> {
+    let at = |line: u32| Location {
+        file: start.file.clone(),
+        line: start.line + piece.line + line as usize,
+    };
+    match parse(piece.text, dialect, room) {
+        Ok(value) => Ok(Document {
+            value,
+            text: piece.text,
+            start: at(0),
+        }),
+        Err(Fault { line, cause }) => {
+            // The parser stops after the last line, and counts a lone CR as a line break.
+            let last_line = piece.text.lines().count().saturating_sub(1) as u32;
+            let location = at(line.min(last_line));
+            Err(SyntaxError { location, cause })
+        }
+    }
+}
+
+fn parse(text: &str, dialect: Dialect, room: &mut Room) -> Result<Value, Fault> {
     let is_empty = |line: &str| split::is_blank_or_comment(line) || line == "...";
     if text.lines().all(is_empty) {
         return Ok(Value::Null);
     }
     if dialect == Dialect::Installer
-        && let Some(value) = json::parse(text)?
+        && let Some(value) = json::parse(text, room.nodes)?
     {
         return Ok(value);
     }
-    let tree = parser::parse(text, dialect)?;
-    // Aliases may add a node for each byte for free, so a large file of modest documents is within the limit.
-    let allowance = limits::ALIASED_NODES.min(*alias_allowance + text.len());
+    let tree = parser::parse(text, dialect, room.nodes)?;
+    let allowance = limits::ALIASED_NODES.min(room.aliased + text.len());
     let (value, aliased) = value::build(&tree, dialect, allowance)?;
-    *alias_allowance -= aliased.saturating_sub(text.len());
+    room.aliased -= aliased.saturating_sub(text.len());
     Ok(value)
 }
 

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use libyaml_safer::{
     Encoding, ErrorKind, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle,
 };
+use memchr::memmem;
 
 use super::Fault;
 use super::dialect::{self, Dialect};
@@ -14,8 +15,10 @@ use super::split::is_line_break;
 use super::tree::{Content, Node, Tree};
 use crate::limits;
 
-pub fn parse(text: &str, dialect: Dialect) -> Result<Tree, Fault> {
-    check_characters(text)?;
+pub fn parse(text: &str, dialect: Dialect, most_nodes: usize) -> Result<Tree, Fault> {
+    if dialect::has_a_mask(text) {
+        check_characters(text)?;
+    }
     check_tag_directives(text)?;
     let masked = dialect::mask(text, dialect);
     // The installers end the last line too, and the port panics on some texts that do not.
@@ -26,16 +29,22 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Tree, Fault> {
     let builder = Builder {
         text,
         dialect,
+        most_nodes,
         nodes: Vec::new(),
         open: Vec::new(),
         anchors: HashMap::new(),
     };
-    builder.read(parser)
+    let tree = builder.read(parser);
+    if tree.is_err() {
+        check_characters(text)?;
+    }
+    tree
 }
 
 struct Builder<'a> {
     text: &'a str,
     dialect: Dialect,
+    most_nodes: usize,
     nodes: Vec<Node>,
     open: Vec<Open>,
     anchors: HashMap<String, usize>,
@@ -119,7 +128,7 @@ impl Builder<'_> {
         line: u32,
     ) -> Result<&mut Node, Fault> {
         let index = self.nodes.len();
-        if index == limits::NODES_PER_DOCUMENT {
+        if index == self.most_nodes {
             return Err(Fault::too_many_nodes());
         }
         if let Some(anchor) = anchor {
@@ -212,7 +221,7 @@ fn is_forbidden(character: char) -> bool {
     }
 }
 
-/// The parser refuses the same, but does not say on which line.
+/// The parser refuses the same but for our masks, and does not say on which line.
 fn check_characters(text: &str) -> Result<(), Fault> {
     let Some((offset, character)) = text.char_indices().find(|(_, found)| is_forbidden(*found))
     else {
@@ -234,7 +243,9 @@ fn check_tag_directives(text: &str) -> Result<(), Fault> {
             .filter(|line| line.starts_with("%TAG"))
     };
     let limit = limits::TAG_DIRECTIVE_BYTES;
-    if text.contains("%TAG") && directives().map(str::len).sum::<usize>() > limit {
+    if memmem::find(text.as_bytes(), b"%TAG").is_some()
+        && directives().map(str::len).sum::<usize>() > limit
+    {
         return Err(Fault::new(
             0,
             format!("the %TAG directives are longer than the limit of {limit} bytes"),

@@ -1,5 +1,6 @@
 //! Cuts a text into documents before it is parsed, as the installers do. That keeps comments with their document.
 
+use memchr::{memchr_iter, memmem};
 use serde::de::IgnoredAny;
 
 use super::SyntaxError;
@@ -7,6 +8,7 @@ use crate::model::{Location, Text};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
+#[derive(Clone, Copy)]
 pub struct Piece<'a> {
     /// The number of lines before it.
     pub line: usize,
@@ -39,9 +41,25 @@ pub fn pieces(text: &str) -> impl Iterator<Item = Piece<'_>> {
             text: &text[..end],
         };
         rest = next.map(|next| &text[next..]);
-        line += text[..next.unwrap_or(0)].matches('\n').count();
+        line += line_breaks(&text[..next.unwrap_or(0)]);
         Some(piece)
     })
+}
+
+fn line_breaks(text: &str) -> usize {
+    memchr_iter(b'\n', text.as_bytes()).count()
+}
+
+/// Where the line after the one at `start` begins. Once a document has content, only a line with `---` matters.
+fn next_line(text: &str, start: usize, has_content: bool) -> usize {
+    let mark: &[u8] = if has_content { b"\n---" } else { b"\n" };
+    let found = memmem::find(&text.as_bytes()[start..], mark);
+    found.map_or(text.len(), |at| start + at + 1)
+}
+
+/// With its line break. None at the end of the text.
+fn line_at(text: &str, start: usize) -> Option<&str> {
+    text[start..].split_inclusive('\n').next()
 }
 
 /// The length of a JSON object that another follows. kubectl reads such a row, but only at the start of a file.
@@ -61,7 +79,7 @@ fn yaml_document(text: &str) -> (usize, Option<usize>) {
     let mut end = 0;
     // The `---` after a directive such as `%YAML 1.1` belongs to the same document.
     let (mut has_directive, mut has_content) = (false, false);
-    for line in text.split_inclusive('\n') {
+    while let Some(line) = line_at(text, end) {
         let is_directive_end = has_directive && !has_content;
         match line.strip_prefix("---").filter(|_| !is_directive_end) {
             Some(after) if is_blank_or_comment(after) => return (end, Some(end + line.len())),
@@ -72,36 +90,35 @@ fn yaml_document(text: &str) -> (usize, Option<usize>) {
             _ if line.starts_with('%') => has_directive = true,
             _ => has_content = has_content || !is_blank_or_comment(line),
         }
-        end += line.len();
+        end = next_line(text, end, has_content);
     }
     (end, None)
 }
 
 /// Refuses what YAML allows between documents, but the reader of manifests in kubectl and Helm does not.
 pub fn check_separators(text: &str, file: &Text) -> Result<(), SyntaxError> {
-    let mut has_content = false;
-    for (index, line) in text.lines().enumerate() {
-        let cause = match line.strip_prefix("---") {
-            Some(after) if is_blank_or_comment(after) => {
-                has_content = false;
-                continue;
-            }
-            Some(_) => "kubectl and Helm allow only a comment after ---; begin a new line",
-            None if !has_content && line.starts_with('%') => {
-                "kubectl and Helm allow no % directive in a manifest; remove this line"
-            }
-            None => {
-                has_content = has_content || !is_blank_or_comment(line);
-                continue;
-            }
-        };
-        return Err(SyntaxError {
+    let (mut start, mut has_content) = (0, false);
+    while let Some(line) = line_at(text, start) {
+        let refuse = |cause: &str| SyntaxError {
             location: Location {
                 file: file.clone(),
-                line: index + 1,
+                line: line_breaks(&text[..start]) + 1,
             },
             cause: cause.into(),
-        });
+        };
+        match line.strip_prefix("---") {
+            Some(after) if is_blank_or_comment(after) => has_content = false,
+            Some(_) => {
+                let cause = "kubectl and Helm allow only a comment after ---; begin a new line";
+                return Err(refuse(cause));
+            }
+            None if !has_content && line.starts_with('%') => {
+                let cause = "kubectl and Helm allow no % directive in a manifest; remove this line";
+                return Err(refuse(cause));
+            }
+            None => has_content = has_content || !is_blank_or_comment(line),
+        }
+        start = next_line(text, start, has_content);
     }
     Ok(())
 }

@@ -37,6 +37,12 @@ fn a_control_character_is_named_with_its_line() {
         error("a: 1\nb: \u{1b}[0m"),
         "f:2: the control character U+001B is not allowed"
     );
+    for forbidden in ['\0', '\u{7f}', '\u{9b}', '\u{fdd1}', '\u{ffff}'] {
+        for text in ["a: 1\n# @", "a: 1\nb: '@'", "a: 1\n... # @"] {
+            let error = error(&text.replace('@', &forbidden.to_string()));
+            assert!(error.starts_with("f:2: the control character"), "{error}");
+        }
+    }
 }
 
 #[test]
