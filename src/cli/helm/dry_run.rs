@@ -1,5 +1,6 @@
 //! The renders that together give the objects of the real command, and the lookups that its chart makes.
 
+mod against_cluster;
 mod independence;
 mod lookups;
 mod rendered_text;
@@ -10,11 +11,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::relay::Relay;
-use super::render::{Fault, Mode, Rendered, Renderer, Request, Wanted};
+use super::render::{Fault, Rendered, Renderer, Request, Wanted};
 use crate::derive::install::Stage;
 use crate::facts::Facts;
-use crate::input::manifests;
-use crate::model::{Catalog, Code, Finding, Object, Query, Scope, Severity, Text};
+use crate::model::{Catalog, Finding, Object, Query, Scope};
 use crate::source::Source;
 use rendered_text::may_call_lookup;
 
@@ -110,68 +110,6 @@ impl DryRun<'_> {
         mentions("APIVersions") && apis.any(|api| mentions(&api.group))
     }
 
-    async fn against_cluster(&self) -> Result<Outcome> {
-        let renderer = self.renderer;
-        // An install creates what is in `crds/` before it renders, so a draft has to tell what that is.
-        let requires_draft = renderer.mode == Mode::Install
-            || renderer.has_post_renderer() && renderer.command.is_on("dependency-update");
-        let mut drafted = None;
-        if requires_draft {
-            // A remote chart is downloaded once. The draft reports a failure.
-            _ = renderer.chart.local().await?;
-            let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
-            drafted = draft.await?.ok().map(|draft| draft.objects);
-        }
-        let (crds, crds_fault) = match &drafted {
-            Some(objects) => (Stage::Crds.pick(objects), None),
-            None => match self.crds_without_draft().await? {
-                Ok(crds) => (crds.objects, None),
-                Err(fault) => (Vec::new(), Some(fault)),
-            },
-        };
-        if let Some(draft) = &drafted
-            && self.is_draft_final(draft).await
-        {
-            return Ok(self.outcome_of_draft(draft.clone()));
-        }
-        let catalog = self.catalog_with(&crds);
-
-        // Helm reads the objects one after another; fetched together here, they are at hand when it asks.
-        let mut expected = HashSet::new();
-        if !renderer.has_post_renderer() {
-            expected = self.queries(drafted.as_deref().unwrap_or_default(), &self.facts.catalog);
-        }
-        let prefetch = self.facts.complete(self.source, || {
-            for query in &expected {
-                _ = self.facts.read(query.clone());
-            }
-        });
-        let relay = self.relay(&catalog);
-        let ((), rendered) = tokio::join!(prefetch, self.through(&relay, Wanted::Templates));
-        let reads = relay.into_reads();
-
-        let (templates, failure) = match (rendered?, crds_fault) {
-            (Ok(rendered), None) => (Some(rendered), None),
-            (_, Some(fault)) | (Err(fault), None) => {
-                let is_cut_short = reads.iter().any(|(_, was_answered)| !was_answered);
-                self.fall_back(&fault, &catalog, is_cut_short).await?
-            }
-        };
-        // The dry run itself reads each ordinary object.
-        let objects = templates.as_ref().map(|rendered| &rendered.objects[..]);
-        let helms_own = self.queries(objects.unwrap_or_default(), &catalog);
-        let reads: Vec<Query> = reads.into_iter().map(|(query, _)| query).collect();
-        let lookups = reads.iter().filter(|query| !helms_own.contains(query));
-        Ok(Outcome {
-            crds,
-            templates,
-            catalog,
-            failure,
-            lookups: lookups.cloned().collect(),
-            reads: reads.into_iter().collect(),
-        })
-    }
-
     /// The templates and their lookups, on a cluster that serves `catalog`. None if they do not render.
     pub async fn again(&self, catalog: &Catalog) -> Result<(Option<Rendered>, Vec<Query>)> {
         if self.facts.offline {
@@ -183,52 +121,8 @@ impl DryRun<'_> {
         let relay = self.relay(catalog);
         let rendered = self.through(&relay, Wanted::Templates).await?.ok();
         let objects = rendered.as_ref().map(|rendered| &rendered.objects[..]);
-        let helms_own = self.queries(objects.unwrap_or_default(), catalog);
-        let reads = relay.into_reads().into_iter().map(|(query, _)| query);
-        Ok((
-            rendered,
-            reads.filter(|query| !helms_own.contains(query)).collect(),
-        ))
-    }
-
-    /// For a chart that renders only with its lookups answered, or with its own CRDs served.
-    async fn crds_without_draft(&self) -> Result<Result<Rendered, Fault>> {
-        if self.renderer.mode != Mode::Install {
-            return Ok(Ok(Rendered::default()));
-        }
-        let mut possible = Vec::new();
-        if let Some(text) = self.renderer.chart.text().await {
-            if text.all("crds").next().is_none() {
-                return Ok(Ok(Rendered::default()));
-            }
-            // A file that is invalid fails the render below, unless its subchart is switched off.
-            let parsed = text
-                .all("crds")
-                .flat_map(|file| manifests::parse(file, &Text::default()));
-            possible = parsed.flatten().collect();
-        }
-        let catalog = self.catalog_with(&possible);
-        self.through(&self.relay(&catalog), Wanted::Crds).await
-    }
-
-    /// The other findings are still worth having if the chart renders without the cluster.
-    async fn fall_back(
-        &self,
-        fault: &Fault,
-        catalog: &Catalog,
-        is_cut_short: bool,
-    ) -> Result<(Option<Rendered>, Option<Finding>)> {
-        let message = self.renderer.describe(fault).await;
-        let rendered = self.without_cluster(Wanted::Templates, catalog).await?.ok();
-        let severity = if is_cut_short {
-            Severity::Unknown
-        } else if rendered.is_some() {
-            Severity::Error
-        } else {
-            bail!(message);
-        };
-        let finding = Finding::new(severity, Code::RenderFailed, message);
-        Ok((rendered, Some(finding)))
+        let lookups = self.lookups_among(&relay.into_reads(), objects.unwrap_or_default(), catalog);
+        Ok((rendered, lookups))
     }
 
     async fn or_refuse(&self, rendered: Result<Rendered, Fault>) -> Result<Rendered> {
@@ -277,6 +171,21 @@ impl DryRun<'_> {
             catalog.extend(crds.iter().flat_map(|crd| crd.defined_apis()).cloned());
         }
         catalog
+    }
+
+    /// The dry run itself reads each ordinary object. Its other reads are the chart's.
+    fn lookups_among(
+        &self,
+        reads: &[(Query, bool)],
+        objects: &[Arc<Object>],
+        catalog: &Catalog,
+    ) -> Vec<Query> {
+        let helms_own = self.queries(objects, catalog);
+        let reads = reads.iter().map(|(query, _)| query);
+        reads
+            .filter(|query| !helms_own.contains(query))
+            .cloned()
+            .collect()
     }
 
     /// The reads of the ordinary ones among these objects.

@@ -74,6 +74,27 @@ fn a_chart_that_insists_on_its_own_crds_renders_and_they_count() {
     });
 }
 
+/// With a `lookup`, the dry run starts before it is known which CRDs are installed.
+#[test]
+fn a_chart_with_a_lookup_sees_only_the_crds_that_are_installed() {
+    let lookup = r#"{{ $_ := lookup "v1" "Secret" .Release.Namespace "a" }}"#;
+    let has = r#".Capabilities.APIVersions.Has "switched.example.com/v1""#;
+    under_both_helms(&format!("{lookup}{}", service_if(has)), |trial| {
+        let parent = "{apiVersion: v2, name: demo, version: 1.0.0,
+                       dependencies: [{name: part, version: 1.0.0, condition: part.enabled}]}";
+        trial.chart.write("Chart.yaml", parent);
+        let part = "{apiVersion: v2, name: part, version: 1.0.0}";
+        trial.chart.write("charts/part/Chart.yaml", part);
+        let crd = yaml_stream([&kettle_definition("switched.example.com")]);
+        trial.chart.write("charts/part/crds/kettle.yaml", crd);
+
+        let on = trial.check("install demo . --set part.enabled=true");
+        on.report(1).mentions("Service/a");
+        trial.may_do_anything_to("secrets configmaps");
+        trial.both_pass("install demo . --set part.enabled=false");
+    });
+}
+
 #[test]
 fn offline_too_a_template_sees_the_kinds_of_crds() {
     let chart = chart(&service_if(

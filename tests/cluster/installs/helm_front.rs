@@ -119,6 +119,10 @@ fn capabilities_are_the_clusters() {
             r#".Capabilities.APIVersions.Has "apps/v1beta1""#.into(),
             false,
         ),
+        (
+            r#"contains "apps/v1beta1" (toYaml .Capabilities)"#.into(),
+            false,
+        ),
     ];
     for (condition, holds) in conditions {
         under_both_helms(&service_if(&condition), |trial| {

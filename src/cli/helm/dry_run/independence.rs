@@ -11,12 +11,15 @@ use serde_json::Value;
 use super::DryRun;
 use super::rendered_text::may_call_lookup;
 use crate::derive::install::Stage;
-use crate::model::{Catalog, Object};
+use crate::model::{Catalog, Object, pattern};
 
 /// Any use of the served APIs, with its argument if that is a literal.
-static API_TEST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)APIVersions(?:\.Has +"([\w./-]+)")?"#).expect("a valid regex")
-});
+static API_TEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?-u)APIVersions(?:\.Has +"([\w./-]+)")?"#));
+
+/// `.Capabilities` as a whole, of which `toYaml` prints all the served APIs.
+static ALL_CAPABILITIES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?-u)[."]Capabilities"?[\s)|}-]"#));
 
 impl DryRun<'_> {
     pub(super) async fn is_draft_final(&self, draft: &[Arc<Object>]) -> bool {
@@ -40,6 +43,7 @@ impl DryRun<'_> {
         let crds = Stage::Crds.pick(draft);
         let sees_the_cluster = |text: &str| {
             may_call_lookup(text)
+                || ALL_CAPABILITIES.is_match(text)
                 || !tests_apis_alike(text, &self.facts.catalog, &crds)
                 || !is_version_alike && text.contains("KubeVersion")
         };

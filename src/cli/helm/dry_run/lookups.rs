@@ -35,9 +35,7 @@ impl DryRun<'_> {
                 outcome.failure = Some(Finding::unknown(Code::RenderFailed, message));
             }
         }
-        let helms_own = self.queries(&objects, catalog);
-        let reads = relay.into_reads().into_iter().map(|(query, _)| query);
-        outcome.lookups = reads.filter(|query| !helms_own.contains(query)).collect();
+        outcome.lookups = self.lookups_among(&relay.into_reads(), &objects, catalog);
         Ok(())
     }
 }

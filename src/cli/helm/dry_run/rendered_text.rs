@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::DryRun;
 use crate::cli::helm::values;
+use crate::model::pattern;
 
 static LOOKUP: LazyLock<Regex> = LazyLock::new(|| word("lookup"));
 static TPL: LazyLock<Regex> = LazyLock::new(|| word("tpl"));
@@ -13,7 +14,7 @@ static FILES: LazyLock<Regex> = LazyLock::new(|| word("Files"));
 
 /// In a quoted value, the space before a word may be an escape.
 fn word(word: &str) -> Regex {
-    Regex::new(&format!(r"(?-u)(?:\b|\\[nrt]){word}\b")).expect("a valid regex")
+    pattern(&format!(r"(?-u)(?:\b|\\[nrt]){word}\b"))
 }
 
 pub fn may_call_lookup(text: &str) -> bool {
