@@ -145,6 +145,10 @@ impl<'a> Rights<'a> {
         };
         match within(&Scope::Cluster) {
             Answer::No(_) => within(&permission.scope),
+            Answer::Pending => {
+                self.facts.ask_rules_ahead(who, &permission.scope);
+                Answer::Pending
+            }
             answer => answer,
         }
     }

@@ -168,6 +168,14 @@ impl Facts {
         known.if_meant_for(who, rules)
     }
 
+    /// Has rules that may be needed next travel with this round, as long as it asks for few.
+    pub fn ask_rules_ahead(&self, who: &Who, scope: &Scope) {
+        const FEW: usize = 8;
+        if self.known().wanted.rules.len() < FEW {
+            _ = self.rules(who, scope);
+        }
+    }
+
     /// As `rules`, but does not ask for what is missing.
     pub fn rules_at_hand(&self, who: &Who, scope: &Scope) -> Option<Read<Arc<RulesReview>>> {
         let known = self.known();

@@ -16,5 +16,6 @@ mod kubectl;
 mod library;
 mod live;
 mod pending;
+mod round_trips;
 mod templates;
 mod workloads;

@@ -112,13 +112,18 @@ fn meant_group(catalog: &Catalog, group: &str) -> Text {
     }
     let is_slip = |served: &Text| {
         served.strip_suffix(".k8s.io") == Some(&bare)
-            || !served.is_empty() && strsim::osa_distance(served, &bare) == 1
+            || !served.is_empty() && is_one_edit_apart(served, &bare)
     };
-    let slip = catalog
-        .all()
-        .map(|api| &api.group)
-        .find(|served| catalog.group(&bare).is_empty() && is_slip(served));
+    if !catalog.group(&bare).is_empty() {
+        return bare.into();
+    }
+    let slip = catalog.groups().find(|served| is_slip(served));
     slip.cloned().unwrap_or_else(|| bare.into())
+}
+
+/// The lengths rule out most pairs, at a small part of the cost.
+fn is_one_edit_apart(a: &str, b: &str) -> bool {
+    a.chars().count().abs_diff(b.chars().count()) <= 1 && strsim::osa_distance(a, b) == 1
 }
 
 fn is_spelling_of(resource: &str, api: &Api) -> bool {
@@ -126,8 +131,7 @@ fn is_spelling_of(resource: &str, api: &Api) -> bool {
     let ending = resource.strip_prefix(singular.trim_end_matches('y'));
     ending.is_some_and(|ending| ["", "y", "s", "es", "ys", "ies"].contains(&ending))
         || resource == api.resource
-        || stock::is_built_in_group(&api.group)
-            && strsim::osa_distance(&resource, &api.resource) == 1
+        || stock::is_built_in_group(&api.group) && is_one_edit_apart(&resource, &api.resource)
 }
 
 fn misspelt_verbs(rule: &Rule) -> impl Iterator<Item = (String, String)> {
