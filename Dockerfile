@@ -1,11 +1,13 @@
-ARG RUST_IMAGE=rust:1.95-bookworm
+# Alpine's Rust links musl, and statically. A static glibc can crash when it looks up a name.
+ARG RUST_IMAGE=rust:1.95-alpine
 FROM $RUST_IMAGE AS build
+RUN if command -v apk; then apk add --no-cache musl-dev; fi
 WORKDIR /src
 COPY . .
 # Naming the target keeps crt-static away from proc macros, which cannot be built with it.
 RUN --mount=type=cache,id=rbac-preflight-target,target=/src/target,sharing=locked \
     --mount=type=cache,id=rbac-preflight-crates,target=/usr/local/cargo/registry,sharing=locked \
-    target=$(rustc --print host-tuple) && \
+    target=${CARGO_BUILD_TARGET:-$(rustc --print host-tuple)} && \
     RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$target" && \
     cp "target/$target/release/rbac-preflight" /rbac-preflight
 

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the image, the static binaries, the chart, the Helm plugin and the krew manifest.
+# A tag such as v0.1.0 publishes the image, the binaries, the chart, the Helm plugin and the krew manifest.
 name: release
 
 on:
@@ -65,8 +65,41 @@ jobs:
           password: ${{ github.token }}
       - run: docker push "$TAG"
 
+  desktop:
+    needs: name
+    strategy:
+      matrix:
+        include:
+          - {platform: darwin-arm64, runner: macos-15, target: aarch64-apple-darwin}
+          - {platform: darwin-amd64, runner: macos-15-intel, target: x86_64-apple-darwin}
+          - {platform: windows-amd64, runner: windows-2025, target: x86_64-pc-windows-gnu, suffix: .exe}
+    runs-on: ${{ matrix.runner }}
+    env:
+      VERSION: ${{ needs.name.outputs.version }}
+      PLATFORM: ${{ matrix.platform }}
+      TARGET: ${{ matrix.target }}
+      BINARY: rbac-preflight${{ matrix.suffix }}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Build the binary
+        run: |
+          rustup target add "$TARGET"
+          cargo build --release --locked --target "$TARGET"
+          cp "target/$TARGET/release/$BINARY" .
+      - name: Have it find the gaps of an example
+        run: |
+          code=0
+          "./$BINARY" check --offline --as nobody --template kiali --values examples/kiali.yaml || code=$?
+          test "$code" = 1
+      - run: tar -czf "rbac-preflight-$VERSION-$PLATFORM.tar.gz" "$BINARY" LICENSE
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: rbac-preflight-*.tar.gz
+          if-no-files-found: error
+
   publish:
-    needs: [name, build]
+    needs: [name, build, desktop]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -42,6 +42,7 @@ package() {
   mkdir dist
   echo binary >rbac-preflight
   tar -czf "dist/rbac-preflight-$VERSION-linux-amd64.tar.gz" rbac-preflight
+  cp "dist/rbac-preflight-$VERSION"-{linux,windows}-amd64.tar.gz
   "$ROOT/scripts/package-plugins" dist https://example.com/project
 }
 
@@ -83,7 +84,9 @@ test_the_krew_manifest_names_each_archive_with_its_checksum() {
   checksum=$(sha256sum <"dist/$archive")
   prints "linux amd64 https://example.com/project/releases/download/v$VERSION/$archive ${checksum%% *}" \
     kubectl label --local -f dist/rbac-preflight.yaml a=b \
-    -o 'jsonpath={range .spec.platforms[*]}{.selector.matchLabels.os} {.selector.matchLabels.arch} {.uri} {.sha256}{end}'
+    -o 'jsonpath={range .spec.platforms[0]}{.selector.matchLabels.os} {.selector.matchLabels.arch} {.uri} {.sha256}{end}'
+  prints 'rbac-preflight rbac-preflight.exe' \
+    kubectl label --local -f dist/rbac-preflight.yaml a=b -o 'jsonpath={.spec.platforms[*].bin}'
 }
 
 test_kubectl_runs_it_as_a_plugin() {
