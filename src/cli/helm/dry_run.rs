@@ -32,7 +32,8 @@ pub struct Outcome {
     pub catalog: Catalog,
     /// Why the chart does not render against the cluster. The objects are then from a render without it.
     pub failure: Option<Finding>,
-    pub reads: HashSet<Query>,
+    /// What Helm read of the cluster. None if the objects are from a render without it.
+    pub reads: Option<HashSet<Query>>,
     pub lookups: Vec<Query>,
 }
 
@@ -76,7 +77,7 @@ impl DryRun<'_> {
                 release: None,
             }),
             failure: None,
-            reads: HashSet::new(),
+            reads: None,
             lookups: Vec::new(),
         }
     }

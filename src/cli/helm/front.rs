@@ -90,7 +90,13 @@ impl Front {
             source,
             facts,
         };
-        let outcome = dry_run.run().await?;
+        let read_values_ahead = async {
+            // An upgrade's dry run prints them itself. Whoever requires them reports a failure.
+            if renderer.mode != Mode::Upgrade {
+                _ = values::given(&renderer).await;
+            }
+        };
+        let outcome = tokio::join!(biased; dry_run.run(), read_values_ahead).0?;
         let mut inputs = self.context.inputs();
         switches::find(&dry_run, &outcome, &mut inputs).await?;
         let checked = self.add_render(inputs, &dry_run, &outcome).await?;

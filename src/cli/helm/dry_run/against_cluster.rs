@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::rendered_text::may_call_lookup;
 use super::{DryRun, Outcome};
 use crate::cli::helm::chart::ChartText;
 use crate::cli::helm::render::{Fault, Mode, Rendered, Wanted};
@@ -56,9 +55,11 @@ impl DryRun<'_> {
             }
         };
         let objects = templates.as_ref().map(|rendered| &rendered.objects[..]);
+        let lookups = self.lookups_among(&reads, objects.unwrap_or_default(), &catalog);
+        let reads = reads.into_iter().map(|(query, _)| query);
         Ok(Outcome {
-            lookups: self.lookups_among(&reads, objects.unwrap_or_default(), &catalog),
-            reads: reads.into_iter().map(|(query, _)| query).collect(),
+            lookups,
+            reads: failure.is_none().then(|| reads.collect()),
             crds,
             templates,
             catalog,
@@ -66,7 +67,7 @@ impl DryRun<'_> {
         })
     }
 
-    /// The draft, if one is required and renders. A chart with a `lookup` is sure to need its dry run too, so that
+    /// The draft, if one is required and renders. If the chart's text shows that it needs its dry run too, that
     /// starts at the same time, on the guess that all of `crds/` is installed.
     async fn first_renders(&self) -> Result<(Option<Vec<Arc<Object>>>, Option<Relayed>)> {
         let renderer = self.renderer;
@@ -79,7 +80,7 @@ impl DryRun<'_> {
         _ = renderer.chart.local().await?;
         let mut text = None;
         // Such a chart's text is whole only after the draft.
-        if !updates_dependencies && self.may_render(may_call_lookup).await {
+        if !updates_dependencies && !self.renders_alike(&[]).await {
             text = renderer.chart.text().await;
         }
         let draft = async {

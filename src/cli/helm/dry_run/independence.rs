@@ -13,9 +13,9 @@ use super::rendered_text::may_call_lookup;
 use crate::derive::install::Stage;
 use crate::model::{Catalog, Object, pattern};
 
-/// Any use of the served APIs, with its argument if that is a literal.
+/// Any use of the served APIs, with its argument if that is a literal. A CRD's description may have the bare word.
 static API_TEST: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?-u)APIVersions(?:\.Has +"([\w./-]+)")?"#));
+    LazyLock::new(|| pattern(r#"(?-u)[."`]APIVersions(?:\.Has +"([\w./-]+)")?"#));
 
 /// `.Capabilities` as a whole, of which `toYaml` prints all the served APIs.
 static ALL_CAPABILITIES: LazyLock<Regex> =
@@ -23,11 +23,14 @@ static ALL_CAPABILITIES: LazyLock<Regex> =
 
 impl DryRun<'_> {
     pub(super) async fn is_draft_final(&self, draft: &[Arc<Object>]) -> bool {
+        draft.iter().all(|object| can_be_asked_for(object))
+            && self.renders_alike(&Stage::Crds.pick(draft)).await
+    }
+
+    /// `crds` are those that the install adds, which the draft does not see as served.
+    pub(super) async fn renders_alike(&self, crds: &[Arc<Object>]) -> bool {
         let renderer = self.renderer;
-        if renderer.has_post_renderer()
-            || renderer.command.is_on("dependency-update")
-            || !draft.iter().all(|object| can_be_asked_for(object))
-        {
+        if renderer.has_post_renderer() || renderer.command.is_on("dependency-update") {
             return false;
         }
         let Some(text) = renderer.chart.text().await else {
@@ -39,12 +42,10 @@ impl DryRun<'_> {
         if !is_version_alike && text.files.get("Chart.yaml").is_none_or(has_range) {
             return false;
         }
-        // The draft did not see these as served.
-        let crds = Stage::Crds.pick(draft);
         let sees_the_cluster = |text: &str| {
             may_call_lookup(text)
                 || ALL_CAPABILITIES.is_match(text)
-                || !tests_apis_alike(text, &self.facts.catalog, &crds)
+                || !tests_apis_alike(text, &self.facts.catalog, crds)
                 || !is_version_alike && text.contains("KubeVersion")
         };
         !self.may_render(sees_the_cluster).await
@@ -115,6 +116,12 @@ mod tests {
         assert!(!is_alike(r#"APIVersions.Has "networking.k8s.io/v1beta1""#));
         assert!(!is_alike("APIVersions.Has .Values.api"));
         assert!(!is_alike("APIVersions | toYaml"));
+    }
+
+    #[test]
+    fn the_word_in_a_description_is_no_test() {
+        let description = "description: APIVersions specifies the versions";
+        assert!(tests_apis_alike(description, &stock::CATALOG, &[]));
     }
 
     #[test]

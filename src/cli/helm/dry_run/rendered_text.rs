@@ -8,13 +8,14 @@ use super::DryRun;
 use crate::cli::helm::values;
 use crate::model::pattern;
 
-static LOOKUP: LazyLock<Regex> = LazyLock::new(|| word("lookup"));
-static TPL: LazyLock<Regex> = LazyLock::new(|| word("tpl"));
-static FILES: LazyLock<Regex> = LazyLock::new(|| word("Files"));
+/// Its first argument is a string, which no bare word gives. So "used to lookup values", which many CRDs say, is no call.
+static LOOKUP: LazyLock<Regex> = LazyLock::new(|| word("lookup", r"\s*(?u:[^\sA-Za-z]|$)"));
+static TPL: LazyLock<Regex> = LazyLock::new(|| word("tpl", ""));
+static FILES: LazyLock<Regex> = LazyLock::new(|| word("Files", ""));
 
 /// In a quoted value, the space before a word may be an escape.
-fn word(word: &str) -> Regex {
-    pattern(&format!(r"(?-u)(?:\b|\\[nrt]){word}\b"))
+fn word(word: &str, followed_by: &str) -> Regex {
+    pattern(&format!(r"(?-u)(?:\b|\\[nrt]){word}\b{followed_by}"))
 }
 
 pub fn may_call_lookup(text: &str) -> bool {
@@ -46,5 +47,33 @@ impl DryRun<'_> {
             Ok(Some(given)) => may_pass(&given.to_string()),
             Ok(None) | Err(_) => true,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_seen_however_its_first_argument_is_written() {
+        for rest in [
+            r#" "v1""#,
+            r#" \"v1\""#,
+            r#"\n\"v1\""#,
+            "\n  `v1`",
+            " $version",
+            " .version",
+            " (print .version)",
+            " %s",
+            "",
+        ] {
+            assert!(may_call_lookup(&format!("{{{{ lookup{rest}")), "{rest}");
+        }
+    }
+
+    #[test]
+    fn the_word_in_a_sentence_is_no_call() {
+        assert!(!may_call_lookup("The keys are used to lookup values"));
+        assert!(!may_call_lookup("concepts during lookup\n    stages"));
     }
 }

@@ -70,14 +70,15 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
         switches,
         is_complete,
         refused,
-    } = if dry_run.facts.offline || outcome.failure.is_some() {
-        search(None).await?
-    } else {
-        let relay = dry_run.relay(&outcome.catalog).repeating(&outcome.reads);
-        let folder = renderer.program.folder()?;
-        relay
-            .serve_while(folder, async |kubeconfig| search(Some(kubeconfig)).await)
-            .await?
+    } = match &outcome.reads {
+        None => search(None).await?,
+        Some(reads) => {
+            let relay = dry_run.relay(&outcome.catalog).repeating(reads);
+            let folder = renderer.program.folder()?;
+            relay
+                .serve_while(folder, async |kubeconfig| search(Some(kubeconfig)).await)
+                .await?
+        }
     };
 
     for (reverted, objects) in &switches {
