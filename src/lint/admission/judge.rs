@@ -202,7 +202,7 @@ impl Manifest<'_> {
         let warning = |why: &str| Some((Severity::Warning, why.to_owned()));
         if self.is_custom() {
             warning("its operator decides what the pods get")
-        } else if self.keeps_the_live_template() {
+        } else if self.keeps_the_live_template() && !self.wakes_the_live_workload() {
             warning("the template is live and unchanged, so only a new pod is refused")
         } else if self.pods_wanted() == 0 {
             warning("it starts no pod now")

@@ -20,6 +20,8 @@ pub struct Entry<'a> {
     pub frees: Vec<Charge>,
     /// What runs beside all of `adds` at the end of a rollout.
     pub overlap: Vec<Charge>,
+    /// What comes on top of `adds`, unless it is left from an earlier revision.
+    pub revision: Vec<Charge>,
     /// Its pods are created anew, and so must fit even if they ask for no more than the live ones.
     pub replaces_pods: bool,
     /// A webhook may give its pods requests, and so take them out of the scope `BestEffort`.
@@ -72,7 +74,7 @@ impl<'a> Account<'a> {
             let hint = format!("the changed template takes new pods, which do not fit; {remedy}");
             (Severity::Error, peak, hint)
         } else if let Some(peak) = self.peak(Estimate::Most).filter(is_over) {
-            let doubt = "it fits if objects that could not be read exist already, or if a webhook sets requests; \
+            let doubt = "it fits if objects that were not read exist already, or if a webhook sets requests; \
                          --ignore quota-exceeded accepts that";
             (Severity::Unknown, peak, format!("{remedy}; {doubt}"))
         } else if let Some(peak) = Some(self.of_controllers(Estimate::Least)).filter(is_over) {
@@ -126,10 +128,10 @@ impl<'a> Account<'a> {
         // The level, how many of the shares are in it, and the share of a hook's pod.
         let mut highest: Option<(Quantity, usize, Option<Share<'a>>)> = None;
         let mut controllers_grow = false;
-        for Entry {
-            step, adds, frees, ..
-        } in self.counted(estimate)
-        {
+        for entry in self.counted(estimate) {
+            let Entry {
+                step, adds, frees, ..
+            } = entry;
             let is_taken_as_absent = estimate == Estimate::Most && step.is_over_the_unseen();
             let frees = if is_taken_as_absent {
                 &[]
@@ -137,7 +139,10 @@ impl<'a> Account<'a> {
                 frees.as_slice()
             };
             let growth = |timing| self.amount(adds, timing) - self.amount(frees, timing);
-            let (at_once, eventually) = (growth(Timing::AtOnce), growth(Timing::Eventually));
+            let (at_once, mut eventually) = (growth(Timing::AtOnce), growth(Timing::Eventually));
+            if estimate == Estimate::Most {
+                eventually += self.amount(&entry.revision, Timing::Eventually);
+            }
             let briefly = self.amount(adds, Timing::Briefly);
             level += at_once + eventually;
             if at_once + eventually > Quantity::ZERO {

@@ -57,6 +57,11 @@ impl<'a> Manifest<'a> {
         pods_wanted(&self.step.key.kind, &self.body, &self.live)
     }
 
+    /// Whether the live workload has no replicas or is suspended, and the written one starts pods.
+    pub fn wakes_the_live_workload(&self) -> bool {
+        pods_wanted(&self.step.key.kind, &self.live, &Value::Null) == 0 && self.pods_wanted() > 0
+    }
+
     pub fn keeps_the_live_template(&self) -> bool {
         let (Some(pod), Some(live)) = (self.pod_in(&self.body), self.pod_in(&self.live)) else {
             return false;
@@ -144,6 +149,15 @@ impl<'a> Manifest<'a> {
         Ok(vec![usage.times(1, Timing::Eventually)])
     }
 
+    /// A Deployment keeps its old ReplicaSet, and makes one for a changed template unless it still has one.
+    pub fn revision(&self) -> Vec<Charge> {
+        if self.step.object.is("apps", "Deployment") && self.replaces_pods() {
+            vec![replica_set()]
+        } else {
+            Vec::new()
+        }
+    }
+
     fn charges(&self, body: &Value, pods: u64, moment: usize) -> Result<Vec<Charge>, NoQuantity> {
         let Step {
             key,
@@ -160,7 +174,7 @@ impl<'a> Manifest<'a> {
             charges.push(Usage::of_object(&key.group, resource).times(1, Timing::AtOnce));
         }
         if object.is("apps", "Deployment") {
-            charges.push(Usage::of_object("apps", "replicasets").times(1, Timing::Eventually));
+            charges.push(replica_set());
         } else if object.is("batch", "CronJob") {
             charges.push(Usage::of_object("batch", "jobs").times(pods, Timing::Eventually));
         }
@@ -262,6 +276,10 @@ impl<'a> Manifest<'a> {
             .saturating_sub(ordinals.start)
             .saturating_sub(left)
     }
+}
+
+fn replica_set() -> Charge {
+    Usage::of_object("apps", "replicasets").times(1, Timing::Eventually)
 }
 
 /// The name and the claim template of each generic ephemeral volume.

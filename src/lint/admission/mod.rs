@@ -139,6 +139,7 @@ fn check_step<'a>(
         adds,
         frees,
         overlap: manifest.overlap()?,
+        revision: manifest.revision(),
         replaces_pods: manifest.replaces_pods(),
         may_be_mutated,
     }))

@@ -156,6 +156,20 @@ fn a_rollout_with_no_room_for_one_more_pod_warns() {
 }
 
 #[test]
+fn a_changed_template_may_take_one_more_replica_set() {
+    let tenant = Tenant::new("");
+    tenant.limit(json!({"count/replicasets.apps": 1}), json!({}));
+    await_admission(tenant.cluster);
+    tenant.apply(&[deployment(1)]);
+    tenant.await_pods(1);
+    assert_eq!(tenant.finds(UPGRADE, &[deployment(2)]), NOTHING);
+    let next = [running(deployment(1), json!({"image": "next"}))];
+    assert_eq!(tenant.finds(UPGRADE, &next), ["unknown quota-exceeded"]);
+    tenant.apply(&next);
+    tenant.await_refusal("exceeded quota");
+}
+
+#[test]
 fn a_live_claim_outside_a_range_fails_only_if_it_is_written_again() {
     let tenant = Tenant::new("");
     let live = [claim("data", "2Gi")];

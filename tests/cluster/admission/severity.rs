@@ -146,11 +146,15 @@ fn a_live_template_only_warns_until_it_changes() {
 }
 
 #[test]
-fn a_workload_that_starts_no_pod_only_warns() {
-    assert_eq!(
-        Tenant::new("baseline").finds(KUBECTL, &[privileged(deployment(0))]),
-        ["warning pod-security"]
-    );
+fn a_workload_that_starts_no_pod_only_warns_until_it_is_scaled_up() {
+    let tenant = Tenant::new("baseline");
+    let [idle, running] = [0, 1].map(|replicas| [privileged(deployment(replicas))]);
+    assert_eq!(tenant.finds(KUBECTL, &idle), ["warning pod-security"]);
+    tenant.apply(&idle);
+    assert_eq!(tenant.finds(UPGRADE, &idle), ["warning pod-security"]);
+    assert_eq!(tenant.finds(UPGRADE, &running), ["error pod-security"]);
+    tenant.apply(&running);
+    tenant.await_refusal("violates PodSecurity");
 }
 
 #[test]
