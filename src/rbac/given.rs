@@ -152,12 +152,11 @@ impl Given {
         scope.and_above().filter_map(|scope| self.rules.get(scope))
     }
 
-    /// Whether it has a binding to the same role, in the same scope or a wider one.
-    pub fn binds_like(&self, grant: &Grant) -> bool {
-        let is_like = |own: &Grant| {
+    /// Its bindings to the same role, in the same scope or a wider one.
+    pub fn grants_like(&self, grant: &Grant) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(|own| {
             own.role == grant.role && own.binding.scope.contains(&grant.binding.scope)
-        };
-        self.grants.iter().any(is_like)
+        })
     }
 
     pub fn allows(&self, permission: &Permission) -> bool {

@@ -3,8 +3,6 @@
 use std::env;
 use std::ffi::OsString;
 
-use clap::CommandFactory;
-
 use super::Cli;
 
 pub const ADVISORY_VARIABLE: &str = "RBAC_PREFLIGHT_ADVISORY";
@@ -45,21 +43,6 @@ impl Advisory {
 
 /// Whether a command line that does not parse is that of a command which `--advisory` applies to.
 pub fn names_a_check(words: &[OsString]) -> bool {
-    let program = Cli::command();
-    let takes_a_value = |word: &str| {
-        program.get_arguments().any(|flag| {
-            let is_named = flag
-                .get_long()
-                .is_some_and(|long| word == format!("--{long}"))
-                || flag
-                    .get_short()
-                    .is_some_and(|short| word == format!("-{short}"));
-            is_named && flag.get_action().takes_values() && !flag.is_require_equals_set()
-        })
-    };
-    let command = words.windows(2).find_map(|pair| {
-        let is_a_value = pair[0].to_str().is_some_and(takes_a_value);
-        program.find_subcommand(&pair[1]).filter(|_| !is_a_value)
-    });
-    command.is_some_and(|command| matches!(command.get_name(), "check" | "helm" | "kubectl"))
+    let command = Cli::find_command(words).map(|index| &words[index]);
+    command.is_some_and(|word| word == "check" || word == "helm" || word == "kubectl")
 }

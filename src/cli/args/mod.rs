@@ -127,6 +127,16 @@ impl Cli {
 
     /// The words up to the command `helm` or `kubectl`, and those after it. The line need not be valid.
     pub fn split_at_installer(words: &[OsString]) -> (&[OsString], &[OsString]) {
+        match Self::find_command(words) {
+            Some(index) if words[index] == "helm" || words[index] == "kubectl" => {
+                words.split_at(index + 1)
+            }
+            _ => (words, &[]),
+        }
+    }
+
+    /// Which word is the command, in a line that need not be valid.
+    fn find_command(words: &[OsString]) -> Option<usize> {
         let program = Self::command();
         let awaits_value = |word: &str| {
             let is_spelt = |flag: &clap::Arg| match word.strip_prefix("--") {
@@ -142,15 +152,13 @@ impl Cli {
         };
         let mut rest = words.iter().enumerate().skip(1);
         while let Some((index, word)) = rest.next() {
-            if word == "helm" || word == "kubectl" {
-                return words.split_at(index + 1);
-            } else if program.find_subcommand(word).is_some() {
-                break;
+            if program.find_subcommand(word).is_some() {
+                return Some(index);
             } else if awaits_value(&word.to_string_lossy()) {
                 rest.next();
             }
         }
-        (words, &[])
+        None
     }
 
     /// For a command line that will run elsewhere, and so never sees this environment.

@@ -101,11 +101,8 @@ pub fn is_given_alike(grant: &Grant, given: &Given) -> bool {
         let role = grant.role_object.as_ref();
         role.map(|role| role.body()["aggregationRule"].take())
     };
-    given.grants.iter().any(|own| {
-        own.role == grant.role
-            && own.binding.scope.contains(&grant.binding.scope)
-            && selectors(own) == selectors(grant)
-    })
+    let mut alike = given.grants_like(grant);
+    alike.any(|own| selectors(own) == selectors(grant))
 }
 
 /// Whoever is bound to a built-in role holds all of it, and an access review can show that binding.

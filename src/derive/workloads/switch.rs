@@ -136,7 +136,7 @@ fn keeps_a_role(workload: &Workload, with_the_switch: &[Grant]) -> bool {
 
 /// A binding to a role outside the chart, which is there with or without the switch.
 fn is_kept(grant: &Grant, workload: &Workload) -> bool {
-    grant.role_object.is_none() && workload.given.binds_like(grant)
+    grant.role_object.is_none() && workload.given.grants_like(grant).next().is_some()
 }
 
 /// One need for each rule, since holding a part of a wildcard excuses that rule alone.

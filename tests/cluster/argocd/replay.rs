@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::support::argocd::{ForArgoCd, application, project, status};
 use crate::support::objects::{Edit, RBAC};
-use crate::support::{Cluster, Cmd, Identity, Run, documents, items, spell, text, yaml_stream};
+use crate::support::{
+    Cluster, Cmd, Identity, Run, documents, eventually, items, spell, text, yaml_stream,
+};
 
 /// It stands for the namespace, which is new in each trial.
 pub const HOME: &str = "HOME";
@@ -275,9 +277,13 @@ impl Trial<'_> {
             };
             let mut outcome = kubectl(who, words, &object);
             // kubectl looks the version up by itself, and Argo CD too tries again on a conflict.
-            while outcome.stderr.contains("(Conflict)") {
-                outcome = kubectl(who, words, &object);
-            }
+            eventually("there is no conflict", || {
+                let conflicts = outcome.stderr.contains("(Conflict)");
+                if conflicts {
+                    outcome = kubectl(who, words, &object);
+                }
+                !conflicts
+            });
             if outcome.code != 0 {
                 return Some(outcome);
             }
