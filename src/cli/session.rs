@@ -221,9 +221,10 @@ async fn gather(
         }
     };
     let late = "the run did not get its input or Helm's output before the timeout";
+    let late = Finding::unknown(Code::TimedOut, late).with_hint("raise --timeout");
     tokio::time::timeout_at(clock.last_moment(), gathering)
         .await
-        .map_err(|_| Stop::Unknown(Box::new(Finding::unknown(Code::TimedOut, late))))?
+        .map_err(|_| Stop::Unknown(Box::new(late)))?
 }
 
 async fn gather_files(

@@ -152,7 +152,11 @@ async fn run_plugin(plugin: &ExecConfig) -> Result<ExecCredentialStatus, LoginEr
     }
     let request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
 
-    let mut command = tokio::process::Command::new(program);
+    let path = program;
+    // kubectl also finds a script such as `aws.cmd`, where Rust looks only for an `.exe`.
+    #[cfg(windows)]
+    let path = which::which(path).unwrap_or_else(|_| path.into());
+    let mut command = tokio::process::Command::new(path);
     for variable in plugin.env.iter().flatten() {
         if let Some(name) = variable.get("name") {
             command.env(name, variable.get("value").map_or("", String::as_str));
