@@ -1,6 +1,7 @@
 //! Files and flags to data.
 
 pub mod audit_log;
+pub mod cores;
 mod file;
 pub mod folder;
 mod kustomize;

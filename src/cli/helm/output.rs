@@ -6,12 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::chart::{ChartText, part_of};
-use crate::input::{manifests, yaml};
+use crate::input::{cores, manifests, yaml};
 use crate::limits;
 use crate::model::lenient::or_default;
 use crate::model::{Location, Object, Text};
 
 const SOURCE: &str = "\n---\n# Source: ";
+/// How far reading may be ahead of an error, or of the limit on objects.
+const PARTS_AT_ONCE: usize = 256;
 
 /// Why Helm's output cannot be read, in words that hold no value.
 pub struct Unreadable(pub String);
@@ -106,6 +108,17 @@ fn split(text: &str) -> Vec<Part> {
 }
 
 impl Part {
+    fn objects(&self) -> Result<Vec<Arc<Object>>, Unreadable> {
+        let mut objects = manifests::parse(&self.text, &Text::default())
+            .map_err(|_| unreadable(Some(self), fault(&self.text)))?;
+        for object in &mut objects {
+            let own = Arc::make_mut(object);
+            own.chart_file = self.file.clone();
+            own.location = self.file.clone().map(|file| Location { file, line: 0 });
+        }
+        Ok(objects)
+    }
+
     pub fn is_from_crds(&self) -> bool {
         let file = self.file.as_deref().unwrap_or_default();
         file.split_once('/')
@@ -136,19 +149,12 @@ pub fn restore_crds(parts: &mut [Part], chart: &ChartText) {
     }
 }
 
-pub fn objects<'a>(
-    parts: impl IntoIterator<Item = &'a Part>,
-) -> Result<Vec<Arc<Object>>, Unreadable> {
+pub fn objects(parts: &[Part]) -> Result<Vec<Arc<Object>>, Unreadable> {
     let mut objects = Vec::new();
-    for part in parts {
-        let Ok(parsed) = manifests::parse(&part.text, &Text::default()) else {
-            return Err(unreadable(Some(part), fault(&part.text)));
-        };
-        for mut object in parsed {
-            let own = Arc::make_mut(&mut object);
-            own.chart_file = part.file.clone();
-            own.location = part.file.clone().map(|file| Location { file, line: 0 });
-            objects.push(object);
+    for batch in parts.chunks(PARTS_AT_ONCE) {
+        let bytes = batch.iter().map(|part| part.text.len()).sum();
+        for parsed in cores::read_each(batch, bytes, Part::objects) {
+            objects.extend(parsed?);
         }
         if objects.len() > limits::OBJECTS {
             let what = format!("more than the limit of {} objects", limits::OBJECTS);

@@ -3,32 +3,19 @@
 //! The limits are for a whole file, and which document passes one must not depend on the threads. So a document is
 //! read ahead only within a small room of its own. One that needs more, or has an error, is read again in its turn.
 
-use std::sync::LazyLock;
-
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 use super::dialect::Dialect;
 use super::split::{self, Piece};
 use super::{Document, Room, SyntaxError, document};
+use crate::input::cores::{self, MOST_THREADS};
 use crate::limits;
 use crate::model::{Location, Text};
 
-/// Less than this is read before other threads would have started.
-const LARGE_BYTES: usize = 100_000;
 /// How far reading may be ahead of an error, or of the limit on objects.
 const BATCH_BYTES: usize = 8_000_000;
-const MOST_THREADS: usize = 4;
 const SMALL_ROOM: Room = Room {
     nodes: limits::NODES_PER_DOCUMENT / (2 * MOST_THREADS),
     aliased: 0,
 };
-
-static THREADS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let builder = ThreadPoolBuilder::new().num_threads(cores.min(MOST_THREADS));
-    builder.build().ok()
-});
 
 /// What `convert` makes of each document, in the order of the text.
 pub fn map_documents<'a, T: Send>(
@@ -53,7 +40,7 @@ pub fn map_documents<'a, T: Send>(
     })
 }
 
-/// The next pieces, each with its result if it was read ahead.
+/// The next pieces, each with what `read` makes of it.
 fn read_batch<'a, T: Send>(
     pieces: &mut impl Iterator<Item = Piece<'a>>,
     read: impl Fn(Piece<'a>) -> Option<T> + Sync,
@@ -64,16 +51,9 @@ fn read_batch<'a, T: Send>(
     {
         // An empty document takes memory too.
         bytes += piece.text.len().max(size_of::<(Piece<'_>, Option<T>)>());
-        batch.push((piece, None));
+        batch.push(piece);
     }
-    if bytes >= LARGE_BYTES
-        && batch.len() > 1
-        && let Some(threads) = &*THREADS
-    {
-        let each = batch.par_iter_mut().with_max_len(1);
-        threads.install(|| each.for_each(|(piece, converted)| *converted = read(*piece)));
-    }
-    batch
+    cores::read_each(&batch, bytes, |piece| (*piece, read(*piece)))
 }
 
 #[cfg(test)]
@@ -82,6 +62,7 @@ mod tests {
 
     use super::super::documents;
     use super::*;
+    use crate::input::cores::LARGE_BYTES;
 
     /// Up to the first error, as a reader of manifests goes.
     fn until_an_error(
