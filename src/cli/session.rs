@@ -285,6 +285,7 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let mut command = helm::Command::parse(arguments, common.overrides(), &|name| {
         std::env::var(name).ok()
     })?;
+    command.options.driver = load::helm_driver()?;
     let notes = idle_flags::with_helm(cli, &command);
     // Helm takes an empty user for none, and so acts as the caller. A note says so.
     command
@@ -304,7 +305,9 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let (namespace, is_identity_settled) =
         (cluster.namespace.clone(), cluster.is_identity_settled());
     let (program, source, facts) = cluster
-        .connect_while(helm::Program::find(), |_, _| {})
+        .connect_while(helm::Program::find(), |_, facts| {
+            helm::note_first_questions(&command, &namespace, facts);
+        })
         .await?;
     let context = helm::Context {
         covers_whole_life: common.prints(Format::Rbac),

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::batch::Batch;
 use super::client::{Asker, Client, JSON};
@@ -19,6 +20,7 @@ pub struct Server {
     /// False lets like permissions share a review.
     pub review_each: bool,
     pub progress: Box<dyn Progress>,
+    version: OnceCell<Value>,
 }
 
 impl Server {
@@ -27,6 +29,7 @@ impl Server {
             client,
             review_each: true,
             progress: Box::new(Unseen),
+            version: OnceCell::new(),
         }
     }
 
@@ -82,10 +85,11 @@ impl Server {
     }
 
     pub(super) async fn version(&self) -> Result<Value, Failure> {
-        self.client
-            .get(Asker::Identity, "/version", JSON)
-            .await?
-            .json()
+        let ask = async || {
+            let reply = self.client.get(Asker::Identity, "/version", JSON);
+            reply.await?.json()
+        };
+        self.version.get_or_try_init(ask).await.cloned()
     }
 
     /// The version that the server emulates, or else its own. A vendor may write `34+`.

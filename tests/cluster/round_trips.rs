@@ -4,11 +4,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::support::objects::{RBAC, role, rule};
-use crate::support::proxy::{Action, Proxy};
-use crate::support::{Cluster, yaml_stream};
+use crate::support::objects::{RBAC, config_map, role, rule};
+use crate::support::proxy::{Action, Call, Proxy};
+use crate::support::{Cluster, Helm, Identity, chart, yaml_stream};
 
-/// Discovery is told to come back later until that review has arrived, so a run that waits for it ends unknown.
+/// Discovery is told to come back later until that call has arrived, so a run that waits for it ends unknown.
+fn holding_discovery_until(
+    identity: &Identity,
+    is_awaited: impl Fn(&Call) -> bool + Send + Sync + 'static,
+) -> Proxy {
+    let has_arrived = AtomicBool::new(false);
+    Proxy::start(&identity.kubeconfig, move |call| {
+        has_arrived.fetch_or(is_awaited(call), Ordering::SeqCst);
+        if call.is("apis") && !has_arrived.load(Ordering::SeqCst) {
+            return Action::reply(429, "text/plain", "later");
+        }
+        Action::Forward
+    })
+}
+
 #[test]
 fn the_rules_in_another_namespace_are_asked_for_with_discovery() {
     let cluster = Cluster::shared();
@@ -19,19 +33,31 @@ fn the_rules_in_another_namespace_are_asked_for_with_discovery() {
     let mut written = role("reader", &[reads_pods]);
     written["metadata"]["namespace"] = other.as_str().into();
 
-    let was_asked = AtomicBool::new(false);
-    let proxy = Proxy::start(&account.kubeconfig, move |call| {
-        if call.is("selfsubjectrulesreviews") && call.json()["spec"]["namespace"] == *other {
-            was_asked.store(true, Ordering::SeqCst);
-        }
-        if call.is("apis") && !was_asked.load(Ordering::SeqCst) {
-            return Action::reply(429, "text/plain", "later");
-        }
-        Action::Forward
+    let proxy = holding_discovery_until(&account, move |call| {
+        call.is("selfsubjectrulesreviews") && call.json()["spec"]["namespace"] == *other
     });
     account
         .preflight("check --installer kubectl-ssa --manifests -")
         .env("KUBECONFIG", proxy.kubeconfig())
         .stdin(yaml_stream([&written]))
         .succeeds();
+}
+
+#[test]
+fn what_helm_renders_with_is_asked_for_with_discovery() {
+    let (admin, chart) = (
+        &Cluster::shared().admin,
+        chart(&config_map("ahead").to_string()),
+    );
+    for awaited in ["version", "secrets"] {
+        let proxy = holding_discovery_until(admin, move |call| call.is(awaited));
+        admin
+            .preflight("helm upgrade --install ahead")
+            .arg(chart.path())
+            .env("HELM_BIN", Helm::V4.path())
+            .env("KUBECONFIG", proxy.kubeconfig())
+            .succeeds();
+        let calls = proxy.calls();
+        assert_eq!(calls.iter().filter(|call| call.is("version")).count(), 1);
+    }
 }

@@ -18,7 +18,7 @@ use crate::derive::Inputs;
 use crate::derive::install::release::{Storage, revisions};
 use crate::derive::install::{Action, Install};
 use crate::facts::Facts;
-use crate::model::{Object, Read, Reader, Scope, Text};
+use crate::model::{Object, Query, Read, Reader, Scope, Text};
 use crate::source::Source;
 
 /// What the release's records say.
@@ -163,12 +163,24 @@ impl Front {
     }
 }
 
-async fn stored(command: &Command, namespace: &str, source: &Source, facts: &Facts) -> Stored {
-    // An install renders alike whatever is stored.
-    if command.action == Action::Install {
-        return Stored::Absent;
+/// Notes in `facts` what has to be known before the first render.
+pub fn note_first_questions(command: &Command, namespace: &str, facts: &Facts) {
+    if !command.action.works_from_the_record() {
+        _ = facts.minor_version();
+        _ = records(command, namespace).map(|query| facts.read(query));
     }
-    let query = Storage::new(&command.options).query(namespace, false);
+}
+
+/// None for an install, which renders alike whatever is stored.
+fn records(command: &Command, namespace: &str) -> Option<Query> {
+    let storage = Storage::new(&command.options);
+    (command.action != Action::Install).then(|| storage.query(namespace, false))
+}
+
+async fn stored(command: &Command, namespace: &str, source: &Source, facts: &Facts) -> Stored {
+    let Some(query) = records(command, namespace) else {
+        return Stored::Absent;
+    };
     match source.read(query, facts).await {
         Read::Found(records) => match revisions(&records).pop() {
             Some(last) => Stored::Status(last.status),

@@ -23,6 +23,7 @@ mod values;
 use std::sync::Arc;
 
 pub use command::Command;
+pub use front::note_first_questions;
 pub use program::Program;
 pub use render::parallel_renders;
 
@@ -98,7 +99,6 @@ pub async fn inputs(
     facts: &Facts,
 ) -> Result<(Checked, Option<Original>), Stop> {
     command.suit(context.program.version)?;
-    command.options.driver = super::load::helm_driver()?;
     if command.action.works_from_the_record() {
         let (mut inputs, installer) = (context.inputs(), Some(context.installer()));
         for release in command.releases {
