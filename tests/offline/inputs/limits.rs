@@ -7,8 +7,6 @@ use crate::support::{Cmd, file, oversized, preflight};
 fn check_within(mebibytes: usize, words: &str) -> Cmd {
     let script = format!("ulimit -d {} && exec \"$@\"", mebibytes * 1024);
     Cmd::new("sh")
-        // Otherwise the allocator's reserve would count too.
-        .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
         .args(["-c", &script, "sh"])
         .arg(env!("CARGO_BIN_EXE_rbac-preflight"))
         .words("check --offline --as nobody -n demo --timeout 10m")
@@ -141,7 +139,7 @@ fn the_costliest_input_inside_the_limits_fits_512_mib() {
 #[ignore = "make test-full runs it"]
 fn kiali_refused_in_two_thousand_namespaces_fits_the_hooks_pod() {
     let values = file(oversized::kiali_in(2000));
-    // The cap also counts what is reserved and never used, which is about 75 MiB.
-    let check = check_within(208, "--template kiali -f").arg(values.path());
+    // The pod's limit. Unlike that, this cap also counts what is reserved and never used.
+    let check = check_within(256, "--template kiali -f").arg(values.path());
     check.exits(1).says("lacks 220160 of 220160 permissions");
 }
