@@ -15,12 +15,17 @@ const LOOKUP: &str = r#"{{ $_ := lookup "v1" "Secret" .Release.Namespace "passwo
 pub fn beside_its_dry_run(bench: &Bench) {
     let mut table = Table::new("Beside Helm's server-side dry run");
     let (plain, looking) = (chart(MANY), chart(&format!("{LOOKUP}{MANY}")));
-    for (name, folder) in [
-        ("pod-counter", repository("examples/pod-counter").as_path()),
-        ("200 objects", plain.path()),
-        ("200 objects and a lookup", looking.path()),
+    for (name, folder, flags) in [
+        (
+            "pod-counter",
+            repository("examples/pod-counter").as_path(),
+            "",
+        ),
+        ("200 objects", plain.path(), ""),
+        ("200 objects and a value", plain.path(), "--set replicas=2"),
+        ("200 objects and a lookup", looking.path(), ""),
     ] {
-        let install = format!("install web {}", folder.display());
+        let install = format!("install web {} {flags}", folder.display());
         let admin = &bench.cluster.admin;
         table.row(&format!("{name}: rbac-preflight"), || {
             bench.measure(admin, &bench.preflight(&format!("helm {install}")), 0)
