@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{admin, as_worker, grant_worker, worker_may};
+use super::{admin, as_worker, grant_worker, worker_may, worker_of};
 use crate::support::objects::*;
-use crate::support::{Identity, Report, file, yaml_stream};
+use crate::support::{Cluster, Identity, Report, file, yaml_stream};
 
 fn job_running(script: &str) -> Value {
     let mut job = as_worker(job("seed"));
@@ -139,4 +139,30 @@ fn what_is_expected_of_an_account_that_only_a_hook_uses_must_hold_while_it_runs(
         .exits(1)
         .says("it seeds the settings");
     run(chart("post-install", "./migrate", |rbac| rbac)).exits(0);
+}
+
+#[test]
+fn a_jobs_command_is_judged_under_kubectl_and_the_gitops_controllers_too() {
+    for words in [
+        "kubectl apply -f -",
+        "check --installer argocd --manifests -",
+        "check --installer flux-kustomize --manifests -",
+    ] {
+        let admin = admin("installers");
+        let objects = [service_account("worker"), job_running(CREATE)];
+        let objects = yaml_stream(&objects.map(|object| object.within(&admin.namespace)));
+        let check = |flags: &str| admin.preflight(flags).words(words).stdin(objects.clone());
+        let run_the_command = || {
+            let worker = worker_of(&admin);
+            admin.kubectl(&format!("create configmap seed --as {worker}"))
+        };
+
+        check("--strict").exits(1).says("configmaps");
+        run_the_command().exits(1).says("forbidden");
+        let fix = check("-o fix").succeeds().stdout;
+        admin.kubectl("apply -f -").stdin(fix).succeeds();
+        Cluster::shared().await_authorizer();
+        check("--strict").succeeds();
+        run_the_command().succeeds();
+    }
 }
