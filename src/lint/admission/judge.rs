@@ -202,6 +202,11 @@ impl Manifest<'_> {
         let warning = |why: &str| Some((Severity::Warning, why.to_owned()));
         if self.is_custom() {
             warning("its operator decides what the pods get")
+        } else if let Some(field) = self.omitted_idling_field() {
+            let why = format!(
+                "the live workload starts no pod, but will if an earlier manifest set {field}, which this one leaves out"
+            );
+            Some(self.doubt(&why, code))
         } else if self.keeps_the_live_template() && !self.wakes_the_live_workload() {
             warning("the template is live and unchanged, so only a new pod is refused")
         } else if self.pods_wanted() == 0 {

@@ -6,7 +6,9 @@ use super::journal::{Event, Step};
 use super::namespace::Namespace;
 use super::pod::{Pod, canonical_body, text};
 use super::quantity::NoQuantity;
-use super::replicas::{pods_admitted, pods_running, pods_wanted, replaces_before_it_removes};
+use super::replicas::{
+    idling_field, pods_admitted, pods_running, pods_wanted, replaces_before_it_removes,
+};
 use super::resources::Resources;
 use super::timeline::at;
 use super::usage::{Charge, Timing, Usage, storage_class};
@@ -60,6 +62,12 @@ impl<'a> Manifest<'a> {
     /// Whether the live workload has no replicas or is suspended, and the written one starts pods.
     pub fn wakes_the_live_workload(&self) -> bool {
         pods_wanted(&self.step.key.kind, &self.live, &Value::Null) == 0 && self.pods_wanted() > 0
+    }
+
+    /// The field that keeps the live workload idle, if the manifest leaves it out. It is then reset if an earlier
+    /// manifest set it, and stays if someone else did.
+    pub fn omitted_idling_field(&self) -> Option<&'static str> {
+        idling_field(&self.live).filter(|field| self.body["spec"][field].is_null())
     }
 
     pub fn keeps_the_live_template(&self) -> bool {
@@ -151,7 +159,8 @@ impl<'a> Manifest<'a> {
 
     /// A Deployment keeps its old ReplicaSet, and makes one for a changed template unless it still has one.
     pub fn revision(&self) -> Vec<Charge> {
-        if self.step.object.is("apps", "Deployment") && self.replaces_pods() {
+        let rolls_out = self.replaces_pods() && self.body["spec"]["paused"] != true;
+        if self.step.object.is("apps", "Deployment") && rolls_out {
             vec![replica_set()]
         } else {
             Vec::new()

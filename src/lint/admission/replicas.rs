@@ -11,6 +11,15 @@ pub fn starts_no_pod(object: &Object) -> bool {
     object.pod_template().is_some() && pods_wanted(&object.kind, &object.body(), &Value::Null) == 0
 }
 
+/// The field of the workload's spec by which it starts no pod.
+pub fn idling_field(body: &Value) -> Option<&'static str> {
+    if body["spec"]["suspend"] == true {
+        Some("suspend")
+    } else {
+        (body["spec"]["replicas"] == 0).then_some("replicas")
+    }
+}
+
 /// How many pods run at once after `body` is written over `live`, which is null for a new object.
 pub fn pods_wanted(kind: &str, body: &Value, live: &Value) -> u64 {
     let spec = &body["spec"];

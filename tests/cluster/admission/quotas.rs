@@ -164,6 +164,8 @@ fn a_changed_template_may_take_one_more_replica_set() {
     tenant.await_pods(1);
     assert_eq!(tenant.finds(UPGRADE, &[deployment(2)]), NOTHING);
     let next = [running(deployment(1), json!({"image": "next"}))];
+    let paused = with(next[0].clone(), "/spec", json!({"paused": true}));
+    assert_eq!(tenant.finds(UPGRADE, &[paused]), NOTHING);
     assert_eq!(tenant.finds(UPGRADE, &next), ["unknown quota-exceeded"]);
     tenant.apply(&next);
     tenant.await_refusal("exceeded quota");

@@ -158,6 +158,23 @@ fn a_workload_that_starts_no_pod_only_warns_until_it_is_scaled_up() {
 }
 
 #[test]
+fn an_idle_workload_is_unknown_if_the_manifest_leaves_out_what_idles_it() {
+    let tenant = Tenant::new("baseline");
+    let plain = [workload("Deployment", "web"), job("sweep")].map(privileged);
+    let idle = [
+        with(plain[0].clone(), "/spec", json!({"replicas": 0})),
+        with(plain[1].clone(), "/spec", json!({"suspend": true})),
+    ];
+    tenant.apply(&idle);
+    assert_eq!(tenant.finds(UPGRADE, &idle), ["warning pod-security"; 2]);
+    assert_eq!(tenant.finds(UPGRADE, &plain), ["unknown pod-security"; 2]);
+    let resumed = with(plain[1].clone(), "/spec", json!({"suspend": false}));
+    assert_eq!(tenant.finds(UPGRADE, &[resumed]), ["error pod-security"]);
+    tenant.apply(&plain);
+    tenant.await_refusal("violates PodSecurity");
+}
+
+#[test]
 fn an_uninstall_and_its_hooks_are_not_checked() {
     let tenant = Tenant::new("baseline");
     let hooks = [
