@@ -10,6 +10,9 @@ use crate::model::pattern;
 
 /// Its first argument is a string, which no bare word gives. So "used to lookup values", which many CRDs say, is no call.
 static LOOKUP: LazyLock<Regex> = LazyLock::new(|| word("lookup", r"\s*(?u:[^\sA-Za-z]|$)"));
+/// Where an action or a pipeline begins, a bare word may be a placeholder that is replaced before `tpl` gets the text.
+static LOOKUP_IN_ACTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)(?:\{\{-?|[(|=])[ \t]*lookup\b"));
 static TPL: LazyLock<Regex> = LazyLock::new(|| word("tpl", ""));
 static FILES: LazyLock<Regex> = LazyLock::new(|| word("Files", ""));
 
@@ -19,7 +22,7 @@ fn word(word: &str, followed_by: &str) -> Regex {
 }
 
 pub fn may_call_lookup(text: &str) -> bool {
-    LOOKUP.is_match(text)
+    LOOKUP.is_match(text) || LOOKUP_IN_ACTION.is_match(text)
 }
 
 impl DryRun<'_> {
@@ -68,6 +71,13 @@ mod tests {
             "",
         ] {
             assert!(may_call_lookup(&format!("{{{{ lookup{rest}")), "{rest}");
+        }
+    }
+
+    #[test]
+    fn a_call_is_seen_with_a_placeholder_for_its_first_argument() {
+        for start in ["{{", "{{- ", "{{ if (", "{{ $found := "] {
+            assert!(may_call_lookup(&format!("{start}lookup API")), "{start}");
         }
     }
 
