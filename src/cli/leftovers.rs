@@ -100,7 +100,10 @@ impl TempFolder {
         for (file, content) in files {
             let path = folder.join(file);
             std::fs::create_dir_all(path.parent().unwrap_or(&folder))?;
-            std::fs::write(path, content)?;
+            // Another render's Helm may be reading it.
+            if !std::fs::read(&path).is_ok_and(|present| present == content.as_bytes()) {
+                std::fs::write(path, content)?;
+            }
         }
         Ok(folder)
     }

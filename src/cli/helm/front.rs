@@ -95,8 +95,9 @@ impl Front {
             if renderer.mode != Mode::Upgrade {
                 _ = values::given(&renderer).await;
             }
+            Ok(())
         };
-        let outcome = tokio::join!(biased; dry_run.run(), read_values_ahead).0?;
+        let (outcome, ()) = tokio::try_join!(biased; dry_run.run(), read_values_ahead)?;
         let mut inputs = self.context.inputs();
         switches::find(&dry_run, &outcome, &mut inputs).await?;
         let checked = self.add_render(inputs, &dry_run, &outcome).await?;
