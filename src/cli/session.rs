@@ -21,7 +21,7 @@ use crate::facts::Facts;
 use crate::input::{manifests, yaml};
 use crate::library::account_check::AccountCheck;
 use crate::library::solve;
-use crate::model::{Code, Finding, Identity};
+use crate::model::Identity;
 use crate::report::{Format, Report};
 use crate::source::Source;
 
@@ -221,10 +221,9 @@ async fn gather(
         }
     };
     let late = "the run did not get its input or Helm's output before the timeout";
-    let late = Finding::unknown(Code::TimedOut, late).with_hint("raise --timeout");
     tokio::time::timeout_at(clock.last_moment(), gathering)
         .await
-        .map_err(|_| Stop::Unknown(Box::new(late)))?
+        .map_err(|_| Stop::Unknown(Box::new(watchdog::timed_out(late))))?
 }
 
 async fn gather_files(

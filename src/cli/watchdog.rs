@@ -19,10 +19,13 @@ pub fn start(clock: Clock, report: impl FnOnce(Finding) -> i32 + Send + 'static)
         claim_the_result();
         let _nothing_more_starts = leftovers::clean_up();
         let message = "the run was still reading or computing at the timeout";
-        let finding = Finding::unknown(Code::TimedOut, message).with_hint("raise --timeout");
-        process::exit(report(finding));
+        process::exit(report(timed_out(message)));
     })?;
     Ok(())
+}
+
+pub fn timed_out(message: &str) -> Finding {
+    Finding::unknown(Code::TimedOut, message).with_hint("raise --timeout")
 }
 
 /// For a command that prints something other than a report.

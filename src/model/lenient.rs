@@ -12,13 +12,12 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Text;
+use super::{Text, pattern};
 
 /// Deserializes `value`. An error names the field but never its content, which may be a secret.
 pub fn typed<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)^(invalid (?:type|value): [a-z ]+?) [`\x22].*[`\x22](, expected)")
-            .expect("a valid regex")
+        pattern(r"(?s)^(invalid (?:type|value): [a-z ]+?) [`\x22].*[`\x22](, expected)")
     });
     serde_path_to_error::deserialize(value).map_err(|error| {
         let cause = QUOTED

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Scope, Subject};
+use crate::model::{Binding, Identity, Key, Object, RBAC_GROUP, Scope, Subject, pattern};
 
 /// The namespace of a ServiceAccount subject. In a RoleBinding it defaults to the binding's own.
 pub fn subject_namespace<'a>(subject: &'a Subject, binding_scope: &'a Scope) -> Option<&'a str> {
@@ -78,8 +78,7 @@ pub fn binding_kind(scope: &Scope) -> &'static str {
 /// The binding and the role that a review's reason names.
 pub fn grantor(reason: &str) -> Option<(Key, Key)> {
     static REASON: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"RBAC: allowed by ([A-Za-z]+) "([^"/]+)/?([^"]*)" of ([A-Za-z]+) "([^"]+)""#)
-            .expect("a valid regex")
+        pattern(r#"RBAC: allowed by ([A-Za-z]+) "([^"/]+)/?([^"]*)" of ([A-Za-z]+) "([^"]+)""#)
     });
     let (_, [kind, name, namespace, role_kind, role_name]) = REASON.captures(reason)?.extract();
     let scope = Scope::from_field(namespace);
@@ -100,8 +99,7 @@ pub fn grantor(reason: &str) -> Option<(Key, Key)> {
 /// The kind and name of each role that a rules review's `evaluationError` reports as missing.
 pub fn missing_roles(error: &str) -> impl Iterator<Item = (&'static str, &str)> {
     static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(clusterrole|role)\.rbac\.authorization\.k8s\.io "([^"]+)" not found"#)
-            .expect("a valid regex")
+        pattern(r#"(clusterrole|role)\.rbac\.authorization\.k8s\.io "([^"]+)" not found"#)
     });
     MISSING.captures_iter(error).map(|found| {
         let (_, [resource, name]) = found.extract();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -178,6 +178,12 @@ impl ChartText {
             .filter(move |(name, _)| part_of(name) == Some(part))
             .map(|(_, text)| text.as_str())
     }
+}
+
+/// An archive may name any path.
+pub fn stays_in_chart(path: &Path) -> bool {
+    let mut steps = path.components();
+    steps.all(|step| matches!(step, Component::Normal(_)))
 }
 
 /// Helm puts `/` between the steps on every system.

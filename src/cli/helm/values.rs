@@ -1,12 +1,12 @@
 //! A command's values as Helm itself merges them, printed by a chart with one template.
 
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::chart::{ChartText, part_of};
+use super::chart::{ChartText, part_of, stays_in_chart};
 use super::flags::Effect;
 use super::output::{self, Release};
 use super::render::Renderer;
@@ -44,11 +44,7 @@ pub async fn merged(renderer: &Renderer<'_>, release: Option<&Release>) -> Resul
             part_of(name),
             Some("Chart.yaml" | "requirements.yaml" | "values.yaml")
         );
-        // An archive may name any path.
-        let stays_inside = Path::new(name)
-            .components()
-            .all(|step| matches!(step, Component::Normal(_)));
-        if bears_on_values && stays_inside {
+        if bears_on_values && stays_in_chart(Path::new(name)) {
             files.push((name, content));
         }
     }

@@ -7,15 +7,17 @@ use anyhow::{Context, Result, ensure};
 use kube::core::{Expression, Selector};
 use regex::Regex;
 
+use crate::model::pattern;
+
 const SYNTAX: &str = "--selector takes KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) and KEY notin (A,B), with commas between";
 
 pub fn parse(text: &str) -> Result<Selector> {
     static TERM: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?x)^\s* (?<absent>!)? \s* (?<key>[A-Za-z0-9][A-Za-z0-9_./-]*)
+        let expression = r"(?x)^\s* (?<absent>!)? \s* (?<key>[A-Za-z0-9][A-Za-z0-9_./-]*)
             (?: \s* (?<sign>==?|!=) \s* (?<value>[A-Za-z0-9_.-]*)
               | \s+ (?<word>in|notin) \s* \( (?<values>[A-Za-z0-9_.,\s-]*) \) )?
             \s* (?<end>,|$)";
-        Regex::new(pattern).expect("the pattern is valid")
+        pattern(expression)
     });
     let mut expressions = Vec::new();
     let mut rest = text;

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::command::Verb;
 use super::flags::Flags;
 use crate::cli::pflag::boolean;
+use crate::model::pattern;
 
 const PLAIN_FORMATS: [&str; 4] = ["json", "kyaml", "name", "yaml"];
 
@@ -69,8 +70,8 @@ fn is_format(output: &str, verb: Verb, flags: &Flags) -> bool {
 /// As Go writes one.
 fn is_duration(text: &str) -> bool {
     static DURATION: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$";
-        Regex::new(pattern).expect("the pattern is valid")
+        let expression = r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$";
+        pattern(expression)
     });
     DURATION.is_match(text)
 }

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{items, text};
+use crate::model::pattern;
 
 /// With one of these set, kubectl may reach another cluster, or be someone else.
 const VARIABLES: [&str; 3] = ["KUBECONFIG", "KUBERNETES_MASTER", "KUBERNETES_SERVICE_HOST"];
@@ -28,9 +29,9 @@ pub fn may_have_kubeconfig(container: &Value) -> bool {
 pub fn first_reconfiguration(script: &str) -> usize {
     static SIGN: LazyLock<Regex> = LazyLock::new(|| {
         let variables = VARIABLES.join("|");
-        let pattern =
+        let expression =
             format!(r#"\b({variables}|{NAMESPACE_VARIABLE})=|\.kube([/\s"';]|$)|alias +kubectl="#);
-        Regex::new(&pattern).expect("the pattern is valid")
+        pattern(&expression)
     });
     SIGN.find(script).map_or(script.len(), |sign| sign.start())
 }

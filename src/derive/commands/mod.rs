@@ -16,7 +16,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::model::lenient::items;
-use crate::model::{Catalog, Permission, Text};
+use crate::model::{Catalog, Permission, Text, pattern};
 use container::Container;
 
 /// Stands in a word for text that is known only at run time. No real argument can hold it.
@@ -127,10 +127,8 @@ fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Found {
 
 /// Whether a command may start kubectl: as one of its words, in a script among them, or through `$KUBECTL`.
 fn may_run_kubectl(words: &[String]) -> bool {
-    static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(^|[\s/"'`(;|&])kubectl($|[\s"'])|\$\{?(?i:kubectl)"#)
-            .expect("the pattern is valid")
-    });
+    static MENTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(^|[\s/"'`(;|&])kubectl($|[\s"'])|\$\{?(?i:kubectl)"#));
     let only_names_it = matches!(
         program(words),
         "echo" | "printf" | "which" | "type" | "chmod" | "curl" | "cp" | "mv"

@@ -9,9 +9,9 @@ use serde_json::Value as Json;
 use super::error::invalid;
 use super::stand_ins::to_json;
 use crate::limits;
+use crate::model::pattern;
 
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{([^{}]*)\}").expect("the pattern is valid"));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^{}]*)\}"));
 
 pub fn interpolate(value: &Value, references: &Value) -> Result<Json, Error> {
     let mut resolver = Resolver {

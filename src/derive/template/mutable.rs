@@ -11,6 +11,7 @@ use regex::{Captures, Regex};
 
 use super::error::invalid;
 use super::size;
+use crate::model::pattern;
 
 /// A variable of the same name would hide it.
 const CHECK: &str = "__assigned";
@@ -42,8 +43,8 @@ pub fn with_checks(text: &str) -> String {
         let code = r#"(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"'])*?"#;
         let raw = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}";
         let statement = format!(r"(\{{%[-+]?\s*([a-z]*)({code}))([-+]?%\}})");
-        let pattern = format!(r"(?s)\{{#.*?#\}}|{raw}|\{{\{{{code}\}}\}}|{statement}");
-        Regex::new(&pattern).expect("a valid regex")
+        let expression = format!(r"(?s)\{{#.*?#\}}|{raw}|\{{\{{{code}\}}\}}|{statement}");
+        pattern(&expression)
     });
     if !sets_a_field(text) {
         return text.into();

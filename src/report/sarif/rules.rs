@@ -1,9 +1,9 @@
 //! Each rule's description and help, taken from the manual so that they are written once.
 
-use regex::Regex;
 use serde_sarif::sarif::{MultiformatMessageString, ReportingDescriptor};
 
 use super::literal;
+use crate::model::pattern;
 
 const FINDINGS: &str = include_str!("../../../docs/findings.md");
 const BUILT_IN_TEMPLATES: &str = include_str!("../../../docs/builtin-templates.md");
@@ -48,7 +48,7 @@ fn table_row(code: &str) -> Option<String> {
 
 /// They are relative, and would lead nowhere.
 fn without_links(markdown: &str) -> String {
-    let link = Regex::new(r"\[([^\]]+)\]\([^)]+\)").expect("the pattern is valid");
+    let link = pattern(r"\[([^\]]+)\]\([^)]+\)");
     link.replace_all(markdown, "$1").into()
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::model::lenient::items;
 use crate::model::{Key, Object, RBAC_GROUP, Scope, Text};
 
 /// An object's key, and how many objects before it have the same. A random name gives way to the chart file.
@@ -157,20 +158,16 @@ impl Noise {
             });
             let body = self.steady(place, object);
             let rules = match role {
-                Some((place, role)) => list(&self.steady(place, role)["rules"]).to_vec(),
+                Some((place, role)) => items(&self.steady(place, role)["rules"]).to_vec(),
                 None => vec![body["roleRef"].clone()],
             };
             let scope = format!("{} {}", object.kind, object.metadata.namespace);
-            for subject in list(&body["subjects"]) {
+            for subject in items(&body["subjects"]) {
                 grants.extend(rules.iter().map(|rule| format!("{scope} {subject} {rule}")));
             }
         }
         grants
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn is_service_account_or_its_token(object: &Object) -> bool {
@@ -181,22 +178,26 @@ fn is_service_account_or_its_token(object: &Object) -> bool {
 /// Whether a role or a binding still says all that it did.
 fn keeps_all(old: &Value, new: &Value) -> bool {
     let is_subset =
-        |old: &Value, new: &Value| list(old).iter().all(|item| list(new).contains(item));
+        |old: &Value, new: &Value| items(old).iter().all(|item| items(new).contains(item));
     let extends = |old: &Value, new: &Value| {
         let names = &new["resourceNames"];
-        let keeps_names = list(names).is_empty()
-            || !list(&old["resourceNames"]).is_empty() && is_subset(&old["resourceNames"], names);
+        let keeps_names = items(names).is_empty()
+            || !items(&old["resourceNames"]).is_empty() && is_subset(&old["resourceNames"], names);
         let fields = ["verbs", "apiGroups", "resources", "nonResourceURLs"];
         keeps_names
             && fields
                 .iter()
                 .all(|field| is_subset(&old[field], &new[field]))
     };
-    let is_kept = |rule: &Value| list(&new["rules"]).iter().any(|other| extends(rule, other));
+    let is_kept = |rule: &Value| {
+        items(&new["rules"])
+            .iter()
+            .any(|other| extends(rule, other))
+    };
     old["roleRef"] == new["roleRef"]
         && old["aggregationRule"] == new["aggregationRule"]
         && is_subset(&old["subjects"], &new["subjects"])
-        && list(&old["rules"]).iter().all(is_kept)
+        && items(&old["rules"]).iter().all(is_kept)
 }
 
 fn differences(first: &Value, second: &Value, pointer: &str, found: &mut BTreeSet<String>) {

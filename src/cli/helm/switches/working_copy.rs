@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -11,9 +11,10 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::cli::helm::chart::name_in_chart;
+use crate::cli::helm::chart::{name_in_chart, stays_in_chart};
 use crate::input::yaml;
 use crate::limits;
+use crate::model::pattern;
 
 /// Real charts nest two or three deep.
 const NESTING: usize = 16;
@@ -124,7 +125,7 @@ impl WorkingCopy {
 /// `and MESSAGE VALUE` gives the value, and `and "" MESSAGE` gives nothing. Both work at the end of a pipeline too.
 fn without_refusals(text: &str) -> String {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"((?:\{\{-?|[(|=])\s*)(required|fail)(\s*(?:["`(.$)]|-?\}\}))"#).unwrap()
+        pattern(r#"((?:\{\{-?|[(|=])\s*)(required|fail)(\s*(?:["`(.$)]|-?\}\}))"#)
     });
     let replaced = CALL.replace_all(text, |call: &Captures<'_>| {
         let function = if &call[2] == "fail" { "and ``" } else { "and" };
@@ -209,11 +210,7 @@ fn unpack(archive: &Path, target: &Path) -> Result<()> {
         for entry in tar::Archive::new(stream).entries()? {
             let mut entry = entry?;
             let name: PathBuf = entry.path()?.components().skip(1).collect();
-            ensure!(
-                name.components()
-                    .all(|step| matches!(step, Component::Normal(_))),
-                "a path in it leaves the chart"
-            );
+            ensure!(stays_in_chart(&name), "a path in it leaves the chart");
             if entry.header().entry_type().is_file() {
                 let path = target.join(name);
                 fs::create_dir_all(path.parent().unwrap_or(target))?;
