@@ -126,6 +126,9 @@ impl Contents {
             add(&mut objects, document.value, &location, None)
                 .with_context(|| location.to_string())?;
         }
+        if let [crd] = objects.as_mut_slice() {
+            crd.unread_schemas = document.unread_schemas.map(Arc::new);
+        }
         Ok(Self { objects, source })
     }
 }

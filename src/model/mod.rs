@@ -12,6 +12,7 @@ mod pod;
 mod read;
 mod rule_set;
 mod scope;
+mod unread_schemas;
 
 pub use alternative::Alternative;
 pub use catalog::{Alias, Api, Catalog};
@@ -30,6 +31,7 @@ pub use pod::PodTemplate;
 pub use read::{Objects, Query, Question, Read, Reader, Review, RulesReview};
 pub use rule_set::{Item, RuleIndex, RuleSet};
 pub use scope::Scope;
+pub use unread_schemas::UnreadSchemas;
 
 /// A string that is cheap to clone.
 pub type Text = smol_str::SmolStr;

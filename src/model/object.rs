@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lenient::{self, typed};
-use super::{Api, PodTemplate, Rule, Scope, Text};
+use super::{Api, PodTemplate, Rule, Scope, Text, UnreadSchemas};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -183,6 +183,8 @@ pub struct Object {
     pub in_bundle: bool,
     /// The whole object as JSON, which takes a tenth of the memory of its tree.
     json: Box<str>,
+    /// For a CRD that was made without its schemas. It takes the place of `json`.
+    pub unread_schemas: Option<Arc<UnreadSchemas>>,
 }
 
 impl Object {
@@ -320,11 +322,34 @@ impl Object {
     }
 
     pub fn json(&self) -> &str {
-        &self.json
+        match &self.unread_schemas {
+            Some(crd) => crd.json(),
+            None => &self.json,
+        }
+    }
+
+    pub fn json_length(&self) -> usize {
+        match &self.unread_schemas {
+            Some(crd) => crd.json_length,
+            None => self.json.len(),
+        }
+    }
+
+    /// A text that only an equal object has. Unlike `json`, it never takes any parsing.
+    pub fn fingerprint(&self) -> &str {
+        match &self.unread_schemas {
+            Some(crd) => &crd.text,
+            None => &self.json,
+        }
+    }
+
+    pub fn has_same_body(&self, other: &Self) -> bool {
+        self.fingerprint() == other.fingerprint()
+            || self.json_length() == other.json_length() && self.json() == other.json()
     }
 
     pub fn body(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        serde_json::from_str(self.json()).unwrap_or_default()
     }
 }
 

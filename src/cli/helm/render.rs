@@ -231,10 +231,10 @@ pub fn parallel_renders() -> usize {
 pub fn sharing(real: &[Arc<Object>], trial: &[Arc<Object>]) -> Vec<Arc<Object>> {
     let real: HashMap<_, _> = real
         .iter()
-        .map(|own| ((own.json(), &own.chart_file), own))
+        .map(|own| ((own.fingerprint(), &own.chart_file), own))
         .collect();
     let shared = trial.iter().map(|object| {
-        real.get(&(object.json(), &object.chart_file))
+        real.get(&(object.fingerprint(), &object.chart_file))
             .copied()
             .unwrap_or(object)
     });

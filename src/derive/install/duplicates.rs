@@ -81,7 +81,7 @@ fn judge(key: &Key, copies: &[&Object], survivor: Survivor) -> Option<Finding> {
 }
 
 fn loss(copy: &Object, kept: &Object) -> Loss {
-    if copy.json() == kept.json() {
+    if copy.has_same_body(kept) {
         return Loss::Nothing;
     }
     let has_the_same_body = || compare::is_within(&contents(copy), &contents(kept));

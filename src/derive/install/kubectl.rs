@@ -107,7 +107,7 @@ impl Kubectl {
             // The same object once more takes no request that the first did not.
             if applied
                 .insert(&target.key, &target.object)
-                .is_some_and(|last| last.json() == target.object.json())
+                .is_some_and(|last| last.has_same_body(&target.object))
             {
                 continue;
             }
@@ -229,7 +229,7 @@ fn is_existing_namespace(run: &Run<'_>, target: &Placed) -> bool {
 }
 
 pub(super) fn is_too_large_to_record(object: &Object) -> bool {
-    object.json().len() > ANNOTATION_BYTES
+    object.json_length() > ANNOTATION_BYTES
 }
 
 fn refuse_oversized(run: &mut Run<'_>, target: &Placed) {

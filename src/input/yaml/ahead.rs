@@ -5,7 +5,7 @@
 
 use super::dialect::Dialect;
 use super::split::{self, Piece};
-use super::{Document, Room, SyntaxError, document};
+use super::{Document, Room, SyntaxError, document, schemas};
 use crate::input::cores::{self, MOST_THREADS};
 use crate::limits;
 use crate::model::{Location, Text};
@@ -25,18 +25,26 @@ pub fn map_documents<'a, T: Send>(
 ) -> impl Iterator<Item = Result<T, SyntaxError>> {
     let file = file.clone();
     let start = Location { file, line: 1 };
-    let read = move |piece: Piece<'a>, room: &mut Room| {
-        document(piece, &start, Dialect::Installer, room).map(convert)
-    };
     let (mut pieces, mut room) = (split::pieces(text), Room::OF_A_FILE);
     let mut ready = Vec::new().into_iter();
     std::iter::from_fn(move || {
         if ready.len() == 0 {
-            let in_a_small_room = |piece: Piece<'a>| read(piece, &mut { SMALL_ROOM }).ok();
-            ready = read_batch(&mut pieces, in_a_small_room).into_iter();
+            let read = |piece: Piece<'a>| in_a_small_room(piece, &start).map(convert);
+            ready = read_batch(&mut pieces, read).into_iter();
         }
         let (piece, converted) = ready.next()?;
-        Some(converted.map_or_else(|| read(piece, &mut room), Ok))
+        let in_its_turn = || document(piece, &start, Dialect::Installer, &mut room).map(convert);
+        Some(converted.map_or_else(in_its_turn, Ok))
+    })
+}
+
+fn in_a_small_room<'a>(piece: Piece<'a>, start: &Location) -> Option<Document<'a>> {
+    let Some((crd, unread)) = schemas::parse_without(piece.text, &mut { SMALL_ROOM }) else {
+        return document(piece, start, Dialect::Installer, &mut { SMALL_ROOM }).ok();
+    };
+    Some(Document {
+        unread_schemas: Some(unread),
+        ..Document::new(crd, piece, start)
     })
 }
 

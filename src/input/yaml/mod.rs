@@ -6,8 +6,10 @@
 mod ahead;
 mod dialect;
 mod json;
+mod measure;
 mod parser;
 mod scalar;
+mod schemas;
 mod split;
 mod tree;
 mod value;
@@ -23,16 +25,27 @@ pub use self::split::check_separators;
 use self::tree::Tree;
 pub use self::write::{write, write_inline};
 use crate::limits;
-use crate::model::{Location, Text};
+use crate::model::{Location, Text, UnreadSchemas};
 
 pub struct Document<'a> {
     pub value: Value,
     pub text: &'a str,
     /// Where `text` begins.
     pub start: Location,
+    /// Only `map_documents` sets it, for a CRD whose `value` has null for each schema.
+    pub unread_schemas: Option<UnreadSchemas>,
 }
 
-impl Document<'_> {
+impl<'a> Document<'a> {
+    fn new(value: Value, piece: Piece<'a>, start: &Location) -> Self {
+        Self {
+            value,
+            text: piece.text,
+            start: piece.location(start, 0),
+            unread_schemas: None,
+        }
+    }
+
     /// The blank lines and comments that it begins with.
     pub fn preamble(&self) -> impl Iterator<Item = &str> {
         self.text
@@ -233,20 +246,12 @@ fn document<'a>(
     dialect: Dialect,
     room: &mut Room,
 ) -> Result<Document<'a>, SyntaxError> {
-    let at = |line: u32| Location {
-        file: start.file.clone(),
-        line: start.line + piece.line + line as usize,
-    };
     match parse(piece.text, dialect, room) {
-        Ok(value) => Ok(Document {
-            value,
-            text: piece.text,
-            start: at(0),
-        }),
+        Ok(value) => Ok(Document::new(value, piece, start)),
         Err(Fault { line, cause }) => {
             // The parser stops after the last line, and counts a lone CR as a line break.
             let last_line = piece.text.lines().count().saturating_sub(1) as u32;
-            let location = at(line.min(last_line));
+            let location = piece.location(start, line.min(last_line));
             Err(SyntaxError { location, cause })
         }
     }

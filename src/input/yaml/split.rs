@@ -15,6 +15,16 @@ pub struct Piece<'a> {
     pub text: &'a str,
 }
 
+impl Piece<'_> {
+    /// One of its lines, of which the first is 0, in a text that begins at `start`.
+    pub fn location(&self, start: &Location, line: u32) -> Location {
+        Location {
+            file: start.file.clone(),
+            line: start.line + self.line + line as usize,
+        }
+    }
+}
+
 pub fn is_blank_or_comment(line: &str) -> bool {
     let content = line.trim_start_matches([' ', '\t', '\r', '\n']);
     content.is_empty() || content.starts_with('#') && !content.trim_end().contains(is_line_break)

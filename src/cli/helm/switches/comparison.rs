@@ -58,7 +58,7 @@ impl Noise {
         let second = self.by_place(second);
         for (place, object) in self.by_place(first) {
             if let Some(other) = second.get(&place)
-                && object.json() != other.json()
+                && !object.has_same_body(other)
             {
                 let fields = self.fields.entry(place).or_default();
                 differences(&object.body(), &other.body(), "", fields);
@@ -117,7 +117,7 @@ impl Noise {
                 change.loses_workload |= old.json().contains("\"containers\":");
                 continue;
             };
-            if old.json() == new.json() {
+            if old.has_same_body(new) {
                 continue;
             }
             let (old_body, new_body) = (self.steady(&place, old), self.steady(&place, new));
