@@ -1,7 +1,9 @@
 //! Gathers gaps and faults into one sorted list that has each once.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
 
 use super::answer::Unmet;
 use super::judge::Gap;

@@ -1,7 +1,9 @@
 //! The least set of permissions that closes every gap.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
 
 use super::judge::Choice;
 use crate::facts::Facts;

@@ -1,8 +1,10 @@
 //! Names the binding that nearly grants a refused permission, and what is wrong with it. A read that is refused or
 //! fails here only costs a hint.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
 
 use super::scenario::Shortfall;
 use crate::facts::Facts;

@@ -1,6 +1,7 @@
 //! The changes to roles and bindings, in order, and what each object is before and after them.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::facts::Facts;
@@ -33,24 +34,32 @@ pub struct History<'a> {
     pub facts: &'a Facts,
     pub reader: Reader,
     pub pending: Pending<'a>,
-    pub objects: BTreeMap<&'a Key, Versions<'a>>,
+    pub objects: Rc<BTreeMap<&'a Key, Versions<'a>>>,
 }
 
 impl<'a> History<'a> {
     /// The pending changes come first, and then those that the command makes.
     pub fn new(facts: &'a Facts, reader: Reader, pending: Pending<'a>, made: &'a [Change]) -> Self {
-        let mut objects: BTreeMap<&Key, Versions<'a>> = BTreeMap::new();
-        for (place, change) in pending.changes.iter().chain(made).enumerate() {
-            objects
-                .entry(&change.key)
-                .or_default()
-                .push((place, change));
-        }
+        // The pending changes are sorted already, so this is quicker than to insert each.
+        let mut all: Versions<'a> = pending.changes.iter().chain(made).enumerate().collect();
+        all.sort_by_key(|(_, change)| &change.key);
+        let by_object = all.chunk_by(|(_, a), (_, b)| a.key == b.key);
+        let objects = by_object.map(|versions| (&versions[0].1.key, versions.to_vec()));
         Self {
             facts,
             reader,
             pending,
-            objects,
+            objects: Rc::new(objects.collect()),
+        }
+    }
+
+    /// The same changes, over the live objects as another reader sees them.
+    pub fn read_by(&self, facts: &'a Facts, reader: Reader) -> Self {
+        Self {
+            facts,
+            reader,
+            pending: self.pending,
+            objects: self.objects.clone(),
         }
     }
 

@@ -15,7 +15,9 @@ mod survival;
 mod tests;
 mod timeline;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashSet;
 
 pub use fix::Fix;
 

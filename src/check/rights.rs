@@ -17,8 +17,9 @@
 //! read grants it. Whatever could not be read can make an answer unverified, and never `Yes`.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+
+use hashbrown::{HashMap, HashSet};
 
 use super::answer::{Answer, Unmet};
 use super::history::{Epoch, History};

@@ -39,12 +39,8 @@ impl<'a> Judged<'a> {
 
     pub fn new(scenario: &'a Scenario, facts: &Facts, pending: Pending<'_>) -> Self {
         let for_hints = facts.for_hints();
-        let rights = |facts, reader, purpose| {
-            Rights::new(
-                History::new(facts, reader, pending, &scenario.changes),
-                purpose,
-            )
-        };
+        let history = History::new(facts, Reader::Anyone, pending, &scenario.changes);
+        let rights = |facts, reader, purpose| Rights::new(history.read_by(facts, reader), purpose);
         // An installer's answers must not depend on who asks for it, but pending RBAC may be read by anyone.
         let own_reader = if pending.is_empty() {
             Reader::Identity

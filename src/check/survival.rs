@@ -1,7 +1,8 @@
 //! Whether a live grant outlives the changes, where the live RBAC cannot all be read.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use hashbrown::HashSet;
 
 use super::history::{Epoch, History};
 use super::timeline::{Missing, Timeline};

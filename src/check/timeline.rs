@@ -17,9 +17,11 @@
 //! against each other.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::history::{Epoch, History, Versions};
 use crate::model::{

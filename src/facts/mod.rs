@@ -3,10 +3,11 @@
 mod complete;
 mod confirmation;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hashbrown::{HashMap, HashSet};
 use tokio::time::Instant;
 
 pub use complete::Supplier;

@@ -1,8 +1,9 @@
 //! Rules that are asked about many times, with an index of what they list.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::OnceLock;
+
+use hashbrown::HashMap;
 
 use super::{Rule, Text};
 

@@ -175,20 +175,21 @@ const RISKS: &[(Requests, &str)] = &[
 ];
 
 impl Requests {
-    fn accesses(&self) -> impl Iterator<Item = Access> {
+    fn are_open_for_some_name(&self, rule: &Rule) -> bool {
         let Self(verbs, groups) = *self;
-        groups.iter().flat_map(move |(group, resources)| {
-            resources.iter().flat_map(move |resource| {
-                verbs
+        // Most rules are for other verbs or groups, so these are ruled out before any access is made.
+        let verbs = verbs.iter().filter(|verb| rules::lists(&rule.verbs, verb));
+        let mut groups = groups
+            .iter()
+            .filter(|(group, _)| rules::lists(&rule.api_groups, group));
+        groups.any(|(group, resources)| {
+            verbs.clone().any(|verb| {
+                let mut accesses = resources
                     .iter()
-                    .map(move |verb| Access::new(verb, group, resource))
+                    .map(|resource| Access::new(verb, group, resource));
+                accesses.any(|access| rules::covers_some_name(rule, &access))
             })
         })
-    }
-
-    fn are_open_for_some_name(&self, rule: &Rule) -> bool {
-        self.accesses()
-            .any(|access| rules::covers_some_name(rule, &access))
     }
 
     fn are_open_for_every_name(&self, rule: &Rule) -> bool {

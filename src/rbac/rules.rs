@@ -33,7 +33,7 @@ pub fn covers_some_name(rule: &Rule, access: &Access) -> bool {
     covers_target && lists(&rule.verbs, &access.verb)
 }
 
-fn lists(list: &[Text], wanted: &Text) -> bool {
+pub(super) fn lists(list: &[Text], wanted: &str) -> bool {
     list.iter().any(|item| item == "*" || item == wanted)
 }
 

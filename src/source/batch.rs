@@ -4,7 +4,9 @@
 //! The server is asked one of them. If it does not confirm the prediction, or a webhook has a say, each is asked by
 //! itself. A gateway that closes one namespace stays unseen this way, so sharing is not the default.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+
+use hashbrown::HashSet;
 
 use super::client::Client;
 use super::progress::{Progress, each};
