@@ -2,13 +2,13 @@
 //!
 //! kube's `Discovery` sends these in turn, and takes an aggregated API that is down for an empty one.
 
+mod aggregated;
+
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList, APIVersions};
-use kube::core::discovery::v2::{
-    ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIVersionDiscovery,
-};
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
@@ -41,9 +41,11 @@ async fn under(client: &Client, root: &str) -> Result<Vec<GroupVersion>, Failure
     let reply = client
         .get(Asker::Identity, root, ACCEPT_AGGREGATED_DISCOVERY_V2)
         .await?;
+    if let Some(found) = reply.json::<aggregated::Document>()?.group_versions() {
+        return Ok(found);
+    }
     let document: Value = reply.json()?;
     let names: Vec<String> = match document["kind"].as_str() {
-        Some("APIGroupDiscoveryList") => return Ok(aggregated(typed(document, &reply)?)),
         Some("APIGroupList") => {
             let list: APIGroupList = typed(document, &reply)?;
             let versions = list.groups.into_iter().flat_map(|group| group.versions);
@@ -60,7 +62,7 @@ fn typed<T: DeserializeOwned>(mut document: Value, reply: &Reply) -> Result<T, F
     serde_json::from_value(document).map_err(|_| reply.failure())
 }
 
-/// Go writes an empty list as null, such as the verbs of an aggregated API's resource. kube's types refuse that.
+/// Go writes an empty list as null, such as the verbs of an aggregated API's resource. k8s-openapi's types may refuse that.
 fn remove_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
@@ -72,57 +74,13 @@ fn remove_nulls(value: &mut Value) {
     }
 }
 
-fn aggregated(list: APIGroupDiscoveryList) -> Vec<GroupVersion> {
-    let mut all = Vec::new();
-    for group in list.items {
-        let name = text(group.metadata.unwrap_or_default().name);
-        for version in group.versions {
-            all.push(aggregated_version(&name, version));
-        }
-    }
-    all
-}
-
-fn aggregated_version(group: &Text, found: APIVersionDiscovery) -> GroupVersion {
-    let version = text(found.version);
-    let mut apis = Vec::new();
-    for resource in found.resources {
-        apis.push(Api {
-            group: group.clone(),
-            version: version.clone(),
-            resource: text(resource.resource),
-            kind: text(resource.response_kind.unwrap_or_default().kind),
-            namespaced: resource.scope.as_deref() == Some("Namespaced"),
-            subresources: resource
-                .subresources
-                .into_iter()
-                .map(|found| text(found.subresource))
-                .collect(),
-            short_names: texts(&resource.short_names),
-            categories: texts(&resource.categories),
-            lacks_delete: lacks_delete(&resource.verbs),
-        });
-    }
-    GroupVersion {
-        group: group.clone(),
-        version,
-        apis,
-        is_down: found.freshness.as_deref() == Some("Stale"),
-    }
-}
-
 fn texts<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<Text> {
     names.into_iter().map(|name| name.as_str().into()).collect()
 }
 
 /// Some aggregated servers list no verbs at all, which tells nothing.
-fn lacks_delete(verbs: &[String]) -> bool {
-    !verbs.is_empty() && !verbs.iter().any(|verb| verb == "delete")
-}
-
-/// The core group's name is left out.
-fn text(field: Option<String>) -> Text {
-    field.unwrap_or_default().into()
+fn lacks_delete(verbs: &[impl AsRef<str>]) -> bool {
+    !verbs.is_empty() && !verbs.iter().any(|verb| verb.as_ref() == "delete")
 }
 
 async fn legacy(client: &Client, root: &str, name: String) -> Result<GroupVersion, Failure> {

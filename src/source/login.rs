@@ -193,9 +193,11 @@ fn without_credential(body: Bytes, authorization: &HeaderValue) -> Bytes {
     const SHORTEST: usize = 8;
     let authorization = String::from_utf8_lossy(authorization.as_bytes());
     match authorization.split_once(' ') {
-        Some((_scheme, secret)) if secret.len() >= SHORTEST => String::from_utf8_lossy(&body)
-            .replace(secret, "(credential)")
-            .into(),
+        Some((_scheme, secret)) if (SHORTEST..=body.len()).contains(&secret.len()) => {
+            String::from_utf8_lossy(&body)
+                .replace(secret, "(credential)")
+                .into()
+        }
         _ => body,
     }
 }
