@@ -3,6 +3,7 @@
 mod answer;
 mod findings;
 mod fix;
+mod foresight;
 mod hints;
 mod history;
 mod judge;
@@ -24,8 +25,8 @@ pub use fix::Fix;
 use crate::derive::Inputs;
 use crate::facts::Facts;
 use crate::model::{
-    Account, Change, Code, Finding, Identity, Need, Permission, Plan, RBAC_GROUP, Read, Scope,
-    Severity, Stakes, Text, Who, some_of,
+    Account, Change, Code, Finding, Identity, Need, Plan, RBAC_GROUP, Read, Scope, Severity,
+    Stakes, Text, Who, some_of,
 };
 use findings::Collector;
 use hints::Hints;
@@ -133,7 +134,7 @@ fn gather(plan: &Plan, facts: &Facts, mut judged: Vec<Judged<'_>>) -> Results {
     let shortfalls = judged.iter().flat_map(|judged| &judged.shortfalls);
     let gaps: usize = shortfalls.map(|short| short.outcome.gaps.len()).sum();
     let mut collector = Collector::new(&facts.identity, gaps.min(checked));
-    let mut foreseen: BTreeMap<&str, BTreeSet<Permission>> = BTreeMap::new();
+    let mut foreseen = foresight::Refusals::new();
     let mut not_inferred = BTreeSet::new();
     for (scenario, judged) in plan.scenarios.iter().zip(judged) {
         for Shortfall {
@@ -186,7 +187,7 @@ fn gather(plan: &Plan, facts: &Facts, mut judged: Vec<Judged<'_>>) -> Results {
         .iter()
         .all(|finding| finding.severity == Severity::Warning)
     {
-        notes.extend(foresight(&foreseen));
+        notes.extend(foresight::note(&foreseen));
     }
     Results {
         identity: facts.identity.clone(),
@@ -256,16 +257,6 @@ fn features(plan: &Plan, findings: &[Finding]) -> BTreeMap<Text, bool> {
             .map(|name| (name, false)),
     );
     features
-}
-
-fn foresight(foreseen: &BTreeMap<&str, BTreeSet<Permission>>) -> Option<String> {
-    let refused = foreseen.iter().rev().filter(|(_, gaps)| !gaps.is_empty());
-    let commands: Vec<&str> = refused.map(|(command, _)| *command).collect();
-    let example = foreseen.values().rev().flatten().next()?;
-    let names = commands.join(" or ");
-    Some(format!(
-        "a later {names} would be refused ({example}, for one); -o rbac prints a grant that serves it too"
-    ))
 }
 
 fn count_permissions(plan: &Plan) -> (usize, BTreeMap<Who, Account>) {

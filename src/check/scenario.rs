@@ -1,8 +1,10 @@
 //! Judges the needs of one command.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ptr;
 
 use super::answer::Unmet;
+use super::foresight;
 use super::history::{History, Pending};
 use super::judge::{Gap, Judge, Outcome};
 use super::rights::{Purpose, Rights};
@@ -55,10 +57,16 @@ impl<'a> Judged<'a> {
         let optional = rights(&for_hints, Reader::Anyone, Purpose::Workload);
         let inferred = rights(&for_hints, Reader::Anyone, Purpose::Hint);
 
+        let mut likeliest = foresight::likeliest_refusals(scenario, &for_hints).into_iter();
+        let foreseen_refusal = likeliest.find(|need| judge(need, Some(&named)).is_refused());
+
         let mut judged = Self::default();
         for need in &scenario.needs {
             let mut stakes = need.cause.stakes;
             let rights = match stakes {
+                Stakes::Required if foreseen_refusal.is_some_and(|one| !ptr::eq(one, need)) => {
+                    continue;
+                }
                 Stakes::Required => &named,
                 Stakes::Expected | Stakes::Vital => &workloads,
                 Stakes::Wanted => &optional,

@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
+use serde_json::Value;
+
+use crate::support::objects::{config_map, rule, service};
 use crate::support::webhook::{self, BROKEN, DENIED, GRANTED};
-use crate::support::{Cluster, Cmd, Identity, file};
+use crate::support::{Cluster, Cmd, Identity, file, yaml_stream};
 
 pub fn cluster() -> &'static Cluster {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| webhook::behind_it(Cluster::private()));
@@ -90,4 +93,29 @@ fn a_webhook_that_fails_is_no_refusal() {
     let account = cluster().new_account("unlucky");
     let report = check_pods(&account, &[BROKEN.into()]).report(3);
     assert_eq!(report.codes(), ["review-failed"]);
+}
+
+#[test]
+fn the_note_on_a_later_uninstall_waits_for_no_second_round() {
+    let account = cluster().new_account("foreseen");
+    let check = || {
+        account
+            .preflight("check --installer kubectl-ssa --manifests -")
+            .stdin(yaml_stream([&config_map("a"), &service("a")]))
+            .env("RBAC_PREFLIGHT_DEBUG", "true")
+    };
+    let may = |verbs, resources| {
+        let rules = Value::from([rule(verbs, "", resources)]).to_string();
+        cluster().grant(&account, &account.namespace, &rules);
+    };
+    may("get create patch", "configmaps services");
+    let run = check()
+        .succeeds()
+        .says("a later uninstall would be refused");
+    assert_eq!(run.stderr.matches("asking reads=").count(), 1, "{run}");
+
+    may("delete", "configmaps");
+    check().succeeds().says("(delete services");
+    may("delete list watch", "configmaps services");
+    check().succeeds().never_says("would be refused");
 }
