@@ -120,7 +120,7 @@ impl Cluster {
         Ok((input, source, facts))
     }
 
-    async fn connect(
+    pub async fn connect(
         self,
         guess: impl AsyncFnOnce(&Arc<Facts>),
     ) -> Result<(Source, Arc<Facts>), Stop> {

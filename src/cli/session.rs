@@ -3,6 +3,7 @@
 mod named_files;
 
 use std::ffi::OsString;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -303,20 +304,26 @@ async fn gather_helm(cli: &Cli, arguments: &[String], clock: Clock) -> Result<Ga
     let cluster = Cluster::configure(common, &command.overrides, namespace, clock);
     let (namespace, is_identity_settled) =
         (cluster.namespace.clone(), cluster.is_identity_settled());
-    let (program, source, facts) = cluster
-        .connect_while(helm::Program::find(), |_, facts| {
-            helm::note_first_questions(&command, &namespace, facts);
-        })
-        .await?;
+    let program = Rc::new(helm::Program::of_environment());
     let context = helm::Context {
         covers_whole_life: common.prints(Format::Rbac),
-        program,
+        program: program.clone(),
         namespace,
         operator: template.map(|template| (template, cli.operator.clone())),
         expected,
     };
-    let (helm::Checked { inputs, accounts }, original) =
-        helm::inputs(command, context, &source, &facts).await?;
+    let suiting = async { command.suit(program.version().await?) };
+    let rendering = async {
+        let guess = async |facts: &Arc<Facts>| {
+            helm::note_first_questions(&command, &context.namespace, facts);
+        };
+        let (source, facts) = cluster.connect(guess).await?;
+        let rendered = helm::inputs(command.clone(), context, &source, &facts).await?;
+        Ok::<_, Stop>((rendered, source, facts))
+    };
+    // A Helm that does not take the command ends the run at once, and explains any other failure.
+    let ((), rendered) = tokio::try_join!(biased; suiting, async { Ok(rendering.await) })?;
+    let ((helm::Checked { inputs, accounts }, original), source, facts) = rendered?;
     Ok(Gathered {
         inputs,
         accounts,

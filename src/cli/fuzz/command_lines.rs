@@ -64,7 +64,7 @@ fn helm_command_lines() {
         3000,
         |random| (line(random, &valid, &flags, "--kube-token"), random.bool()),
         |(words, is_helm_4)| {
-            let mut command = helm::Command::parse(words, Overrides::default(), &|_| None)?;
+            let command = helm::Command::parse(words, Overrides::default(), &|_| None)?;
             command.suit(if *is_helm_4 { [4, 0, 0] } else { [3, 19, 0] })
         },
     );

@@ -22,7 +22,6 @@ const ARCHIVE_NESTING: usize = 16;
 pub struct Chart<'a> {
     command: &'a Command,
     program: &'a Program,
-    is_remote: bool,
     cache: ChartCache,
 }
 
@@ -35,12 +34,9 @@ pub struct ChartCache {
 
 impl<'a> Chart<'a> {
     pub fn new(command: &'a Command, program: &'a Program) -> Self {
-        // Helm 3 prefers a path that exists even to `--repo`.
-        let prefers_repo = program.version >= HELM_4 && command.is_on("repo");
         Self {
             command,
             program,
-            is_remote: prefers_repo || !Path::new(&command.chart).exists(),
             cache: ChartCache::default(),
         }
     }
@@ -52,8 +48,10 @@ impl<'a> Chart<'a> {
         }
     }
 
-    pub fn is_remote(&self) -> bool {
-        self.is_remote
+    async fn is_remote(&self) -> Result<bool> {
+        // Helm 3 prefers a path that exists even to `--repo`.
+        Ok(!Path::new(&self.command.chart).exists()
+            || self.command.is_on("repo") && self.program.version().await? >= HELM_4)
     }
 
     /// The flags that find the chart, and its name. After a download, Helm gets that copy.
@@ -71,7 +69,7 @@ impl<'a> Chart<'a> {
 
     /// The chart on this machine. A remote one is downloaded, once.
     pub async fn local(&self) -> Result<Result<&Path, &Complaint>> {
-        if !self.is_remote {
+        if !self.is_remote().await? {
             return Ok(Ok(Path::new(&self.command.chart)));
         }
         let download = self.cache.download.get_or_try_init(|| self.pull()).await?;

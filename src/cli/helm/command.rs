@@ -139,7 +139,7 @@ impl Command {
     }
 
     /// Checks the command against the Helm that would run it.
-    pub fn suit(&mut self, version: Version) -> Result<()> {
+    pub fn suit(&self, version: Version) -> Result<()> {
         ensure!(
             flags::MODELLED.contains(&version),
             "only Helm 3.13 to 4 is modelled; use check --manifests"
@@ -152,7 +152,6 @@ impl Command {
                 given.flag.name
             );
         }
-        self.options.helm_version = Some(version);
         Ok(())
     }
 
@@ -298,7 +297,7 @@ mod tests {
 
     #[test]
     fn a_flag_is_refused_for_a_helm_that_lacks_it() {
-        let mut command = parse("install a b --take-ownership").unwrap();
+        let command = parse("install a b --take-ownership").unwrap();
         assert!(command.suit([3, 16, 4]).is_err());
         assert!(command.suit([3, 17, 0]).is_ok());
     }

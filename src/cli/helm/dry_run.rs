@@ -3,6 +3,7 @@
 mod against_cluster;
 mod independence;
 mod lookups;
+mod probe;
 mod rendered_text;
 
 use std::collections::HashSet;
@@ -16,6 +17,7 @@ use crate::derive::install::Stage;
 use crate::facts::Facts;
 use crate::model::{Catalog, Finding, Object, Query, Scope};
 use crate::source::Source;
+pub use independence::Dependence;
 use rendered_text::may_call_lookup;
 
 pub struct DryRun<'a> {
@@ -98,10 +100,6 @@ impl DryRun<'_> {
         let chart = &self.renderer.chart;
         if crds.is_empty() || self.renderer.command.options.skip_crds {
             return false;
-        }
-        // To download a chart costs as much as to render it again.
-        if chart.is_remote() {
-            return true;
         }
         let Some(text) = chart.text().await else {
             return true;

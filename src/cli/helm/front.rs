@@ -15,8 +15,8 @@ use super::{
 };
 use crate::cli::stop::Stop;
 use crate::derive::Inputs;
+use crate::derive::install::Action;
 use crate::derive::install::release::{Storage, revisions};
-use crate::derive::install::{Action, Install};
 use crate::facts::Facts;
 use crate::model::{Object, Query, Read, Reader, Scope, Text};
 use crate::source::Source;
@@ -90,16 +90,10 @@ impl Front {
             source,
             facts,
         };
-        let read_values_ahead = async {
-            // An upgrade's dry run prints them itself. Whoever requires them reports a failure.
-            if renderer.mode != Mode::Upgrade {
-                _ = values::given(&renderer).await;
-            }
-            Ok(())
-        };
-        let (outcome, ()) = tokio::try_join!(biased; dry_run.run(), read_values_ahead)?;
+        let meanwhile = async { Ok(switches::try_early(&dry_run).await) };
+        let (outcome, early) = tokio::try_join!(biased; dry_run.run(), meanwhile)?;
         let mut inputs = self.context.inputs();
-        switches::find(&dry_run, &outcome, &mut inputs).await?;
+        switches::find(&dry_run, &outcome, early, &mut inputs).await?;
         let checked = self.add_render(inputs, &dry_run, &outcome).await?;
         Ok((checked, outcome))
     }
@@ -136,8 +130,10 @@ impl Front {
                 action = Action::Install;
             }
         }
-        let installer = Some(self.context.installer());
-        let install = Install::new(objects.clone(), installer, vec![action], options);
+        let install = self
+            .context
+            .install(objects.clone(), action, options)
+            .await?;
         // The error may quote a rendered field.
         inputs.add_install(install).map_err(|_| {
             anyhow!(

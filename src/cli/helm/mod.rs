@@ -20,6 +20,7 @@ pub(super) mod switches;
 mod template;
 mod values;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub use command::Command;
@@ -29,7 +30,7 @@ pub use render::parallel_renders;
 
 use super::args::OperatorArgs;
 use super::stop::Stop;
-use crate::derive::install::{Install, Installer, Options};
+use crate::derive::install::{Action, Install, Installer, Options};
 use crate::derive::template::Template;
 use crate::derive::{Inputs, request};
 use crate::facts::Facts;
@@ -37,12 +38,12 @@ use crate::library::account_check::AccountCheck;
 use crate::model::{Access, Cause, Need, Object, Query, Requirement, Text, split_api_version};
 use crate::source::Source;
 use dry_run::Outcome;
-use flags::HELM_4;
+use flags::{HELM_4, Version};
 use front::Front;
 
 /// What a run has besides Helm's command line.
 pub struct Context {
-    pub program: Program,
+    pub program: Rc<Program>,
     pub namespace: Text,
     /// `--template`.
     pub operator: Option<(Template, OperatorArgs)>,
@@ -53,12 +54,26 @@ pub struct Context {
 }
 
 impl Context {
-    fn installer(&self) -> Installer {
-        if self.program.version < HELM_4 {
+    /// The command as this version of Helm runs it.
+    async fn install(
+        &self,
+        objects: Vec<Arc<Object>>,
+        action: Action,
+        mut options: Options,
+    ) -> anyhow::Result<Install> {
+        let version = self.program.version().await?;
+        options.helm_version = Some(version);
+        let installer = if version < HELM_4 {
             Installer::Helm3
         } else {
             Installer::Helm4
-        }
+        };
+        Ok(Install::new(
+            objects,
+            Some(installer),
+            vec![action],
+            options,
+        ))
     }
 
     fn inputs(&self) -> Inputs {
@@ -90,24 +105,23 @@ impl From<Inputs> for Checked {
 pub struct Original {
     front: Front,
     outcome: Outcome,
+    helm_version: Version,
 }
 
 pub async fn inputs(
-    mut command: Command,
+    command: Command,
     context: Context,
     source: &Source,
     facts: &Facts,
 ) -> Result<(Checked, Option<Original>), Stop> {
-    command.suit(context.program.version)?;
     if command.action.works_from_the_record() {
-        let (mut inputs, installer) = (context.inputs(), Some(context.installer()));
+        let mut inputs = context.inputs();
         for release in command.releases {
             let options = Options {
                 release,
                 ..command.options.clone()
             };
-            let actions = vec![command.action];
-            inputs.add_install(Install::new(Vec::new(), installer, actions, options))?;
+            inputs.add_install(context.install(Vec::new(), command.action, options).await?)?;
         }
         return Ok((inputs.into(), None));
     }
@@ -118,7 +132,12 @@ pub async fn inputs(
     {
         install.other_renders = other_renders::find(&front, &outcome, source, facts).await?;
     }
-    Ok((checked, Some(Original { front, outcome })))
+    let original = Original {
+        helm_version: front.context.program.version().await?,
+        front,
+        outcome,
+    };
+    Ok((checked, Some(original)))
 }
 
 fn lookup(query: &Query) -> Need {

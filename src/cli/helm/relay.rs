@@ -18,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::SetOnce;
 
 use crate::cli::leftovers::TempFolder;
 use crate::facts::Facts;
@@ -33,6 +34,7 @@ pub struct Relay<'a> {
     repeated: Option<&'a HashSet<Query>>,
     /// Each read, and whether the cluster answered it.
     reads: RefCell<Vec<(Query, bool)>>,
+    has_given: SetOnce<()>,
 }
 
 impl<'a> Relay<'a> {
@@ -49,6 +51,7 @@ impl<'a> Relay<'a> {
             version,
             repeated: None,
             reads: RefCell::default(),
+            has_given: SetOnce::new(),
         }
     }
 
@@ -56,6 +59,11 @@ impl<'a> Relay<'a> {
     pub fn repeating(mut self, reads: &'a HashSet<Query>) -> Self {
         self.repeated = Some(reads);
         self
+    }
+
+    /// Waits until a read gets an object or a list. Even an empty list is more than `lookup` gives with no cluster.
+    pub async fn gives_something(&self) {
+        self.has_given.wait().await;
     }
 
     pub fn into_reads(self) -> Vec<(Query, bool)> {
@@ -141,6 +149,10 @@ impl<'a> Relay<'a> {
             .map(|step| percent_decode_str(step).decode_utf8_lossy())
             .collect();
         let steps: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
+        // A `lookup` of a kind that is not served comes here, and gets an answer. Unlike discovery, it names no timeout.
+        if query.is_empty() && matches!(steps[..], ["api"] | ["api", _]) {
+            _ = self.has_given.set(());
+        }
         let (group, version, rest) = match steps.as_slice() {
             ["version"] => return Ok(json!(self.version).to_string()),
             ["api"] => return Ok(json!({"kind": "APIVersions", "versions": ["v1"]}).to_string()),
@@ -200,6 +212,9 @@ impl<'a> Relay<'a> {
         };
         if !is_storage {
             self.reads.borrow_mut().push((query.clone(), was_answered));
+            if query.name.is_empty() || !found.is_empty() {
+                _ = self.has_given.set(());
+            }
         }
         if !query.name.is_empty() {
             return found

@@ -35,6 +35,14 @@ pub enum Wanted {
     Draft,
     /// Only those of `crds/`.
     Crds,
+    /// None. Helm is left to validate them, so it fails for want of the relay's schemas as soon as it has rendered.
+    Lookups,
+}
+
+impl Wanted {
+    fn is_as_installed(self) -> bool {
+        matches!(self, Self::Templates | Self::Lookups)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,13 +91,13 @@ impl Renderer<'_> {
         // none: the chart is downloaded first, and a draft has updated its dependencies.
         let is_verbatim = request.wanted == Wanted::Templates
             && self.has_post_renderer()
-            && self.program.version < HELM_4
+            && self.program.version().await? < HELM_4
             && !self.prints_release(request);
         if is_verbatim && let Err(complaint) = self.chart.local().await? {
             return Ok(Err(Fault::Helm(Complaint(complaint.0.clone()))));
         }
         let updates_dependencies = !is_verbatim && request.values.is_none();
-        let arguments = self.arguments(request, updates_dependencies);
+        let arguments = self.arguments(request, updates_dependencies).await?;
         let values = request.values.map(Value::to_string).unwrap_or_default();
         let run = self
             .program
@@ -128,9 +136,13 @@ impl Renderer<'_> {
         })
     }
 
-    fn arguments(&self, request: Request<'_>, updates_dependencies: bool) -> Vec<String> {
+    async fn arguments(
+        &self,
+        request: Request<'_>,
+        updates_dependencies: bool,
+    ) -> Result<Vec<String>> {
         let command = self.command;
-        let mut arguments: Vec<String> = self.dry_run(request);
+        let mut arguments: Vec<String> = self.dry_run(request).await?;
         arguments.push(format!("--namespace={}", self.namespace));
         arguments.extend(command.arguments(|effect| matches!(effect, Effect::Render)));
         if request.values.is_some() {
@@ -138,7 +150,7 @@ impl Renderer<'_> {
         } else {
             arguments.extend(command.arguments(|effect| matches!(effect, Effect::Values)));
         }
-        if request.wanted == Wanted::Templates {
+        if request.wanted.is_as_installed() {
             arguments.extend(command.arguments(|effect| matches!(effect, Effect::PostRender)));
         } else if self.mode == Mode::Install {
             arguments.push("--include-crds".into());
@@ -149,11 +161,11 @@ impl Renderer<'_> {
         let (fetch_flags, chart) = self.chart.reference();
         arguments.extend(fetch_flags);
         arguments.extend(["--".into(), command.options.release.to_string(), chart]);
-        arguments
+        Ok(arguments)
     }
 
     /// Helm's command, and the flags that decide what it asks of the cluster.
-    fn dry_run(&self, request: Request<'_>) -> Vec<String> {
+    async fn dry_run(&self, request: Request<'_>) -> Result<Vec<String>> {
         let mut arguments: Vec<String> = Vec::new();
         if self.prints_release(request) {
             arguments.extend(["upgrade".into(), "--output=json".into()]);
@@ -171,17 +183,19 @@ impl Renderer<'_> {
         }
         if request.kubeconfig.is_none() {
             arguments.extend(self.capabilities(request.catalog));
-            return arguments;
+            return Ok(arguments);
         }
         arguments.push("--dry-run=server".into());
-        arguments.push("--disable-openapi-validation".into());
-        let can_take_ownership = self.program.version >= TAKE_OWNERSHIP_SINCE;
-        if can_take_ownership {
+        if request.wanted != Wanted::Lookups {
+            arguments.push("--disable-openapi-validation".into());
+        }
+        let version = self.program.version().await?;
+        if version >= TAKE_OWNERSHIP_SINCE {
             // Who owns what is judged later, with all the other faults.
             arguments.push("--take-ownership".into());
         }
-        if self.program.version < HELM_4 && !self.prints_release(request) {
-            if request.wanted == Wanted::Templates {
+        if version < HELM_4 && !self.prints_release(request) {
+            if request.wanted.is_as_installed() {
                 // Without this flag Helm 3 gives a template its own built-in capabilities.
                 arguments.push("--validate".into());
             } else {
@@ -189,7 +203,7 @@ impl Renderer<'_> {
                 arguments.extend(self.capabilities(request.catalog));
             }
         }
-        arguments
+        Ok(arguments)
     }
 
     fn capabilities(&self, catalog: &Catalog) -> BTreeSet<String> {

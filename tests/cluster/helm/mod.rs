@@ -4,6 +4,7 @@ mod alternatives;
 mod command_line;
 mod hooks;
 mod leaks;
+mod lookups;
 mod operator;
 mod remote;
 mod rendering;

@@ -1,6 +1,6 @@
 //! Post-renderers, `crds/`, and what else stands in Helm's output.
 
-use super::trial::{Trial, chart, offline, post_rendered, service_if, under_both_helms};
+use super::trial::{Trial, chart, offline, post_rendered, renders, service_if, under_both_helms};
 use crate::support::objects::*;
 use crate::support::proxy::{Action, Proxy};
 use crate::support::{Cluster, Folder, Helm, tool, yaml_stream};
@@ -149,59 +149,29 @@ fn a_chart_that_cannot_see_the_cluster_is_rendered_once() {
     under_both_helms(&service_if(served), |trial| {
         let check = trial.check("install demo .");
         let run = check.env("RBAC_PREFLIGHT_DEBUG", "true").exits(1);
-        assert_eq!(run.stderr.matches("running helm ").count(), 1, "{run}");
+        assert_eq!(renders(&run), 1, "{run}");
         run.says("Service/a");
     });
 }
 
 #[test]
-fn a_lookup_that_only_a_given_value_holds_is_seen() {
-    under_both_helms(&service_if("tpl .Values.condition ."), |trial| {
-        let condition = r#"condition: '{{ if lookup "v1" "Namespace" "" "default" }}yes{{ end }}'"#;
-        trial.chart.write("given.yaml", condition);
-        let report = trial.check("install demo . -f given.yaml").report(1);
-        report.mentions("lookup");
+fn no_helm_takes_an_add_ons_group_for_granted() {
+    let versions = [
+        "autoscaling.k8s.io/v1",
+        "custom.metrics.k8s.io/v1beta1",
+        "external.metrics.k8s.io/v1beta1",
+        "gateway.networking.k8s.io/v1",
+        "metrics.k8s.io/v1beta1",
+        "snapshot.storage.k8s.io/v1",
+    ];
+    let tests = versions.map(|version| format!(r#"(.Capabilities.APIVersions.Has "{version}")"#));
+    under_both_helms(&service_if(&format!("or {}", tests.join(" "))), |trial| {
+        trial.may_do_anything_to("secrets configmaps");
+        let check = trial.check("install demo .");
+        let run = check.env("RBAC_PREFLIGHT_DEBUG", "true").succeeds();
+        assert_eq!(renders(&run), 1, "{run}");
+        trial.real("install demo .").succeeds();
     });
-}
-
-const LOOKS_UP: &str = r#"{{ if lookup "v1" "Namespace" "" "default" }}yes{{ end }}"#;
-
-#[test]
-fn a_lookup_is_seen_wherever_tpl_gets_it() {
-    let on_two_lines = LOOKS_UP.replace("if ", "if\n");
-    let quoted = serde_json::json!({"condition": on_two_lines}).to_string();
-    let from_a_file = r#"condition: '{{ tpl (.Files.Get "condition.txt") . }}'"#;
-    for (file, values) in [
-        ("given.yaml", quoted.as_str()),
-        ("values.yaml", from_a_file),
-    ] {
-        let trial = Trial::new(Helm::V4, &service_if("tpl .Values.condition ."));
-        trial.chart.write("condition.txt", LOOKS_UP);
-        trial.chart.write("given.yaml", "{}");
-        trial.chart.write(file, values);
-        let words = "install demo . -f given.yaml";
-        for check in [
-            trial.check(words),
-            offline(trial.helm, &trial.chart, "", words),
-        ] {
-            check.report(1).mentions("calls lookup");
-        }
-    }
-}
-
-#[test]
-fn offline_a_lookup_is_seen_in_a_subchart_that_is_yet_to_be_fetched() {
-    let (parent, subchart) = (chart(""), chart(&format!("# {LOOKS_UP}")));
-    let metadata = "{apiVersion: v2, name: sub, version: 1.0.0}";
-    subchart.write("Chart.yaml", metadata);
-    let repository = format!("file://{}", subchart.path().display());
-    let metadata = serde_json::json!({
-        "apiVersion": "v2", "name": "demo", "version": "1.0.0",
-        "dependencies": [{"name": "sub", "version": "1.0.0", "repository": repository}],
-    });
-    parent.write("Chart.yaml", metadata.to_string());
-    let check = offline(Helm::V4, &parent, "", "install demo . --dependency-update");
-    check.report(1).mentions("calls lookup");
 }
 
 #[test]

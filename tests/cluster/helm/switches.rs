@@ -1,7 +1,7 @@
 //! Finding the values that switch a chart's RBAC off. The debug log names each switch and each run of Helm.
 
 use super::remote::published;
-use super::trial::{Trial, chart, offline};
+use super::trial::{Trial, chart, offline, renders, under_both_helms};
 use crate::support::objects::*;
 use crate::support::{Cmd, Folder, Helm, Run, yaml_stream};
 
@@ -84,10 +84,6 @@ fn switches(run: &Run) -> Vec<&str> {
         .collect()
 }
 
-fn renders(run: &Run) -> usize {
-    run.stderr.matches("running helm ").count()
-}
-
 fn install(chart: &Folder, flags: &str) -> Run {
     logged(offline(Helm::V4, chart, "", "install demo .").words(flags))
 }
@@ -98,6 +94,26 @@ const CLUSTER_WIDE: &str = "ClusterRole/demo, ClusterRoleBinding/demo";
 fn the_defaults_cost_no_render() {
     let run = install(&usual_chart(), "");
     assert_eq!((switches(&run), renders(&run)), (vec![], 1));
+}
+
+/// A search of one trial starts beside the real render, and that trial is not repeated.
+#[test]
+fn on_a_cluster_one_value_costs_one_trial_and_is_judged_as_offline() {
+    let template = template(".Values.rbac.create", ".Values.rbac.create");
+    let steady = template
+        .replace("{{ randAlpha 8 | lower }}", "a")
+        .replace("randAlpha 16", "1")
+        .replace("now | unixEpoch", "1");
+    under_both_helms(&steady, |trial| {
+        trial.chart.write("values.yaml", DEFAULTS);
+        trial.may_do_anything_to("secrets");
+        for (flag, found) in [("rbac.create=false", 1), ("replicas=2", 0)] {
+            let run = logged(trial.check("install demo . --set").arg(flag));
+            let offline = install(&trial.chart, &format!("--set {flag}"));
+            assert_eq!(switches(&run), switches(&offline), "{run}");
+            assert_eq!((switches(&run).len(), renders(&run)), (found, 3), "{run}");
+        }
+    });
 }
 
 #[test]
@@ -224,7 +240,7 @@ fn many_values_cost_few_renders_even_where_the_text_hides_the_switch() {
         switches(&run),
         [format!("role.create is false: {CLUSTER_WIDE}")]
     );
-    assert!(renders(&run) <= 30, "{run}");
+    assert!(renders(&run) <= 31, "{run}");
 }
 
 #[test]

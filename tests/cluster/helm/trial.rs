@@ -7,7 +7,7 @@ use serde_json::Value;
 
 pub use crate::support::chart;
 use crate::support::objects::*;
-use crate::support::{Cluster, Cmd, Folder, Helm, Identity, preflight, yaml_stream};
+use crate::support::{Cluster, Cmd, Folder, Helm, Identity, Run, preflight, yaml_stream};
 
 /// A chart, and an account with no rights that is to install it.
 pub struct Trial {
@@ -27,6 +27,11 @@ pub fn offline(helm: Helm, chart: &Folder, flags: &str, words: &str) -> Cmd {
     preflight(&format!("--offline --as nobody {flags} helm {words}"))
         .env("HELM_BIN", helm.path())
         .current_dir(chart.path())
+}
+
+/// How often the debug log says that Helm ran.
+pub fn renders(run: &Run) -> usize {
+    run.stderr.matches("running helm ").count()
 }
 
 pub fn executable(folder: &Folder, name: &str, script: &str) -> PathBuf {

@@ -96,7 +96,7 @@ pub async fn add_to(report: &mut Report, failed: &Failed<'_>, deadline: Instant)
 async fn find(report: &Report, failed: &Failed<'_>, deadline: Instant, found: &mut Found) {
     let focus = Focus::of(report);
     let faults = Faults::of(report, focus);
-    let Original { front, outcome } = failed.original;
+    let Original { front, outcome, .. } = failed.original;
     let Some(templates) = &outcome.templates else {
         return;
     };

@@ -110,7 +110,7 @@ impl<'a> Trials<'a> {
         if !has_stored || command.flags.iter().any(says_which) {
             return None;
         }
-        let version = self.original.front.context.program.version;
+        let version = self.original.helm_version;
         let is_taken = |name: &&str| {
             given(command, name, "true").is_ok_and(|flag| flag.is_taken_by(version, "upgrade"))
         };

@@ -5,8 +5,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use tokio::sync::SetOnce;
 
-use super::{DryRun, Outcome};
+use super::{Dependence, DryRun, Outcome};
 use crate::cli::helm::chart::ChartText;
 use crate::cli::helm::render::{Fault, Mode, Rendered, Wanted};
 use crate::derive::install::Stage;
@@ -22,6 +23,14 @@ struct Relayed {
     reads: Vec<(Query, bool)>,
 }
 
+/// What runs against the cluster while the draft renders.
+enum Early {
+    Nothing,
+    /// The chart's lookups, none of which found anything on a cluster that serves the catalog.
+    EmptyLookups(Catalog, Vec<Query>),
+    DryRun(Relayed),
+}
+
 impl DryRun<'_> {
     pub(super) async fn against_cluster(&self) -> Result<Outcome> {
         let (drafted, early) = self.first_renders().await?;
@@ -32,18 +41,29 @@ impl DryRun<'_> {
                 Err(fault) => (Vec::new(), Some(fault)),
             },
         };
-        if let Some(draft) = &drafted
-            && self.is_draft_final(draft).await
-        {
-            return Ok(self.outcome_of_draft(draft.clone()));
-        }
         let catalog = self.catalog_with(&crds);
+        if let Some(draft) = &drafted {
+            let lookups = match (self.dependence(draft).await, &early) {
+                (Dependence::None, _) => Some(Vec::new()),
+                (Dependence::OnLookups, Early::EmptyLookups(served, lookups))
+                    if *served == catalog =>
+                {
+                    tracing::debug!("no lookup finds anything, so the draft is final");
+                    Some(lookups.clone())
+                }
+                _ => None,
+            };
+            if let Some(lookups) = lookups {
+                let outcome = self.outcome_of_draft(draft.clone());
+                return Ok(Outcome { lookups, ..outcome });
+            }
+        }
         let Relayed {
             catalog,
             rendered,
             reads,
         } = match early {
-            Some(early) if early.catalog == catalog => early,
+            Early::DryRun(early) if early.catalog == catalog => early,
             _ => tokio::join!(self.prefetch(drafted.as_deref()), self.relayed(catalog)).1?,
         };
 
@@ -67,40 +87,49 @@ impl DryRun<'_> {
         })
     }
 
-    /// The draft, if one is required and renders. If the chart's text shows that it needs its dry run too, that
-    /// starts at the same time, on the guess that all of `crds/` is installed.
-    async fn first_renders(&self) -> Result<(Option<Vec<Arc<Object>>>, Option<Relayed>)> {
+    /// The draft, if one is required and renders. If the chart's text shows that it may depend on the cluster, a run
+    /// against that starts at the same time, on the guess that all of `crds/` is installed.
+    async fn first_renders(&self) -> Result<(Option<Vec<Arc<Object>>>, Early)> {
         let renderer = self.renderer;
         let updates_dependencies = renderer.command.is_on("dependency-update");
         if renderer.mode != Mode::Install && !(renderer.has_post_renderer() && updates_dependencies)
         {
-            return Ok((None, None));
+            return Ok((None, Early::Nothing));
         }
         // A remote chart is downloaded once. The draft reports a failure.
         _ = renderer.chart.local().await?;
-        let mut text = None;
-        // Such a chart's text is whole only after the draft.
-        if !updates_dependencies && !self.renders_alike(&[]).await {
-            text = renderer.chart.text().await;
-        }
+        let drafted = SetOnce::new();
         let draft = async {
             let draft = self.without_cluster(Wanted::Draft, &self.facts.catalog);
-            let objects = draft.await?.ok().map(|draft| draft.objects);
-            if text.is_some() {
-                self.prefetch(objects.as_deref()).await;
-            }
-            Ok(objects)
+            _ = drafted.set(draft.await?.ok().map(|draft| draft.objects));
+            anyhow::Ok(())
         };
         let early = async {
-            match text {
-                Some(text) => self
-                    .relayed(self.catalog_with_all_crds(text))
-                    .await
-                    .map(Some),
-                None => Ok(None),
+            // Such a chart's text is whole only after the draft.
+            if updates_dependencies {
+                return Ok(Early::Nothing);
             }
+            self.run_early(&drafted).await
         };
-        tokio::try_join!(biased; draft, early)
+        let ((), early) = tokio::try_join!(biased; draft, early)?;
+        Ok((drafted.into_inner().flatten(), early))
+    }
+
+    async fn run_early(&self, drafted: &SetOnce<Option<Vec<Arc<Object>>>>) -> Result<Early> {
+        let dependence = self.dependence(&[]).await;
+        let text = self.renderer.chart.text().await;
+        let Some(text) = text.filter(|_| dependence != Dependence::None) else {
+            return Ok(Early::Nothing);
+        };
+        let catalog = self.catalog_with_all_crds(text);
+        if dependence == Dependence::OnLookups
+            && let Some(lookups) = self.empty_lookups(&catalog).await?
+        {
+            return Ok(Early::EmptyLookups(catalog, lookups));
+        }
+        let prefetch = async { self.prefetch(drafted.wait().await.as_deref()).await };
+        let ((), relayed) = tokio::join!(prefetch, self.relayed(catalog));
+        relayed.map(Early::DryRun)
     }
 
     async fn relayed(&self, catalog: Catalog) -> Result<Relayed> {
@@ -142,7 +171,7 @@ impl DryRun<'_> {
     }
 
     /// A file that is invalid fails a later render, unless its subchart is switched off.
-    fn catalog_with_all_crds(&self, text: &ChartText) -> Catalog {
+    pub fn catalog_with_all_crds(&self, text: &ChartText) -> Catalog {
         let files = text.all("crds");
         let parsed = files.flat_map(|file| manifests::parse(file, &Text::default()));
         self.catalog_with(&Vec::from_iter(parsed.flatten()))

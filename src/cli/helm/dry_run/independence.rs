@@ -21,14 +21,43 @@ static API_TEST: LazyLock<Regex> =
 static ALL_CAPABILITIES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?-u)[."]Capabilities"?[\s)|}-]"#));
 
+/// Groups of `k8s.io` that charts often test for, and that add-ons bring. No Helm takes them for granted.
+const ADD_ON_GROUPS: [&str; 6] = [
+    "autoscaling.k8s.io",
+    "custom.metrics.k8s.io",
+    "external.metrics.k8s.io",
+    "gateway.networking.k8s.io",
+    "metrics.k8s.io",
+    "snapshot.storage.k8s.io",
+];
+
+/// How a render against the cluster may differ from the draft.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dependence {
+    None,
+    /// Only if a `lookup` finds something.
+    OnLookups,
+    Any,
+}
+
 impl DryRun<'_> {
-    pub(super) async fn is_draft_final(&self, draft: &[Arc<Object>]) -> bool {
-        draft.iter().all(|object| can_be_asked_for(object))
-            && self.renders_alike(&Stage::Crds.pick(draft)).await
+    /// `draft` is empty if it is yet to be rendered.
+    pub async fn dependence(&self, draft: &[Arc<Object>]) -> Dependence {
+        let is_alike = draft.iter().all(|object| can_be_asked_for(object))
+            && self
+                .is_alike_but_for_lookups(&Stage::Crds.pick(draft))
+                .await;
+        if !is_alike {
+            Dependence::Any
+        } else if self.may_render(may_call_lookup).await {
+            Dependence::OnLookups
+        } else {
+            Dependence::None
+        }
     }
 
     /// `crds` are those that the install adds, which the draft does not see as served.
-    pub(super) async fn renders_alike(&self, crds: &[Arc<Object>]) -> bool {
+    async fn is_alike_but_for_lookups(&self, crds: &[Arc<Object>]) -> bool {
         let renderer = self.renderer;
         if renderer.has_post_renderer() || renderer.command.is_on("dependency-update") {
             return false;
@@ -43,8 +72,7 @@ impl DryRun<'_> {
             return false;
         }
         let sees_the_cluster = |text: &str| {
-            may_call_lookup(text)
-                || ALL_CAPABILITIES.is_match(text)
+            ALL_CAPABILITIES.is_match(text)
                 || !tests_apis_alike(text, &self.facts.catalog, crds)
                 || !is_version_alike && text.contains("KubeVersion")
         };
@@ -69,7 +97,8 @@ fn tests_apis_alike(template: &str, served: &Catalog, crds: &[Arc<Object>]) -> b
             api == version || api == format!("{version}/{}", known.kind)
         });
         let group = api.split('/').next().unwrap_or_default();
-        let is_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+        let is_built_in =
+            !group.contains('.') || group.ends_with(".k8s.io") && !ADD_ON_GROUPS.contains(&group);
         let mut shipped = crds.iter().flat_map(|crd| crd.defined_apis());
         is_served || !(is_built_in || shipped.any(|api| api.group == group))
     })
@@ -108,6 +137,7 @@ mod tests {
             r#"APIVersions.Has "policy/v1/PodDisruptionBudget""#
         ));
         assert!(is_alike(r#"APIVersions.Has "monitoring.coreos.com/v1""#));
+        assert!(is_alike(r#"APIVersions.Has "autoscaling.k8s.io/v1""#));
     }
 
     #[test]

@@ -8,8 +8,10 @@ use super::DryRun;
 use crate::cli::helm::values;
 use crate::model::pattern;
 
-/// Its first argument is a string, which no bare word gives. So "used to lookup values", which many CRDs say, is no call.
-static LOOKUP: LazyLock<Regex> = LazyLock::new(|| word("lookup", r"\s*(?u:[^\sA-Za-z]|$)"));
+/// Its first argument is a string, which no bare word gives. So "used to lookup values", which many CRDs say, is no call,
+/// nor is the word before a full stop or a comma.
+static LOOKUP: LazyLock<Regex> =
+    LazyLock::new(|| word("lookup", r"(?u:[^\sA-Za-z.,]|\s+[^\sA-Za-z]|\s*$)"));
 /// Where an action or a pipeline begins, a bare word may be a placeholder that is replaced before `tpl` gets the text.
 static LOOKUP_IN_ACTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)(?:\{\{-?|[(|=])[ \t]*lookup\b"));
@@ -84,6 +86,7 @@ mod tests {
     #[test]
     fn the_word_in_a_sentence_is_no_call() {
         assert!(!may_call_lookup("The keys are used to lookup values"));
+        assert!(!may_call_lookup("the time of a DNS lookup."));
         assert!(!may_call_lookup("concepts during lookup\n    stages"));
     }
 }

@@ -95,7 +95,7 @@ impl Release<'_> {
             words.insert(1, "--skip-schema-validation".into());
             command = parse(&words)?;
         }
-        command.suit(program.version)?;
+        command.suit(program.version().await?)?;
         Ok(command)
     }
 }

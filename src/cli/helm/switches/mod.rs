@@ -4,6 +4,7 @@
 //! or a global.
 
 pub mod comparison;
+mod early;
 mod lenient;
 mod search;
 pub mod settings;
@@ -22,10 +23,16 @@ use super::{hooks, values};
 use crate::derive::{Inputs, Switch};
 use crate::model::Text;
 use comparison::is_role_or_binding;
+pub use early::{EarlyTrial, try_early};
 use search::{Findings, Search};
 use settings::{Selection, Settings};
 
-pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) -> Result<()> {
+pub async fn find(
+    dry_run: &DryRun<'_>,
+    outcome: &Outcome,
+    early: Option<EarlyTrial>,
+    inputs: &mut Inputs,
+) -> Result<()> {
     let renderer = dry_run.renderer;
     let Some(real) = &outcome.templates else {
         return Ok(());
@@ -61,9 +68,13 @@ pub async fn find(dry_run: &DryRun<'_>, outcome: &Outcome, inputs: &mut Inputs) 
             kubeconfig,
             values: None,
         };
-        Search::new(renderer, request, &settings, suspects.clone(), &objects)
-            .run()
-            .await
+        let mut search = Search::new(renderer, request, &settings, suspects.clone(), &objects);
+        if let Some(early) =
+            early.filter(|early| kubeconfig.is_none() && early.catalog == outcome.catalog)
+        {
+            search.take_early(early);
+        }
+        search.run().await
     };
     // The trials have to see what the real render saw.
     let Findings {

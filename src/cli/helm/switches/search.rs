@@ -16,6 +16,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::super::render::{Fault, Rendered, Renderer, Request, parallel_renders, sharing};
 use super::comparison::{Change, Grant, Noise};
+use super::early::EarlyTrial;
 use super::lenient::Lenient;
 use super::settings::{Selection, Settings};
 use crate::cli::helm::hooks;
@@ -85,7 +86,7 @@ impl<'a> Search<'a> {
         let mut pool = self.find_single_switches().await?;
         pool.extend(self.switch_values());
         // A value that is on, put back, may remove the very RBAC that the others would add.
-        let (mut likely, _) = self.partition_off(&pool);
+        let (mut likely, _) = self.settings.partition_off(&pool);
         likely.extend(self.switch_values());
         let mut rejected = Selection::new();
         for pool in [likely, pool] {
@@ -96,33 +97,23 @@ impl<'a> Search<'a> {
         Ok(self.found)
     }
 
-    fn first_groups(&self) -> Vec<Selection> {
-        let all: Selection = (0..self.settings.changed.len()).collect();
-        let mut groups = vec![&all - &self.suspects];
-        let (off, on) = self.partition_off(&self.suspects);
-        for suspects in [off, on] {
-            if suspects.len() <= SINGLE_SUSPECTS {
-                groups.extend(suspects.into_iter().map(|at| Selection::from([at])));
-            } else {
-                groups.push(suspects);
-            }
+    /// It may be from before the real render, so the noise need not show its clock. It counts if no noise is required.
+    pub fn take_early(&mut self, early: EarlyTrial) {
+        let objects = self.comparable(early.rendered);
+        if are_settled(&[Some(self.noise.compare(self.real, &objects))]) {
+            self.renders += 1;
+            self.trials.insert(early.reverted, objects);
         }
-        groups.retain(|group| !group.is_empty());
-        groups
     }
 
     /// Returns the values that may still be part of a joint switch.
     async fn find_single_switches(&mut self) -> Result<Selection> {
         let mut pool = Selection::new();
-        let mut groups = self.first_groups();
+        let mut groups = first_groups(self.settings, &self.suspects);
         while !groups.is_empty() && self.found.is_complete {
             self.try_all(&groups, |group| group.len() == 1).await?;
             let changes: Vec<_> = groups.iter().map(|group| self.change(group)).collect();
-            let is_settled = match changes.as_slice() {
-                [Some(change)] if !change.touches_rbac && !change.loses_workload => true,
-                _ => changes.iter().all(|change| only_adds(*change)),
-            };
-            if !is_settled {
+            if !are_settled(&changes) {
                 self.learn_noise().await?;
             }
             for group in std::mem::take(&mut groups) {
@@ -251,15 +242,9 @@ impl<'a> Search<'a> {
         switches.flat_map(|(values, _)| values).copied().collect()
     }
 
-    /// The values that are off, and the others.
-    fn partition_off(&self, values: &Selection) -> (Selection, Selection) {
-        let values = values.iter().copied();
-        values.partition(|at| self.settings.changed[*at].is_off())
-    }
-
     /// A switch is first parted from the values that add its component, which would hide it.
     fn halves(&self, group: &Selection) -> [Selection; 2] {
-        let (off, on) = self.partition_off(group);
+        let (off, on) = self.settings.partition_off(group);
         if !off.is_empty() && !on.is_empty() {
             return [off, on];
         }
@@ -341,9 +326,34 @@ impl<'a> Search<'a> {
             Err(fault) if insists => (self.lenient.render(request).await?, Some(fault)),
             Err(fault) => (None, Some(fault)),
         };
-        let objects =
-            |rendered: Rendered| sharing(self.real, &hooks::left_out_of(&rendered.objects)).into();
-        Ok((rendered.map(objects), fault))
+        Ok((rendered.map(|rendered| self.comparable(rendered)), fault))
+    }
+
+    fn comparable(&self, trial: Rendered) -> Objects {
+        sharing(self.real, &hooks::left_out_of(&trial.objects)).into()
+    }
+}
+
+pub fn first_groups(settings: &Settings, suspects: &Selection) -> Vec<Selection> {
+    let all: Selection = (0..settings.changed.len()).collect();
+    let mut groups = vec![&all - suspects];
+    let (off, on) = settings.partition_off(suspects);
+    for suspects in [off, on] {
+        if suspects.len() <= SINGLE_SUSPECTS {
+            groups.extend(suspects.into_iter().map(|at| Selection::from([at])));
+        } else {
+            groups.push(suspects);
+        }
+    }
+    groups.retain(|group| !group.is_empty());
+    groups
+}
+
+/// Whether the trials of one round can be judged without knowing the noise.
+fn are_settled(changes: &[Option<Change>]) -> bool {
+    match changes {
+        [Some(change)] if !change.touches_rbac && !change.loses_workload => true,
+        _ => changes.iter().all(|change| only_adds(*change)),
     }
 }
 

@@ -52,6 +52,12 @@ impl Settings {
         values
     }
 
+    /// The values that are off, and the others.
+    pub fn partition_off(&self, values: &Selection) -> (Selection, Selection) {
+        let values = values.iter().copied();
+        values.partition(|at| self.changed[*at].is_off())
+    }
+
     /// Any value but a boolean or null may be a secret.
     pub fn describe(&self, selection: &Selection) -> String {
         let describe = |at: &usize| {
