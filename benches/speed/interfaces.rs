@@ -1,5 +1,7 @@
 //! Every template, command and output format, as an account with no rights, so that each report has work to do.
 
+use std::path::Path;
+
 use crate::Bench;
 use crate::support::{CHECK_FORMATS, Folder, corpus, oversized, repository};
 use crate::table::Table;
@@ -79,6 +81,15 @@ fn audit_log() -> String {
         format!("{event}\n")
     };
     (0..100_000).map(event).collect()
+}
+
+/// As they are written, so that a check of them is little but parsing.
+fn crds_of(manifests: &Path) -> String {
+    let text = std::fs::read_to_string(manifests).unwrap();
+    let documents = text.split_inclusive("\n---\n");
+    documents
+        .filter(|document| document.contains("\nkind: CustomResourceDefinition\n"))
+        .collect()
 }
 
 pub fn commands(bench: &Bench) {
@@ -165,6 +176,7 @@ pub fn commands(bench: &Bench) {
             corpus("charts/kube-prometheus-stack.yaml"),
             corpus("bundles/jaeger-operator"),
         );
+        let crds = folder.write("crds.yaml", crds_of(&chart));
         rows.extend([
             (
                 "`check`, the jaeger-operator bundle",
@@ -174,6 +186,11 @@ pub fn commands(bench: &Bench) {
             (
                 "`check --offline`, kube-prometheus-stack",
                 format!("{offline} --manifests {}", chart.display()),
+                1,
+            ),
+            (
+                "`check --offline`, kube-prometheus-stack's CRDs",
+                format!("{offline} --manifests {}", crds.display()),
                 1,
             ),
             (
