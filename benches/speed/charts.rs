@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::measure::MANY;
 use crate::support::{Folder, corpus, tool};
 use crate::table::Table;
 use crate::{Bench, command_line};
@@ -27,10 +28,11 @@ pub fn beside_kubectl(bench: &Bench, title: &'static str) {
         let account = bench.account_that_passes(chart, &check);
         bench.cluster.grant_cluster_wide(&account, BIND);
 
-        let ours = bench.measure(&account, &bench.preflight(&check), 0);
+        let ours = bench.measure_with(MANY, &account, &bench.preflight(&check), 0);
         table.print(&format!("{chart}: rbac-preflight"), &ours);
         let dry_run = format!("apply --server-side --dry-run=server -f {path}");
-        let theirs = bench.measure(
+        let theirs = bench.measure_with(
+            MANY,
             &account,
             &command_line(tool("k8s/bin/kubectl"), &dry_run),
             0,

@@ -9,10 +9,14 @@ use crate::support::proxy::{Action, Proxy};
 use crate::support::{Cmd, Folder, Helm, Identity, file};
 
 /// A cell takes up to this many runs while this much time lasts. The slowest cells are a single run.
-const RUNS: [(usize, Duration); 2] = [
+type Runs = [(usize, Duration); 2];
+
+const FEW: Runs = [
     (3, Duration::from_secs(4)),
     (15, Duration::from_millis(400)),
 ];
+/// For the figures that a ratio is made of, which has the noise of both.
+pub const MANY: Runs = [(3, Duration::from_secs(15)), (100, Duration::from_secs(5))];
 
 pub struct Figures {
     pub near_ms: f64,
@@ -41,8 +45,18 @@ impl Figures {
 }
 
 impl Bench {
-    /// Every run must exit with `code`, so that no figure is that of an early failure.
     pub fn measure(&self, identity: &Identity, line: &[String], code: i32) -> Figures {
+        self.measure_with(FEW, identity, line, code)
+    }
+
+    /// Every run must exit with `code`, so that no figure is that of an early failure.
+    pub fn measure_with(
+        &self,
+        runs: Runs,
+        identity: &Identity,
+        line: &[String],
+        code: i32,
+    ) -> Figures {
         // One home for all runs: kubectl keeps its discovery cache there, as it does for a user.
         let home = Folder::new();
         let run = |wrapper: &[&str], kubeconfig: &Path| {
@@ -87,19 +101,19 @@ impl Bench {
                 .replace(&self.cluster.server, &self.delay.url),
         );
         Figures {
-            near_ms: median_ms(|| run(&[], &identity.kubeconfig)),
-            far_ms: (requests > 0).then(|| median_ms(|| run(&[], far.path()))),
+            near_ms: median_ms(runs, || run(&[], &identity.kubeconfig)),
+            far_ms: (requests > 0).then(|| median_ms(runs, || run(&[], far.path()))),
             requests,
             peak_mib: peak_kib / 1024.0,
         }
     }
 }
 
-fn median_ms(run: impl Fn() -> Duration) -> f64 {
+fn median_ms(runs: Runs, run: impl Fn() -> Duration) -> f64 {
     let mut times = Vec::new();
-    while RUNS
+    while runs
         .iter()
-        .any(|(runs, time)| times.len() < *runs && times.iter().sum::<Duration>() < *time)
+        .any(|(count, time)| times.len() < *count && times.iter().sum::<Duration>() < *time)
     {
         times.push(run());
     }
