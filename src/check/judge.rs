@@ -191,8 +191,8 @@ impl Judge<'_> {
         }
         let mut outcomes: Vec<Outcome> = Vec::new();
         for option in options {
-            // The first two are asked together. Any further one is costly and seldom decides, so it waits for them.
-            if outcomes.len() >= 2 && outcomes.iter().any(|outcome| outcome.is_pending) {
+            // Those up to the one that a fix grants are asked together. A later one seldom decides, so it waits for them.
+            if outcomes.len() > grant && outcomes.iter().any(|outcome| outcome.is_pending) {
                 break;
             }
             let outcome = self.of(option);

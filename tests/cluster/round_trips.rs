@@ -41,6 +41,13 @@ fn the_rules_in_another_namespace_are_asked_for_with_discovery() {
         .env("KUBECONFIG", proxy.kubeconfig())
         .stdin(yaml_stream([&written]))
         .succeeds();
+    let asks_for_escalate =
+        |call: &Call| call.json()["spec"]["resourceAttributes"]["verb"] == "escalate";
+    let calls = proxy.calls();
+    let mut reviews = calls
+        .iter()
+        .filter(|call| call.is("selfsubjectaccessreviews"));
+    assert!(!reviews.any(asks_for_escalate));
 }
 
 #[test]
