@@ -14,7 +14,7 @@ const LATER_VERBS: [&str; 2] = ["patch", "delete"];
 /// What each later command would be refused.
 pub type Refusals = BTreeMap<&'static str, BTreeSet<Permission>>;
 
-/// Asks for them, if the scenario is a foreseen one.
+/// Asks for them, if the scenario is a foreseen one and the rules may not settle it.
 pub fn likeliest_refusals<'a>(scenario: &'a Scenario, facts: &Facts) -> Vec<&'a Need> {
     if scenario.foresees.is_none() {
         return Vec::new();
@@ -27,7 +27,9 @@ pub fn likeliest_refusals<'a>(scenario: &'a Scenario, facts: &Facts) -> Vec<&'a 
     let first = |verb| requests.clone().find(|(_, asked)| asked.verb == verb);
     let mut needs = Vec::new();
     for (need, permission) in LATER_VERBS.into_iter().filter_map(first) {
-        _ = facts.review(&Who::Own, permission);
+        if !facts.is_all_rbac(&Who::Own) {
+            _ = facts.review(&Who::Own, permission);
+        }
         needs.push(need);
     }
     needs

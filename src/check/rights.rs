@@ -124,8 +124,7 @@ impl<'a> Rights<'a> {
     }
 
     fn allowed(&self, who: &Who, permission: &Permission) -> Answer {
-        let is_all_rbac = || matches!(self.facts.rules(who, &Scope::Cluster), Read::Found(rules) if rules.complete);
-        if self.purpose == Purpose::Hint && is_all_rbac() {
+        if self.purpose == Purpose::Hint && self.facts.is_all_rbac(who) {
             return self.held(who, permission, Test::Authorizer);
         }
         given(self.facts.review(who, permission), who, |review| {

@@ -169,6 +169,11 @@ impl Facts {
         known.if_meant_for(who, rules)
     }
 
+    /// Whether the server is known to list all rules, which it cannot if a webhook has a say.
+    pub fn is_all_rbac(&self, who: &Who) -> bool {
+        matches!(self.rules(who, &Scope::Cluster), Read::Found(rules) if rules.complete)
+    }
+
     /// Has rules that may be needed next travel with this round, as long as it asks for few.
     pub fn ask_rules_ahead(&self, who: &Who, scope: &Scope) {
         const FEW: usize = 8;
