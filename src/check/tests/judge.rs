@@ -254,24 +254,16 @@ fn a_missing_fact_is_pending_and_never_met() {
 }
 
 #[test]
-fn two_options_are_asked_together_and_a_third_only_after_them() {
+fn options_up_to_the_granted_one_are_asked_together_and_the_rest_after_them() {
     let cost = |requirement: Requirement| {
         let (rounds, requests) = cluster()
             .rounds(|history| judge(Some(&Rights::new(history, Purpose::Verdict)), &requirement));
         (rounds.len() - 1, requests)
     };
-    assert_eq!(
-        cost(any(
-            [allowed("nodes"), allowed("pods"), allowed("secrets")],
-            0
-        )),
-        (1, 2)
-    );
-    assert_eq!(
-        cost(any(
-            [allowed("nodes"), allowed("secrets"), allowed("pods")],
-            0
-        )),
-        (2, 3)
-    );
+    let options = || [allowed("nodes"), allowed("pods"), allowed("secrets")];
+    assert_eq!(cost(any(options(), 0)), (2, 2));
+    assert_eq!(cost(any(options(), 1)), (1, 2));
+    assert_eq!(cost(any(options(), 2)), (1, 3));
+    let last_is_allowed = [allowed("nodes"), allowed("secrets"), allowed("pods")];
+    assert_eq!(cost(any(last_is_allowed, 1)), (2, 3));
 }
