@@ -207,9 +207,9 @@ impl Manifest<'_> {
                 "the live workload starts no pod, but will if an earlier manifest set {field}, which this one leaves out"
             );
             Some(self.doubt(&why, code))
-        } else if self.keeps_the_live_template() && !self.wakes_the_live_workload() {
+        } else if self.keeps_the_live_template() && !self.adds_pods() {
             warning("the template is live and unchanged, so only a new pod is refused")
-        } else if self.pods_wanted() == 0 {
+        } else if self.is_idle() {
             warning("it starts no pod now")
         } else if self.step.is_over_the_unseen() {
             let why = "the live object could not be read, and its template may be the same";

@@ -7,7 +7,8 @@ use super::namespace::Namespace;
 use super::pod::{Pod, canonical_body, text};
 use super::quantity::NoQuantity;
 use super::replicas::{
-    idling_field, pods_admitted, pods_running, pods_wanted, replaces_before_it_removes,
+    has_begun_its_rollout, idling_field, is_paused, pods_admitted, pods_running, pods_wanted,
+    replaces_before_it_removes,
 };
 use super::resources::Resources;
 use super::timeline::at;
@@ -59,9 +60,19 @@ impl<'a> Manifest<'a> {
         pods_wanted(&self.step.key.kind, &self.body, &self.live)
     }
 
-    /// Whether the live workload has no replicas or is suspended, and the written one starts pods.
-    pub fn wakes_the_live_workload(&self) -> bool {
-        pods_wanted(&self.step.key.kind, &self.live, &Value::Null) == 0 && self.pods_wanted() > 0
+    /// Whether the written workload has more pods than the live one has of its template.
+    pub fn adds_pods(&self) -> bool {
+        let before = match idling_field(&self.live) {
+            Some(_) => 0,
+            None => pods_wanted(&self.step.key.kind, &self.live, &Value::Null),
+        };
+        self.pods_wanted() > before
+    }
+
+    /// Whether the written workload starts no pod of its template.
+    pub fn is_idle(&self) -> bool {
+        let has_replica_set = self.keeps_the_live_template() && has_begun_its_rollout(&self.live);
+        self.pods_wanted() == 0 || is_paused(&self.body) && !has_replica_set
     }
 
     /// The field that keeps the live workload idle, if the manifest leaves it out. It is then reset if an earlier
@@ -159,7 +170,7 @@ impl<'a> Manifest<'a> {
 
     /// A Deployment keeps its old ReplicaSet, and makes one for a changed template unless it still has one.
     pub fn revision(&self) -> Vec<Charge> {
-        let rolls_out = self.replaces_pods() && self.body["spec"]["paused"] != true;
+        let rolls_out = self.replaces_pods() && !is_paused(&self.body);
         if self.step.object.is("apps", "Deployment") && rolls_out {
             vec![replica_set()]
         } else {

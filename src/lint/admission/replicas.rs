@@ -11,13 +11,24 @@ pub fn starts_no_pod(object: &Object) -> bool {
     object.pod_template().is_some() && pods_wanted(&object.kind, &object.body(), &Value::Null) == 0
 }
 
-/// The field of the workload's spec by which it starts no pod.
-pub fn idling_field(body: &Value) -> Option<&'static str> {
-    if body["spec"]["suspend"] == true {
+/// The field of a live workload's spec by which it starts no pod of its template.
+pub fn idling_field(live: &Value) -> Option<&'static str> {
+    if live["spec"]["suspend"] == true {
         Some("suspend")
+    } else if live["spec"]["replicas"] == 0 {
+        Some("replicas")
     } else {
-        (body["spec"]["replicas"] == 0).then_some("replicas")
+        (is_paused(live) && !has_begun_its_rollout(live)).then_some("paused")
     }
+}
+
+/// A paused Deployment makes no ReplicaSet, but scales those that it has.
+pub fn is_paused(body: &Value) -> bool {
+    body["spec"]["paused"] == true
+}
+
+pub fn has_begun_its_rollout(live: &Value) -> bool {
+    live["status"]["updatedReplicas"].as_u64() > Some(0)
 }
 
 /// How many pods run at once after `body` is written over `live`, which is null for a new object.

@@ -123,12 +123,12 @@ impl<'a> Tenant<'a> {
         });
     }
 
-    /// Until the controller reports that a pod of the Deployment `web` was refused with these words.
-    fn await_refusal(&self, words: &str) {
+    /// Until the status of the Deployment `web` has these words, such as those of a pod's refusal.
+    fn await_status(&self, words: &str) {
         let path = format!("/apis/apps/v1/namespaces/{}/deployments/web", self.name);
-        eventually("a pod is refused", || {
+        eventually(&format!("the status says {words}"), || {
             let status = &self.cluster.get(&path).unwrap()["status"];
-            status["conditions"].to_string().contains(words)
+            status.to_string().contains(words)
         });
     }
 

@@ -119,7 +119,7 @@ fn a_quota_that_is_below_its_use_admits_no_replacement() {
     assert_eq!(tenant.finds(UPGRADE, &next), NOTHING);
     // Two in use is also what the quota controller would leave of three, once the old pod has gone.
     tenant.apply(&next);
-    tenant.await_refusal("exceeded quota");
+    tenant.await_status("exceeded quota");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn kubectl_exits_0_while_a_pod_is_refused_and_that_pod_frees_nothing() {
     assert_eq!(tenant.finds(KUBECTL, &[deployment(3)]), EXCEEDED);
     tenant.apply(&[deployment(3)]);
     tenant.await_pods(2);
-    tenant.await_refusal("exceeded quota");
+    tenant.await_status("exceeded quota");
     let next = running(deployment(3), json!({"image": "next"}));
     assert_eq!(tenant.finds(UPGRADE, &[next]), EXCEEDED);
 }
@@ -152,7 +152,7 @@ fn a_rollout_with_no_room_for_one_more_pod_warns() {
     assert_eq!(tenant.finds(UPGRADE, &next(yielding)), NOTHING);
     assert_eq!(tenant.finds(UPGRADE, &next(json!({}))), WARNED);
     tenant.apply(&next(json!({})));
-    tenant.await_refusal("exceeded quota");
+    tenant.await_status("exceeded quota");
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_changed_template_may_take_one_more_replica_set() {
     assert_eq!(tenant.finds(UPGRADE, &[paused]), NOTHING);
     assert_eq!(tenant.finds(UPGRADE, &next), ["unknown quota-exceeded"]);
     tenant.apply(&next);
-    tenant.await_refusal("exceeded quota");
+    tenant.await_status("exceeded quota");
 }
 
 #[test]

@@ -154,7 +154,43 @@ fn a_workload_that_starts_no_pod_only_warns_until_it_is_scaled_up() {
     assert_eq!(tenant.finds(UPGRADE, &idle), ["warning pod-security"]);
     assert_eq!(tenant.finds(UPGRADE, &running), ["error pod-security"]);
     tenant.apply(&running);
-    tenant.await_refusal("violates PodSecurity");
+    tenant.await_status("violates PodSecurity");
+}
+
+#[test]
+fn a_live_template_is_an_error_for_one_more_replica() {
+    let tenant = Tenant::new("");
+    tenant.apply(&[privileged(deployment(2))]);
+    tenant.await_status(r#""updatedReplicas":2"#);
+    tenant.enforce("baseline");
+    let [fewer, more] = [1, 3].map(|replicas| [privileged(deployment(replicas))]);
+    assert_eq!(tenant.finds(UPGRADE, &fewer), ["warning pod-security"]);
+    assert_eq!(tenant.finds(UPGRADE, &more), ["error pod-security"]);
+    eventually("the level is enforced", || {
+        tenant.dry_run("pods", &privileged(pod("a"))).0 == 403
+    });
+    let paused = [with(more[0].clone(), "/spec", json!({"paused": true}))];
+    assert_eq!(tenant.finds(UPGRADE, &paused), ["error pod-security"]);
+    tenant.apply(&paused);
+    tenant.await_status("violates PodSecurity");
+}
+
+#[test]
+fn a_paused_deployment_only_warns_until_it_is_resumed() {
+    let tenant = Tenant::new("baseline");
+    let plain = [privileged(deployment(1))];
+    let [paused, resumed] =
+        [true, false].map(|paused| [with(plain[0].clone(), "/spec", json!({"paused": paused}))]);
+    assert_eq!(tenant.finds(KUBECTL, &paused), ["warning pod-security"]);
+    tenant.apply(&paused);
+    tenant.await_status("DeploymentPaused");
+    let sets = format!("/apis/apps/v1/namespaces/{}/replicasets", tenant.name);
+    assert!(tenant.cluster.list(&sets).is_empty());
+    assert_eq!(tenant.finds(UPGRADE, &paused), ["warning pod-security"]);
+    assert_eq!(tenant.finds(UPGRADE, &plain), ["unknown pod-security"]);
+    assert_eq!(tenant.finds(UPGRADE, &resumed), ["error pod-security"]);
+    tenant.apply(&resumed);
+    tenant.await_status("violates PodSecurity");
 }
 
 #[test]
@@ -171,7 +207,7 @@ fn an_idle_workload_is_unknown_if_the_manifest_leaves_out_what_idles_it() {
     let resumed = with(plain[1].clone(), "/spec", json!({"suspend": false}));
     assert_eq!(tenant.finds(UPGRADE, &[resumed]), ["error pod-security"]);
     tenant.apply(&plain);
-    tenant.await_refusal("violates PodSecurity");
+    tenant.await_status("violates PodSecurity");
 }
 
 #[test]
