@@ -35,6 +35,11 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Empty for anything but a string.
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     from: D,
 ) -> Result<T, D::Error> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{items, text};
+use super::{items, string};
 use crate::model::pattern;
 
 /// With one of these set, kubectl may reach another cluster, or be someone else.
@@ -14,9 +14,9 @@ const VARIABLES: [&str; 3] = ["KUBECONFIG", "KUBERNETES_MASTER", "KUBERNETES_SER
 pub const NAMESPACE_VARIABLE: &str = "POD_NAMESPACE";
 
 pub fn may_have_kubeconfig(container: &Value) -> bool {
-    let names_one = |variable: &Value| VARIABLES.contains(&text(&variable["name"]));
+    let names_one = |variable: &Value| VARIABLES.contains(&string(&variable["name"]));
     let mounts_one = |mount: &Value| {
-        text(&mount["mountPath"])
+        string(&mount["mountPath"])
             .split('/')
             .any(|part| part == ".kube")
     };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::connection::{NAMESPACE_VARIABLE, may_have_kubeconfig};
-use super::{UNKNOWN, is_kubectl, items, last_segment, shell, text};
+use super::{UNKNOWN, is_kubectl, items, last_segment, shell, string};
 
 /// What references may add to one container. Variables that repeat each other grow exponentially.
 const EXPANDED_BYTES: usize = 128 * 1024;
@@ -30,7 +30,7 @@ impl Container {
             words.push(variables.expand(word.as_str()?));
         }
         let names_program = !command.is_empty() || is_kubectl(&words) || shell::is_shell(&words);
-        if !names_program && starts_kubectl(text(&spec["image"])) {
+        if !names_program && starts_kubectl(string(&spec["image"])) {
             words.insert(0, "kubectl".into());
         }
         let namespace = match variables.values.remove(NAMESPACE_VARIABLE) {
@@ -70,7 +70,7 @@ impl<'a> Variables<'a> {
                 Value::String(_) | Value::Null if source.is_null() => String::new(),
                 _ => UNKNOWN.into(),
             };
-            variables.values.insert(text(&entry["name"]), value);
+            variables.values.insert(string(&entry["name"]), value);
         }
         variables
     }

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 use crate::model::{Catalog, Permission, Text, pattern};
 use container::Container;
 
@@ -112,7 +112,7 @@ fn in_container(spec: &Value, namespace: &str, catalog: &Catalog) -> Found {
             if !requests.is_empty() {
                 commands.push(Command {
                     line: sent.line.clone(),
-                    container: text(&spec["name"]).into(),
+                    container: string(&spec["name"]).into(),
                     requests,
                     is_fatal,
                 });
@@ -164,10 +164,6 @@ fn last_segment(path: &str) -> &str {
 
 fn is_kubectl(words: &[String]) -> bool {
     program(words) == "kubectl"
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

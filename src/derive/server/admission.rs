@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Demand, Write};
 use crate::derive::world::{Placed, World};
 use crate::model::Requirement::{Allowed, Any, Unverifiable};
+use crate::model::lenient::string;
 use crate::model::{Access, Key, Object, Owner, Read, Scope, split_api_version};
 
 const OWNERS: &str = "a server that enforces owner references checks them";
@@ -79,7 +80,7 @@ fn parameter_access(verb: &str, param_kind: &Value, world: &World<'_>) -> Access
     let Some(api_version) = param_kind["apiVersion"].as_str() else {
         return Access::new(verb, "*", "*");
     };
-    let api = world.catalog.kind(api_version, text(&param_kind["kind"]));
+    let api = world.catalog.kind(api_version, string(&param_kind["kind"]));
     Access::new(
         verb,
         split_api_version(api_version).0,
@@ -89,10 +90,6 @@ fn parameter_access(verb: &str, param_kind: &Value, world: &World<'_>) -> Access
 
 fn param_kind(policy: &Object) -> Value {
     policy.body()["spec"]["paramKind"].clone()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 pub fn policy(write: Write<'_>, world: &World<'_>) -> Option<Demand> {
@@ -117,9 +114,9 @@ pub fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
     if !param_ref.is_object() {
         return None;
     }
-    let name = text(&param_ref["name"]);
+    let name = string(&param_ref["name"]);
     let verb = if name.is_empty() { "list" } else { "get" };
-    let scope = Scope::from_field(text(&param_ref["namespace"]));
+    let scope = Scope::from_field(string(&param_ref["namespace"]));
     let read = |param_kind: &Value| {
         Allowed(
             parameter_access(verb, param_kind, world)
@@ -131,7 +128,7 @@ pub fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
         binding.group(),
         policy_kind,
         &Scope::Cluster,
-        text(&spec["policyName"]),
+        string(&spec["policyName"]),
     );
     let requirement = match world.find(&key) {
         Read::Found(policy) => read(&param_kind(&policy)),
@@ -153,7 +150,7 @@ pub fn policy_binding(binding: &Object, world: &World<'_>) -> Option<Demand> {
 
 pub fn attestation(bundle: &Object) -> Option<Demand> {
     let body = bundle.body();
-    let signer = text(&body["spec"]["signerName"]);
+    let signer = string(&body["spec"]["signerName"]);
     if signer.is_empty() {
         return None;
     }

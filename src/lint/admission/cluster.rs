@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::journal::{END, Step};
 use super::mutators::Request;
-use super::pod::{Pod, text};
+use super::pod::Pod;
 use super::quantity::{Amounts, NoQuantity, amounts};
 use super::timeline::{InForce, at, versions};
 use crate::facts::Facts;
+use crate::model::lenient::string;
 use crate::model::{Object, Objects, Read, Reader, Scope};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
@@ -120,7 +121,7 @@ impl Cluster {
         let may_hide_policies = self.policies.is_unread
             || self.policy_bindings.is_unread && !self.policies.bodies.is_empty();
         match webhook.or(policy) {
-            Some(found) => Mutator::Matching(format!("{} {}", text(&found["kind"]), name(found))),
+            Some(found) => Mutator::Matching(format!("{} {}", string(&found["kind"]), name(found))),
             None if self.webhooks.is_unread || may_hide_policies => Mutator::Unread,
             None => Mutator::None,
         }
@@ -161,5 +162,5 @@ impl Cluster {
 }
 
 fn name(body: &Value) -> &str {
-    text(&body["metadata"]["name"])
+    string(&body["metadata"]["name"])
 }

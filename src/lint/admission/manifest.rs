@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::journal::{Event, Step};
 use super::namespace::Namespace;
-use super::pod::{Pod, canonical_body, text};
+use super::pod::{Pod, canonical_body};
 use super::quantity::NoQuantity;
 use super::replicas::{
     has_begun_its_rollout, idling_field, is_paused, pods_admitted, pods_running, pods_wanted,
@@ -13,7 +13,7 @@ use super::replicas::{
 use super::resources::Resources;
 use super::timeline::at;
 use super::usage::{Charge, Timing, Usage, storage_class};
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 use crate::model::{Object, Text};
 
 pub struct Manifest<'a> {
@@ -257,7 +257,10 @@ impl<'a> Manifest<'a> {
         let mut claims = Vec::new();
         for template in self.claim_templates(body) {
             claims.push((
-                format!("the claim template {}", text(&template["metadata"]["name"])),
+                format!(
+                    "the claim template {}",
+                    string(&template["metadata"]["name"])
+                ),
                 template,
             ));
         }
@@ -280,7 +283,7 @@ impl<'a> Manifest<'a> {
         let ordinals = start.saturating_add(running)..start.saturating_add(self.pods_wanted());
         let prefix = format!(
             "{}-{}-",
-            text(&template["metadata"]["name"]),
+            string(&template["metadata"]["name"]),
             self.step.key.name
         );
         let from_prefix = self.namespace.claims.range(Text::from(&prefix)..);
@@ -308,7 +311,7 @@ fn ephemeral_claims<'v>(pod: Pod<'v>) -> impl Iterator<Item = (&'v str, &'v Valu
     volumes
         .map(|volume| {
             (
-                text(&volume["name"]),
+                string(&volume["name"]),
                 &volume["ephemeral"]["volumeClaimTemplate"],
             )
         })

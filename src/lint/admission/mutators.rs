@@ -7,8 +7,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::pod::text;
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -69,7 +68,7 @@ fn covers_new_pods(rule: &Value) -> bool {
     let lists = |field: &str, names: &[&str]| {
         items(&rule[field])
             .iter()
-            .any(|name| name == "*" || names.contains(&text(name)))
+            .any(|name| name == "*" || names.contains(&string(name)))
     };
     lists("operations", &["CREATE"])
         && lists("apiGroups", &[""])

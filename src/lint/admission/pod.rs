@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::quantity::Quantity;
 use crate::model::Object;
-use crate::model::lenient::{self, items};
+use crate::model::lenient::{self, items, string};
 
 #[derive(Clone, Copy)]
 pub struct Pod<'a> {
@@ -56,12 +56,7 @@ impl<'a> Pod<'a> {
 
 /// Such as `container main`.
 pub fn container_name(container: &Value) -> String {
-    format!("container {}", text(&container["name"]))
-}
-
-/// Empty for anything but a string.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    format!("container {}", string(&container["name"]))
 }
 
 /// Whether the server would store `wanted` as `live`.

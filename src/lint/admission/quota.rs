@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::fault::Fields;
-use super::pod::text;
 use super::quantity::{Amounts, NoQuantity, Quantity, amounts};
 use super::resources::Resources;
 use super::usage::{Charge, Traits};
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 use crate::model::{Object, Text};
 
 pub struct Quota {
@@ -85,7 +84,7 @@ impl Quota {
 }
 
 fn matches(selector: &Value, traits: &Traits) -> bool {
-    let scope = text(&selector["scopeName"]);
+    let scope = string(&selector["scopeName"]);
     match traits {
         Traits::Pod {
             is_terminating,
@@ -113,7 +112,7 @@ fn matches_class(selector: &Value, class: &str) -> bool {
         && items(&selector["values"])
             .iter()
             .any(|value| value == class);
-    match text(&selector["operator"]) {
+    match string(&selector["operator"]) {
         "In" => is_listed,
         "NotIn" => !is_listed,
         "Exists" => !class.is_empty(),

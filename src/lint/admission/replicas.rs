@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::pod::text;
 use crate::model::Object;
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 
 /// Whether it is a workload that has no replicas or is suspended.
 pub fn starts_no_pod(object: &Object) -> bool {
@@ -54,7 +53,7 @@ pub fn pods_wanted(kind: &str, body: &Value, live: &Value) -> u64 {
 pub fn pods_running(kind: &str, live: &Value) -> u64 {
     let status = &live["status"];
     match kind {
-        "Pod" => (!["Succeeded", "Failed"].contains(&text(&status["phase"]))).into(),
+        "Pod" => (!["Succeeded", "Failed"].contains(&string(&status["phase"]))).into(),
         "Job" => status["active"].as_u64().unwrap_or(0),
         _ => pods_wanted(kind, live, &Value::Null),
     }
@@ -78,7 +77,7 @@ pub fn replaces_before_it_removes(strategy: &Value, replicas: u64) -> bool {
         let amount = &strategy["rollingUpdate"][field];
         let percent = match amount {
             Value::Null => Some(25),
-            _ => text(amount).trim_end_matches('%').parse::<u64>().ok(),
+            _ => string(amount).trim_end_matches('%').parse::<u64>().ok(),
         };
         match percent {
             Some(percent) if rounds_down => percent.saturating_mul(replicas) < 100,

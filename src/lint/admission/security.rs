@@ -8,8 +8,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::fault::{Faults, THE_POD};
-use super::pod::{Pod, container_name, text};
-use crate::model::lenient::items;
+use super::pod::{Pod, container_name};
+use crate::model::lenient::{items, string};
 
 pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 const ENFORCE_VERSION: &str = "pod-security.kubernetes.io/enforce-version";
@@ -145,7 +145,7 @@ impl Check<'_> {
             }
         }
         for sysctl in items(&spec["securityContext"]["sysctls"]) {
-            let name = text(&sysctl["name"]);
+            let name = string(&sysctl["name"]);
             let allows =
                 |(since, names): &(u32, &str)| standard.since(*since) && lists(names, name);
             if !SAFE_SYSCTLS.iter().any(allows) {
@@ -157,7 +157,7 @@ impl Check<'_> {
                 let is_refused = source == "hostPath"
                     || standard.is_restricted && lists(RESTRICTED_VOLUMES, source);
                 if is_refused && !settings.is_null() {
-                    let name = text(&volume["name"]);
+                    let name = string(&volume["name"]);
                     self.forbid(THE_POD, format!("volumes[{name}].{source}"));
                 }
             }
@@ -167,7 +167,7 @@ impl Check<'_> {
     fn annotations(&mut self) {
         let annotations = self.pod.metadata["annotations"].as_object();
         for (key, profile) in annotations.into_iter().flatten() {
-            let profile = text(profile);
+            let profile = string(profile);
             let is_refused = if key.starts_with(CONTAINER_APPARMOR) {
                 !is_confining(profile, ["", "runtime/default"])
             } else {
@@ -206,7 +206,7 @@ impl Check<'_> {
         };
         let is_unconfined = |profile: &str| {
             !context[profile].is_null()
-                && !["RuntimeDefault", "Localhost"].contains(&text(&context[profile]["type"]))
+                && !["RuntimeDefault", "Localhost"].contains(&string(&context[profile]["type"]))
         };
         // An older policy looks only at the annotation, to which an older server copies the field.
         forbid_if(
@@ -223,7 +223,7 @@ impl Check<'_> {
             "windowsOptions.hostProcess=true",
         );
 
-        let selinux = |field: &str| text(&context["seLinuxOptions"][field]);
+        let selinux = |field: &str| string(&context["seLinuxOptions"][field]);
         let is_container_type = ["", "container_t", "container_init_t", "container_kvm_t"]
             .contains(&selinux("type"))
             || standard.since(31) && selinux("type") == "container_engine_t";
@@ -265,7 +265,7 @@ impl Check<'_> {
                 .split('.')
                 .fold(container, |parent, field| &parent[field]);
             for action in ["httpGet", "tcpSocket"] {
-                if !text(&handler[action]["host"]).is_empty() {
+                if !string(&handler[action]["host"]).is_empty() {
                     self.forbid(owner, format!("{path}.{action}.host"));
                 }
             }
@@ -287,7 +287,7 @@ impl Check<'_> {
         } else {
             BASELINE_CAPABILITIES
         };
-        for name in items(&capabilities["add"]).iter().map(text) {
+        for name in items(&capabilities["add"]).iter().map(string) {
             if !lists(allowed, name) {
                 self.forbid(owner, format!("securityContext.capabilities.add[{name}]"));
             }
@@ -302,7 +302,7 @@ impl Check<'_> {
         );
         let is_unset = |field: &str| own[field].is_null() && pods[field].is_null();
         let annotations = &self.pod.metadata["annotations"];
-        let own_annotation = format!("{CONTAINER_SECCOMP}{}", text(&container["name"]));
+        let own_annotation = format!("{CONTAINER_SECCOMP}{}", string(&container["name"]));
         let is_annotated = self.copies_seccomp_annotations()
             && (annotations[POD_SECCOMP].is_string() || annotations[own_annotation].is_string());
         let required = [

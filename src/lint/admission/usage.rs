@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::pod::{Pod, text};
+use super::pod::Pod;
 use super::quantity::{Amounts, NoQuantity, Quantity, add_to, amounts};
 use super::resources::{Requirements, Resources, is_cpu_or_memory};
 use crate::model::Text;
-use crate::model::lenient::items;
+use crate::model::lenient::{items, string};
 
 pub const BY_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
 
@@ -117,7 +117,7 @@ impl Usage {
                 amounts.insert(format!("{class}{BY_STORAGE_CLASS}{name}").into(), amount);
             }
         }
-        let attributes_class = text(&claim["spec"]["volumeAttributesClassName"]).into();
+        let attributes_class = string(&claim["spec"]["volumeAttributesClassName"]).into();
         Ok(Self {
             traits: Traits::Claim { attributes_class },
             amounts,
@@ -151,7 +151,7 @@ impl Usage {
                 amounts.insert(format!("limits.{resource}").into(), amount + overhead);
             }
         }
-        let priority_class = match text(&pod.spec["priorityClassName"]) {
+        let priority_class = match string(&pod.spec["priorityClassName"]) {
             "" => default_priority_class,
             named => named,
         };
