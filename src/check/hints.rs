@@ -138,7 +138,7 @@ impl Hints<'_> {
             let binding = object.binding()?;
             let wanted = binding.role(&key.scope);
             let applies = binding::names(binding, &key.scope, identity);
-            match rbac.get(&wanted).or_else(|| stock::RBAC.get(&wanted)) {
+            match rbac.get(&wanted).or_else(|| stock::get(&wanted)) {
                 Some(role) if !grants(role) => None,
                 Some(_) if applies => key
                     .scope

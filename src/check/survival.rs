@@ -83,7 +83,7 @@ fn of_object(
     epoch: Epoch,
     still_serves: impl Fn(&Object) -> bool,
 ) -> Survival {
-    let may_be_retired = history.pending.release.is_some() && !stock::RBAC.contains_key(key);
+    let may_be_retired = history.pending.release.is_some() && !stock::has(key);
     if history.change(key, epoch).is_none() && !may_be_retired {
         return Survival::Kept;
     }
@@ -116,9 +116,9 @@ fn may_lose_a_member(
     }
     match history.live(role) {
         Read::Found(live) => is_aggregated(&live),
-        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => stock::RBAC
-            .get(role)
-            .is_none_or(|built_in| is_aggregated(built_in)),
+        Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
+            stock::get(role).is_none_or(|built_in| is_aggregated(built_in))
+        }
     }
 }
 

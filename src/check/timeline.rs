@@ -68,9 +68,8 @@ impl View {
     /// Why a permission that is refused now might be granted afterwards.
     pub fn may_gain(&self, permission: &Permission) -> Option<String> {
         // Only custom resources get aggregated into the built-in roles.
-        let may_hold = |role: &&Key| {
-            !(stock::RBAC.contains_key(role) && stock::is_built_in_group(&permission.group))
-        };
+        let may_hold =
+            |role: &&Key| !(stock::has(role) && stock::is_built_in_group(&permission.group));
         if let Some(role) = self.unread_roles.iter().find(may_hold) {
             return Some(format!("{role} will be bound, and may not be read"));
         }
@@ -209,12 +208,8 @@ impl<'a> Timeline<'a> {
                 // The server's answer already counts a role that was bound before.
                 None if old_roles.contains(role) => {}
                 None => {
-                    view.after.extend(
-                        stock::RBAC
-                            .get(role)
-                            .into_iter()
-                            .flat_map(|role| rules_in(role)),
-                    );
+                    view.after
+                        .extend(stock::get(role).into_iter().flat_map(|role| rules_in(role)));
                     view.unread_roles.push(role.clone());
                 }
             }

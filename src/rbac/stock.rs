@@ -1,11 +1,13 @@
 //! What a stock Kubernetes comes with: its APIs, roles and bindings. Tests compare both tables with a real server.
 
-use std::collections::BTreeMap;
+mod objects;
+
 use std::sync::{Arc, LazyLock};
 
-use super::aggregation::{ClusterRoles, aggregated_rules};
-use super::binding::{rbac_key, role_given};
-use crate::model::{Api, Catalog, Detail, Identity, Key, Object, Objects, Query, Rule, Scope};
+use self::objects::matching;
+pub use self::objects::{cluster_roles, get, has};
+use super::binding::role_given;
+use crate::model::{Api, Catalog, Identity, Key, Objects, Query, Rule, Scope};
 
 /// The major and minor version that the tables are of.
 pub const VERSION: (u8, u8) = (1, 34);
@@ -17,37 +19,17 @@ pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     catalog
 });
 
-pub static RBAC: LazyLock<BTreeMap<Key, Arc<Object>>> = LazyLock::new(|| {
-    let parse = |line: &str| Object::new(&serde_json::from_str(line)?).map(Arc::new);
-    let objects: Vec<Arc<Object>> = include_str!("stock/rbac.jsonl")
-        .lines()
-        .map(parse)
-        .collect::<anyhow::Result<_>>()
-        .expect("a valid table");
-    let cluster_roles = ClusterRoles::new(&objects);
-    let filled = |object: &Arc<Object>| {
-        let mut filled = Object::clone(object);
-        if let Detail::Role(role) = &mut filled.detail
-            && role.aggregates.is_some()
-        {
-            role.rules = aggregated_rules(object, &[&cluster_roles]);
-        }
-        (rbac_key(object, ""), Arc::new(filled))
-    };
-    objects.iter().map(filled).collect()
-});
-
 /// The rules that the default bindings give to the identity in `scope`.
 pub fn rules_of(identity: &Identity, scope: &Scope) -> Vec<Rule> {
-    let in_scope = RBAC.iter().filter(|(key, _)| key.scope.contains(scope));
+    let in_scope = matching(|key| key.kind.ends_with("Binding") && key.scope.contains(scope));
     let roles = in_scope
-        .filter_map(|(key, object)| RBAC.get(&role_given(object, &key.scope, identity)?)?.role());
+        .filter_map(|(key, object)| get(&role_given(object, &key.scope, identity)?)?.role());
     roles.flat_map(|role| role.rules.clone()).collect()
 }
 
 /// The default roles or bindings that a read asks for.
 pub fn find(query: &Query) -> Objects {
-    let asked = RBAC.iter().filter(|(key, _)| {
+    let asked = matching(|key| {
         key.kind == query.kind
             && query.scope.contains(&key.scope)
             && (query.name.is_empty() || query.name == key.name)
@@ -76,8 +58,15 @@ const UNCHANGING: [&str; 5] = [
 /// Joined the user-facing roles after the oldest supported version.
 const LATE_GROUPS: [&str; 2] = ["coordination.k8s.io", "resource.k8s.io"];
 
+/// The only default roles that are aggregated.
+pub fn user_facing_roles() -> Objects {
+    let roles =
+        matching(|key| key.kind == "ClusterRole" && USER_FACING.contains(&key.name.as_str()));
+    roles.map(|(_, role)| role.clone()).collect()
+}
+
 pub fn certain(role: &Key) -> Option<Certain> {
-    let mut rules = RBAC.get(role)?.role()?.rules.clone();
+    let mut rules = get(role)?.role()?.rules.clone();
     if UNCHANGING.contains(&role.name.as_str()) {
         return Some(Certain::Exactly(rules));
     }
@@ -107,4 +96,18 @@ pub fn includes(wider: &Key, role: &Key) -> bool {
 
 pub fn is_built_in_group(group: &str) -> bool {
     !CATALOG.group(group).is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_user_facing_roles_are_aggregated() {
+        let aggregated = matching(|_| true)
+            .map(|(_, object)| object)
+            .filter(|object| object.role().is_some_and(|role| role.aggregates.is_some()));
+        let names = Vec::from_iter(aggregated.map(|role| role.metadata.name.as_str()));
+        assert_eq!(names, USER_FACING);
+    }
 }

@@ -167,7 +167,7 @@ impl Operator<'_> {
             let given = beside
                 .iter()
                 .rfind(|other| rbac_key(other, self.default_namespace) == *key);
-            given.or_else(|| stock::RBAC.get(key))
+            given.or_else(|| stock::get(key))
         };
         for binding in beside
             .iter()

@@ -50,7 +50,7 @@ pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Seen {
     }
     let mut seen = match (
         facts.get(&grant.role, Reader::Anyone),
-        stock::RBAC.get(&grant.role),
+        stock::get(&grant.role),
     ) {
         (Read::Found(role), _) => Seen::whole(own_rules(&role)),
         (Read::Absent, _) => return Seen::whole(Vec::new()),
@@ -74,11 +74,11 @@ pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Seen {
     if !is_aggregated(role) {
         return Seen::whole(own_rules(role));
     }
-    let gathered = |beneath: ClusterRoles| aggregated_rules(role, &[&beneath, set.cluster_roles()]);
+    let gathered = |beneath: &ClusterRoles| aggregated_rules(role, &[beneath, set.cluster_roles()]);
     match facts.list(RBAC_GROUP, "ClusterRole", &Scope::Cluster, Reader::Anyone) {
-        Read::Found(live) => Seen::whole(gathered(ClusterRoles::new(live.iter()))),
+        Read::Found(live) => Seen::whole(gathered(&ClusterRoles::new(live.iter()))),
         Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
-            Seen::partial(gathered(ClusterRoles::new(stock::RBAC.values())))
+            Seen::partial(gathered(stock::cluster_roles()))
         }
     }
 }
@@ -87,7 +87,7 @@ pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Seen {
 pub fn read_behind(grant: &Grant) -> Option<Permission> {
     let role = &grant.role;
     let resource = format!("{}s", role.kind.to_lowercase());
-    let access = match (&grant.role_object, stock::RBAC.get(role)) {
+    let access = match (&grant.role_object, stock::get(role)) {
         (Some(known), _) | (None, Some(known)) if !is_aggregated(known) => return None,
         (Some(_), _) => Access::new("list", RBAC_GROUP, &resource),
         (None, _) => Access::new("get", RBAC_GROUP, &resource).named(&role.name),
@@ -107,7 +107,7 @@ pub fn is_given_alike(grant: &Grant, given: &Given) -> bool {
 
 /// Whoever is bound to a built-in role holds all of it, and an access review can show that binding.
 pub fn binding_to_built_in(grant: &Grant) -> Option<Requirement> {
-    let is_built_in = grant.role_object.is_none() && stock::RBAC.contains_key(&grant.role);
+    let is_built_in = grant.role_object.is_none() && stock::has(&grant.role);
     is_built_in.then(|| Requirement::BoundTo(grant.role.clone(), grant.binding.scope.clone()))
 }
 
@@ -142,7 +142,7 @@ pub fn added_by_members<'a>(
     if members.is_empty() || role.kind != "ClusterRole" {
         return Seen::whole(Vec::new());
     }
-    let role = match stock::RBAC.get(role) {
+    let role = match stock::get(role) {
         Some(stock) => stock.clone(),
         None => match facts.for_hints().get(role, Reader::Anyone) {
             Read::Found(live) => live,
@@ -150,8 +150,11 @@ pub fn added_by_members<'a>(
             Read::Forbidden | Read::Failed(_) | Read::Pending => return Seen::partial(Vec::new()),
         },
     };
+    if !is_aggregated(&role) {
+        return Seen::whole(Vec::new());
+    }
     // `admin` gathers through `edit`, and `edit` through `view`.
-    let gatherers = stock::RBAC.values().filter(|stock| is_aggregated(stock));
-    let all = ClusterRoles::new(gatherers.chain(&members));
+    let gatherers = stock::user_facing_roles();
+    let all = ClusterRoles::new(gatherers.iter().chain(&members));
     Seen::whole(aggregated_rules(&role, &[&all]))
 }

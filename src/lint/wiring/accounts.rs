@@ -71,7 +71,7 @@ fn binding_in_use<'a>(input: &Input<'a>, account: &Key) -> Option<&'a Key> {
                     .flat_map(|rule| &rule.verbs)
                     .any(|verb| verb != "use")
         }
-        None => stock::RBAC.contains_key(role),
+        None => stock::has(role),
     };
     let mut bindings = input.bound.get(account)?.iter();
     bindings

@@ -12,7 +12,7 @@ pub fn check(input: &Input<'_>, key: &Key, binding: &Binding, plan: &mut Plan) -
     let mut finding = match input.find(&wanted) {
         Read::Found(role) => grants_nothing(input, key, &wanted, role.role()?)?,
         Read::Absent => missing_role(key, &wanted, likely_role(input, &wanted)),
-        Read::Forbidden => match stock::RBAC.get(&wanted) {
+        Read::Forbidden => match stock::get(&wanted) {
             Some(role) => grants_nothing(input, key, &wanted, role.role()?)?,
             None => unreadable_role(input, key, &wanted, plan)?,
         },
