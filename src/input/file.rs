@@ -24,7 +24,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
             .strip_bom(true)
             .utf8_passthru(true)
             .build(open(path)?);
-        let bytes = read_at_most(decoded, limit)?;
+        let bytes = read_at_most(decoded, size_of_file(path), limit)?;
         String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = valid.split(|byte| *byte == b'\n').count();
@@ -36,7 +36,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 /// Reads at most `limit` bytes as they are. The error does not name the file.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    read_at_most(open(path)?, limit)
+    read_at_most(open(path)?, size_of_file(path), limit)
 }
 
 /// `-` is standard input.
@@ -47,8 +47,13 @@ pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(Box::new(File::open(path)?))
 }
 
-fn read_at_most(source: impl Read, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+/// Zero where it is not known, as for a pipe.
+fn size_of_file(path: &Path) -> u64 {
+    path.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn read_at_most(source: impl Read, expected: u64, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(usize::try_from(expected.min(limit + 1))?);
     source.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= limit,

@@ -98,19 +98,16 @@ pub fn grantor(reason: &str) -> Option<(Key, Key)> {
 
 /// The kind and name of each role that a rules review's `evaluationError` reports as missing.
 pub fn missing_roles(error: &str) -> impl Iterator<Item = (&'static str, &str)> {
-    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(clusterrole|role)\.rbac\.authorization\.k8s\.io "([^"]+)" not found"#)
-    });
-    MISSING.captures_iter(error).map(|found| {
-        let (_, [resource, name]) = found.extract();
-        (
-            if resource == "role" {
-                "Role"
-            } else {
-                "ClusterRole"
-            },
-            name,
-        )
+    let mentions = error.match_indices(r#"role.rbac.authorization.k8s.io ""#);
+    mentions.filter_map(|(start, mention)| {
+        let (name, rest) = error[start + mention.len()..].split_once('"')?;
+        let is_cluster_role = error[..start].ends_with("cluster");
+        let kind = if is_cluster_role {
+            "ClusterRole"
+        } else {
+            "Role"
+        };
+        rest.starts_with(" not found").then_some((kind, name))
     })
 }
 
@@ -176,6 +173,15 @@ mod tests {
         );
         assert_eq!(role, Key::new(RBAC_GROUP, "Role", &Scope::of("ns"), "r"));
         assert_eq!(grantor("allowed by the webhook"), None);
+    }
+
+    #[test]
+    fn an_evaluation_error_names_each_missing_role() {
+        let error = r#"[clusterrole.rbac.authorization.k8s.io "a:b" not found, role.rbac.authorization.k8s.io "c" not found, role.rbac.authorization.k8s.io "d" is forbidden]"#;
+        assert_eq!(
+            Vec::from_iter(missing_roles(error)),
+            [("ClusterRole", "a:b"), ("Role", "c")]
+        );
     }
 
     #[test]

@@ -127,10 +127,12 @@ impl Cli {
 
     /// The words up to the command `helm` or `kubectl`, and those after it. The line need not be valid.
     pub fn split_at_installer(words: &[OsString]) -> (&[OsString], &[OsString]) {
+        let is_installer = |word: &OsString| word == "helm" || word == "kubectl";
+        if !words.iter().any(is_installer) {
+            return (words, &[]);
+        }
         match Self::find_command(words) {
-            Some(index) if words[index] == "helm" || words[index] == "kubectl" => {
-                words.split_at(index + 1)
-            }
+            Some(index) if is_installer(&words[index]) => words.split_at(index + 1),
             _ => (words, &[]),
         }
     }
