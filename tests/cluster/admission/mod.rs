@@ -123,6 +123,11 @@ impl<'a> Tenant<'a> {
         });
     }
 
+    fn replica_sets(&self) -> Vec<Value> {
+        let path = format!("/apis/apps/v1/namespaces/{}/replicasets", self.name);
+        self.cluster.list(&path)
+    }
+
     /// Until the status of the Deployment `web` has these words, such as those of a pod's refusal.
     fn await_status(&self, words: &str) {
         let path = format!("/apis/apps/v1/namespaces/{}/deployments/web", self.name);

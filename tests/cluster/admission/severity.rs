@@ -166,13 +166,18 @@ fn a_live_template_is_an_error_for_one_more_replica() {
     let [fewer, more] = [1, 3].map(|replicas| [privileged(deployment(replicas))]);
     assert_eq!(tenant.finds(UPGRADE, &fewer), ["warning pod-security"]);
     assert_eq!(tenant.finds(UPGRADE, &more), ["error pod-security"]);
+    let on_the_host = with(pod("a"), "/spec", json!({"hostNetwork": true}));
     eventually("the level is enforced", || {
-        tenant.dry_run("pods", &privileged(pod("a"))).0 == 403
+        tenant.dry_run("pods", &on_the_host).0 == 403
     });
     let paused = [with(more[0].clone(), "/spec", json!({"paused": true}))];
     assert_eq!(tenant.finds(UPGRADE, &paused), ["error pod-security"]);
     tenant.apply(&paused);
-    tenant.await_status("violates PodSecurity");
+    // A paused Deployment does not copy the failure into its own status.
+    eventually("the third pod is refused", || {
+        let status = tenant.replica_sets()[0]["status"].to_string();
+        status.contains("violates PodSecurity")
+    });
 }
 
 #[test]
@@ -184,8 +189,7 @@ fn a_paused_deployment_only_warns_until_it_is_resumed() {
     assert_eq!(tenant.finds(KUBECTL, &paused), ["warning pod-security"]);
     tenant.apply(&paused);
     tenant.await_status("DeploymentPaused");
-    let sets = format!("/apis/apps/v1/namespaces/{}/replicasets", tenant.name);
-    assert!(tenant.cluster.list(&sets).is_empty());
+    assert!(tenant.replica_sets().is_empty());
     assert_eq!(tenant.finds(UPGRADE, &paused), ["warning pod-security"]);
     assert_eq!(tenant.finds(UPGRADE, &plain), ["unknown pod-security"]);
     assert_eq!(tenant.finds(UPGRADE, &resumed), ["error pod-security"]);
