@@ -7,8 +7,8 @@ use super::namespace::Namespace;
 use super::pod::{Pod, canonical_body};
 use super::quantity::NoQuantity;
 use super::replicas::{
-    has_begun_its_rollout, idling_field, is_paused, pods_admitted, pods_running, pods_wanted,
-    replaces_before_it_removes,
+    idling_field, is_paused, pods_admitted, pods_running, pods_wanted, replaces_before_it_removes,
+    scales_its_template,
 };
 use super::resources::Resources;
 use super::timeline::at;
@@ -71,7 +71,7 @@ impl<'a> Manifest<'a> {
 
     /// Whether the written workload starts no pod of its template.
     pub fn is_idle(&self) -> bool {
-        let has_replica_set = self.keeps_the_live_template() && has_begun_its_rollout(&self.live);
+        let has_replica_set = self.keeps_the_live_template() && scales_its_template(&self.live);
         self.pods_wanted() == 0 || is_paused(&self.body) && !has_replica_set
     }
 

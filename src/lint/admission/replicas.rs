@@ -17,7 +17,7 @@ pub fn idling_field(live: &Value) -> Option<&'static str> {
     } else if live["spec"]["replicas"] == 0 {
         Some("replicas")
     } else {
-        (is_paused(live) && !has_begun_its_rollout(live)).then_some("paused")
+        (!scales_its_template(live)).then_some("paused")
     }
 }
 
@@ -26,8 +26,14 @@ pub fn is_paused(body: &Value) -> bool {
     body["spec"]["paused"] == true
 }
 
-pub fn has_begun_its_rollout(live: &Value) -> bool {
-    live["status"]["updatedReplicas"].as_u64() > Some(0)
+/// Whether more replicas of a live workload would be pods of its template. That of a paused Deployment may have no
+/// ReplicaSet yet.
+pub fn scales_its_template(live: &Value) -> bool {
+    let has_pods = |count: &str| live["status"][count].as_u64() > Some(0);
+    let has_replica_set =
+        live["metadata"]["annotations"]["deployment.kubernetes.io/revision"].is_string();
+    // With no pod, nothing shows which template the ReplicaSet has, so it is taken for this one.
+    !is_paused(live) || has_pods("updatedReplicas") || has_replica_set && !has_pods("replicas")
 }
 
 /// How many pods run at once after `body` is written over `live`, which is null for a new object.

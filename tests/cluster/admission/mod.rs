@@ -128,6 +128,13 @@ impl<'a> Tenant<'a> {
         self.cluster.list(&path)
     }
 
+    /// A paused Deployment does not copy a pod's refusal into its own status.
+    fn await_replica_set_status(&self, words: &str) {
+        eventually(&format!("the ReplicaSet says {words}"), || {
+            self.replica_sets()[0]["status"].to_string().contains(words)
+        });
+    }
+
     /// Until the status of the Deployment `web` has these words, such as those of a pod's refusal.
     fn await_status(&self, words: &str) {
         let path = format!("/apis/apps/v1/namespaces/{}/deployments/web", self.name);

@@ -173,11 +173,28 @@ fn a_live_template_is_an_error_for_one_more_replica() {
     let paused = [with(more[0].clone(), "/spec", json!({"paused": true}))];
     assert_eq!(tenant.finds(UPGRADE, &paused), ["error pod-security"]);
     tenant.apply(&paused);
-    // A paused Deployment does not copy the failure into its own status.
-    eventually("the third pod is refused", || {
-        let status = tenant.replica_sets()[0]["status"].to_string();
-        status.contains("violates PodSecurity")
-    });
+    tenant.await_replica_set_status("violates PodSecurity");
+}
+
+#[test]
+fn a_paused_deployment_scales_up_a_replica_set_that_has_no_pod() {
+    let paused = |replicas| {
+        let spec = json!({"paused": true});
+        [with(privileged(deployment(replicas)), "/spec", spec)]
+    };
+    for is_paused_first in [false, true] {
+        let tenant = Tenant::new("baseline");
+        tenant.apply(&[privileged(deployment(0))]);
+        tenant.await_status("NewReplicaSetAvailable");
+        if is_paused_first {
+            tenant.apply(&paused(0));
+            tenant.await_status("DeploymentPaused");
+        }
+        let found = tenant.finds(UPGRADE, &paused(1));
+        tenant.apply(&paused(1));
+        tenant.await_replica_set_status("violates PodSecurity");
+        assert_eq!(found, ["error pod-security"]);
+    }
 }
 
 #[test]
