@@ -73,10 +73,6 @@ fn grants(role: &Object, permission: &Permission) -> bool {
         .is_some_and(|role| any_covers(&role.rules, permission, Test::Authorizer))
 }
 
-fn is_aggregated(role: &Object) -> bool {
-    role.role().is_some_and(|role| role.aggregates.is_some())
-}
-
 fn of_object(
     history: &History<'_>,
     key: &Key,
@@ -89,7 +85,7 @@ fn of_object(
     }
     match history.at(key, epoch) {
         Read::Found(object) if still_serves(&object) => Survival::Kept,
-        Read::Found(object) if is_aggregated(&object) => Survival::Unsure,
+        Read::Found(object) if object.is_aggregated() => Survival::Unsure,
         Read::Found(_) | Read::Absent => Survival::Lost,
         Read::Forbidden | Read::Failed(_) => Survival::Unsure,
         Read::Pending => Survival::Pending,
@@ -115,9 +111,9 @@ fn may_lose_a_member(
         return false;
     }
     match history.live(role) {
-        Read::Found(live) => is_aggregated(&live),
+        Read::Found(live) => live.is_aggregated(),
         Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending => {
-            stock::get(role).is_none_or(|built_in| is_aggregated(built_in))
+            stock::get(role).is_none_or(|built_in| built_in.is_aggregated())
         }
     }
 }

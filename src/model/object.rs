@@ -305,6 +305,10 @@ impl Object {
         }
     }
 
+    pub fn is_aggregated(&self) -> bool {
+        self.role().is_some_and(|role| role.aggregates.is_some())
+    }
+
     pub fn binding(&self) -> Option<&Binding> {
         if let Detail::Binding(binding) = &self.detail {
             Some(binding)

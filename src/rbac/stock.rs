@@ -106,7 +106,7 @@ mod tests {
     fn only_the_user_facing_roles_are_aggregated() {
         let aggregated = matching(|_| true)
             .map(|(_, object)| object)
-            .filter(|object| object.role().is_some_and(|role| role.aggregates.is_some()));
+            .filter(|object| object.is_aggregated());
         let names = Vec::from_iter(aggregated.map(|role| role.metadata.name.as_str()));
         assert_eq!(names, USER_FACING);
     }

@@ -39,10 +39,6 @@ fn own_rules(role: &Object) -> Vec<Rule> {
         .unwrap_or_default()
 }
 
-fn is_aggregated(role: &Object) -> bool {
-    role.role().is_some_and(|role| role.aggregates.is_some())
-}
-
 /// The rules of the role of a grant in `set`.
 pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Seen {
     if let Some(role) = &grant.role_object {
@@ -60,7 +56,7 @@ pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Seen {
             } else {
                 grant.rules.clone()
             },
-            is_whole: !is_aggregated(built_in),
+            is_whole: !built_in.is_aggregated(),
         },
         (Read::Forbidden | Read::Failed(_) | Read::Pending, _) => return Seen::partial(Vec::new()),
     };
@@ -71,7 +67,7 @@ pub fn rules_behind(grant: &Grant, set: &Rbac, facts: &Facts) -> Seen {
 
 /// The rules of a role in `set`. An aggregated one also gathers from the cluster.
 pub fn rules_of_role_in(role: &Object, set: &Rbac, facts: &Facts) -> Seen {
-    if !is_aggregated(role) {
+    if !role.is_aggregated() {
         return Seen::whole(own_rules(role));
     }
     let gathered = |beneath: &ClusterRoles| aggregated_rules(role, &[beneath, set.cluster_roles()]);
@@ -88,7 +84,7 @@ pub fn read_behind(grant: &Grant) -> Option<Permission> {
     let role = &grant.role;
     let resource = format!("{}s", role.kind.to_lowercase());
     let access = match (&grant.role_object, stock::get(role)) {
-        (Some(known), _) | (None, Some(known)) if !is_aggregated(known) => return None,
+        (Some(known), _) | (None, Some(known)) if !known.is_aggregated() => return None,
         (Some(_), _) => Access::new("list", RBAC_GROUP, &resource),
         (None, _) => Access::new("get", RBAC_GROUP, &resource).named(&role.name),
     };
@@ -150,7 +146,7 @@ pub fn added_by_members<'a>(
             Read::Forbidden | Read::Failed(_) | Read::Pending => return Seen::partial(Vec::new()),
         },
     };
-    if !is_aggregated(&role) {
+    if !role.is_aggregated() {
         return Seen::whole(Vec::new());
     }
     // `admin` gathers through `edit`, and `edit` through `view`.

@@ -53,14 +53,14 @@ impl Entry {
 
     fn object(&self) -> &Arc<Object> {
         self.object.get_or_init(|| {
-            let written = self.parse();
-            let mut filled = written.clone();
-            if let Detail::Role(role) = &mut filled.detail
-                && role.aggregates.is_some()
-            {
-                role.rules = aggregated_rules(&written, &[&CLUSTER_ROLES]);
+            let mut object = self.parse();
+            if object.is_aggregated() {
+                let rules = aggregated_rules(&object, &[&CLUSTER_ROLES]);
+                if let Detail::Role(role) = &mut object.detail {
+                    role.rules = rules;
+                }
             }
-            Arc::new(filled)
+            Arc::new(object)
         })
     }
 }
