@@ -3,6 +3,8 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::model::lenient::string;
+
 /// To kubectl and Helm, `items` makes a list, whatever the kind.
 pub fn is_list(document: &Value) -> bool {
     document.get("items").is_some() || document["kind"] == "List"
@@ -16,7 +18,7 @@ pub fn take_items(list: &mut Value) -> Result<Vec<Value>> {
         None => bail!("this List has no items"),
     };
     // The server leaves the type out of a typed list's members.
-    let kind = list["kind"].as_str().unwrap_or_default();
+    let kind = string(&list["kind"]);
     let kind = kind.strip_suffix("List").unwrap_or(kind);
     for item in &mut items {
         if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {

@@ -182,7 +182,7 @@ fn list_origin(list: &Value, location: &Location) -> Result<ListOrigin> {
 }
 
 fn object(value: &Value) -> Result<Object> {
-    let (group, _) = split_api_version(value["apiVersion"].as_str().unwrap_or_default());
+    let (group, _) = split_api_version(lenient::string(&value["apiVersion"]));
     ensure!(
         group != "kustomize.config.k8s.io",
         "this is an input of kustomize, not a manifest; give what `kubectl kustomize` prints"

@@ -387,7 +387,7 @@ fn role(value: &Value) -> Result<Role> {
 }
 
 fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
-    let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
+    let text = |value: &Value| Text::from(lenient::string(value));
     let texts = |list: &Value| lenient::items(list).iter().map(text).collect();
     let api = |version: &Value| Api {
         group: text(&spec["group"]),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Text;
-use super::lenient::items;
+use super::lenient::{items, string};
 
 #[derive(Clone, Debug)]
 pub struct PodTemplate {
@@ -46,7 +46,7 @@ impl PodTemplate {
                         .get("serviceAccountToken")
                         .filter(|token| token.is_object())
                 })
-                .map(|token| token["audience"].as_str().unwrap_or_default().into())
+                .map(|token| string(&token["audience"]).into())
                 .collect(),
             secrets: mounted_secrets
                 .chain(projected_secrets)

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::model::lenient::string;
+
 /// The fields that the escalation test looks at. A patch of any type replaces each of them whole.
 pub const TESTED_FIELDS: [&str; 3] = ["rules", "aggregationRule", "roleRef"];
 
@@ -15,7 +17,7 @@ pub fn only_serves_garbage_collection(patch: &Value) -> bool {
     };
     match patch {
         Value::Array(operations) => operations.iter().all(|operation| {
-            let path = operation["path"].as_str().unwrap_or_default();
+            let path = string(&operation["path"]);
             let field = path
                 .strip_prefix("/metadata/")
                 .and_then(|rest| rest.split('/').next());

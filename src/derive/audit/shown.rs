@@ -15,6 +15,7 @@ use super::patch::GARBAGE_COLLECTION_FIELDS;
 use super::request::Request;
 use crate::input::audit_log::Event;
 use crate::limits;
+use crate::model::lenient::string;
 use crate::model::{Api, Key, Object, Scope};
 
 #[derive(Default)]
@@ -103,7 +104,7 @@ impl Shown {
         let Some(name) = metadata["name"].as_str() else {
             return;
         };
-        let scope = Scope::from_field(metadata["namespace"].as_str().unwrap_or_default());
+        let scope = Scope::from_field(string(&metadata["namespace"]));
         let key = Key::new(&api.group, &api.kind, &scope, name);
         self.forget(&key);
         if self.versions.len() >= limits::AUDIT_WRITES || self.bytes >= limits::AUDIT_WRITE_BYTES {

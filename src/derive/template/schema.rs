@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::error::dotted;
 use crate::input::values::Origins;
+use crate::model::lenient::string;
 use crate::model::{Location, some_of};
 
 const FAULTS_SHOWN: usize = 10;
@@ -132,10 +133,7 @@ impl Schema {
                 return unexpected.iter().map(stray).collect();
             }
             ValidationErrorKind::Required { property } => {
-                format!(
-                    "{} is required",
-                    dotted(&below(property.as_str().unwrap_or_default()))
-                )
+                format!("{} is required", dotted(&below(string(property))))
             }
             ValidationErrorKind::Type { kind } => {
                 format!("{place} must be {}", types_in_words(kind))

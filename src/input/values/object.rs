@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
+use crate::model::lenient::string;
 use crate::model::split_api_version;
 
 /// The keys of an object that never hold values.
@@ -49,8 +50,8 @@ pub fn at<'a>(object: &'a Value, path: &[&str]) -> &'a Value {
 
 /// `is_accompanying` says that another object in the same file has a `spec`.
 pub fn holds(object: &Value, is_accompanying: bool) -> Result<Holds> {
-    let (group, _) = split_api_version(object["apiVersion"].as_str().unwrap_or_default());
-    let kind = object["kind"].as_str().unwrap_or_default();
+    let (group, _) = split_api_version(string(&object["apiVersion"]));
+    let kind = string(&object["kind"]);
     let no_values = || Holds::Nothing(format!("a {kind} holds no values"));
     match (group, kind) {
         ("", "ConfigMap") => config_map(object, is_accompanying),

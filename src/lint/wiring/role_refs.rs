@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::input::{Input, Workload};
+use crate::model::lenient::string;
 use crate::model::{Binding, Code, Finding, Key, Plan, Read, Role, Severity};
 use crate::rbac::binding::service_accounts;
 use crate::rbac::{rules, stock};
@@ -56,7 +57,7 @@ fn is_a_stock_data_store(workload: &Workload<'_>) -> bool {
         "valkey",
     ];
     let is_stock = |container: &Value| {
-        let image = container["image"].as_str().unwrap_or_default();
+        let image = string(&container["image"]);
         let name = image
             .rsplit('/')
             .next()
