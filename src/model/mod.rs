@@ -2,9 +2,12 @@
 
 mod alternative;
 mod catalog;
+mod detail;
 mod finding;
 mod identity;
+mod key;
 pub mod lenient;
+mod location;
 mod need;
 mod object;
 mod permission;
@@ -16,16 +19,16 @@ mod unread_schemas;
 
 pub use alternative::Alternative;
 pub use catalog::{Alias, Api, Catalog};
+pub use detail::{Binding, Detail, RBAC_GROUP, Role, Subject};
 pub use finding::{Code, Finding, Severity, Verdict, Wording};
 pub use identity::{Identity, Who};
+pub use key::Key;
+pub use location::Location;
 pub use need::{
     AbsentNamespace, Account, Awaited, Cause, Change, Inference, Launch, Need, Plan, Requirement,
     Scenario, Stakes, Step,
 };
-pub use object::{
-    Binding, Detail, Key, ListOrigin, Location, Object, Owner, RBAC_GROUP, Removal, Role, Subject,
-    split_api_version,
-};
+pub use object::{ListOrigin, Object, Owner, Removal, split_api_version};
 pub use permission::{Access, Permission, Rule};
 pub use pod::PodTemplate;
 pub use read::{Objects, Query, Question, Read, Reader, Review, RulesReview};

@@ -1,113 +1,18 @@
 //! A Kubernetes object, with the fields that any check reads lifted out.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::detail::detail;
 use super::lenient::{self, typed};
-use super::{Api, PodTemplate, Rule, Scope, Text, UnreadSchemas};
-
-pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+use super::{Api, Binding, Detail, Key, Location, PodTemplate, Role, Scope, Text, UnreadSchemas};
 
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-pub struct Location {
-    pub file: Text,
-    /// Counted from 1; 0 if the file was rendered and has no lines of its own.
-    pub line: usize,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => write!(out, "{}", self.file),
-            line => write!(out, "{}:{line}", self.file),
-        }
-    }
-}
-
-/// What makes two objects the same one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
-    pub group: Text,
-    pub kind: Text,
-    pub scope: Scope,
-    pub name: Text,
-}
-
-impl Key {
-    pub fn new(group: &str, kind: &str, scope: &Scope, name: &str) -> Self {
-        Self {
-            group: group.into(),
-            kind: kind.into(),
-            scope: scope.clone(),
-            name: name.into(),
-        }
-    }
-
-    pub fn namespace(name: &str) -> Self {
-        Self::new("", "Namespace", &Scope::Cluster, name)
-    }
-
-    pub fn service_account(scope: &Scope, name: &str) -> Self {
-        Self::new("", "ServiceAccount", scope, name)
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", self.kind, self.name)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Role {
-    pub rules: Vec<Rule>,
-    /// The selectors of an `aggregationRule`.
-    pub aggregates: Option<Vec<LabelSelector>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Subject {
-    #[serde(deserialize_with = "lenient::text")]
-    pub api_group: Text,
-    #[serde(deserialize_with = "lenient::text")]
-    pub kind: Text,
-    #[serde(deserialize_with = "lenient::text")]
-    pub name: Text,
-    #[serde(deserialize_with = "lenient::text")]
-    pub namespace: Text,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Binding {
-    #[serde(deserialize_with = "lenient::or_default")]
-    pub role_ref: Subject,
-    #[serde(deserialize_with = "lenient::or_default")]
-    pub subjects: Vec<Subject>,
-}
-
-impl Binding {
-    /// The role that a binding in `scope` refers to.
-    pub fn role(&self, scope: &Scope) -> Key {
-        let scope = if self.role_ref.kind == "Role" {
-            scope
-        } else {
-            &Scope::Cluster
-        };
-        Key::new(RBAC_GROUP, &self.role_ref.kind, scope, &self.role_ref.name)
-    }
 }
 
 /// The list that an object was an item of.
@@ -125,17 +30,6 @@ pub struct ListOrigin {
 pub enum Removal {
     Upgrade,
     Uninstall,
-}
-
-#[derive(Clone, Debug, Default)]
-pub enum Detail {
-    #[default]
-    None,
-    Role(Role),
-    Binding(Binding),
-    /// What a CustomResourceDefinition serves.
-    Crd(Vec<Arc<Api>>),
-    Workload(PodTemplate),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -355,60 +249,4 @@ impl Object {
     pub fn body(&self) -> Value {
         serde_json::from_str(self.json()).unwrap_or_default()
     }
-}
-
-fn detail(group: &str, kind: &str, value: &Value) -> Result<Detail> {
-    Ok(match (group, kind) {
-        (RBAC_GROUP, "Role" | "ClusterRole") => Detail::Role(role(value)?),
-        (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => Detail::Binding(typed(value)?),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            Detail::Crd(defined_apis(&value["spec"]))
-        }
-        _ => PodTemplate::of(group, kind, value).map_or(Detail::None, Detail::Workload),
-    })
-}
-
-fn role(value: &Value) -> Result<Role> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Fields {
-        #[serde(default, deserialize_with = "Rule::in_manifest")]
-        rules: Vec<Rule>,
-        aggregation_rule: Option<k8s_openapi::api::rbac::v1::AggregationRule>,
-    }
-    let Fields {
-        rules,
-        aggregation_rule,
-    } = typed(value)?;
-    Ok(Role {
-        rules,
-        aggregates: aggregation_rule.map(|rule| rule.cluster_role_selectors.unwrap_or_default()),
-    })
-}
-
-fn defined_apis(spec: &Value) -> Vec<Arc<Api>> {
-    let text = |value: &Value| Text::from(lenient::string(value));
-    let texts = |list: &Value| lenient::items(list).iter().map(text).collect();
-    let api = |version: &Value| Api {
-        group: text(&spec["group"]),
-        version: text(&version["name"]),
-        resource: text(&spec["names"]["plural"]),
-        kind: text(&spec["names"]["kind"]),
-        namespaced: spec["scope"] != "Cluster",
-        subresources: version["subresources"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.into())
-            .collect(),
-        short_names: texts(&spec["names"]["shortNames"]),
-        categories: texts(&spec["names"]["categories"]),
-        lacks_delete: false,
-    };
-    lenient::items(&spec["versions"])
-        .iter()
-        .filter(|version| version["served"] != false)
-        .map(api)
-        .map(Arc::new)
-        .collect()
 }
