@@ -16,7 +16,7 @@
 //! `before` has each rule once for each binding that gives it, as a rules review has, so the two can be counted
 //! against each other.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -93,8 +93,8 @@ struct Members {
 
 pub struct Timeline<'a> {
     pub history: History<'a>,
-    /// For each user, the places of the changes that can alter its rights.
-    relevant: RefCell<HashMap<Who, Vec<usize>>>,
+    /// The places of the changes that can alter the checked identity's rights.
+    relevant: OnceCell<Vec<usize>>,
     views: RefCell<HashMap<(Who, Epoch, Scope), Rc<View>>>,
     members: RefCell<HashMap<Epoch, Rc<Members>>>,
 }
@@ -103,7 +103,7 @@ impl<'a> Timeline<'a> {
     pub fn new(history: History<'a>) -> Self {
         Self {
             history,
-            relevant: RefCell::default(),
+            relevant: OnceCell::new(),
             views: RefCell::default(),
             members: RefCell::default(),
         }
@@ -113,20 +113,24 @@ impl<'a> Timeline<'a> {
     /// Many moments share one epoch, and so one view.
     pub fn epoch(&self, who: &Who, moment: usize) -> Option<Epoch> {
         let (start, now) = (self.history.epoch(0), self.history.epoch(moment));
-        let mut relevant = self.relevant.borrow_mut();
-        let places = relevant
-            .entry(who.clone())
-            .or_insert_with(|| self.relevant_places(who));
-        match places[..places.partition_point(|place| *place < now.0)].last() {
+        let last_change = if *who == Who::Own {
+            let places = self.relevant.get_or_init(|| self.relevant_places());
+            let past = &places[..places.partition_point(|place| *place < now.0)];
+            past.last().copied()
+        } else {
+            // For a chart's accounts every change counts, since a new ClusterRole may be gathered into one of theirs.
+            now.0.checked_sub(1)
+        };
+        match last_change {
             Some(last) => Some(Epoch((last + 1).max(start.0))),
             None if self.history.pending.is_empty() => None,
             None => Some(start),
         }
     }
 
-    /// Most charts bind only their own accounts, and then nothing more has to be read for the installer. For those
-    /// accounts every change counts, since a new ClusterRole may be gathered into one that they hold.
-    fn relevant_places(&self, who: &Who) -> Vec<usize> {
+    /// Most charts bind only their own accounts, and then nothing more has to be read for the installer.
+    fn relevant_places(&self) -> Vec<usize> {
+        let who = &Who::Own;
         let identity = self.history.facts.identity_of(who);
         // The rules in an account's own namespace show its RoleBindings to a ClusterRole too.
         let home = identity
@@ -138,7 +142,6 @@ impl<'a> Timeline<'a> {
             .flat_map(|(key, versions)| roles_ever_given(key, versions, &identity))
             .collect();
         let matters = |key: &Key, versions: &Versions<'a>| match &versions[0].1.was {
-            _ if *who != Who::Own => true,
             Read::Forbidden | Read::Failed(_) => true,
             _ if key.kind.ends_with("Binding") => {
                 !roles_ever_given(key, versions, &identity).is_empty()

@@ -1,17 +1,19 @@
 //! What a set of roles and bindings gives to a ServiceAccount, with no look at the cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::aggregation::{ClusterRoles, aggregated_rules};
 use super::binding::{role_given, service_accounts};
 use super::rules::{self, Test};
 use super::stock::{self, Certain};
 use crate::model::{
-    Access, Identity, Key, Object, Permission, RBAC_GROUP, Rule, RuleSet, Scope, Text,
+    Access, Change, Identity, Key, Object, Permission, RBAC_GROUP, Rule, RuleSet, Scope, Text,
 };
 
-/// Roles and bindings, indexed by whom they name.
+/// Roles and bindings, indexed by whom they name or once named.
 #[derive(Default)]
 pub struct Rbac {
     objects: BTreeMap<Key, Arc<Object>>,
@@ -48,29 +50,38 @@ impl Rbac {
             .into_iter()
             .filter(|(key, _)| key.group == RBAC_GROUP)
             .collect();
-        let mut rbac = Self {
-            cluster_roles: ClusterRoles::new(objects.values()),
-            ..Self::default()
-        };
+        let mut rbac = Self::default();
         for (key, object) in &objects {
-            let Some(binding) = object.binding() else {
-                continue;
-            };
-            for account in service_accounts(binding, &key.scope) {
-                rbac.by_account
-                    .entry(account)
-                    .or_default()
-                    .push(key.clone());
-            }
-            if binding
-                .subjects
-                .iter()
-                .any(|subject| subject.kind != "ServiceAccount")
-            {
-                rbac.for_anyone.push(key.clone());
-            }
+            rbac.index(key, Some(object));
         }
         Self { objects, ..rbac }
+    }
+
+    /// Writes or deletes a role or a binding.
+    pub fn apply(&mut self, change: &Change) {
+        let key = &change.key;
+        self.index(key, change.becomes.as_ref());
+        match &change.becomes {
+            Some(object) => self.objects.insert(key.clone(), object.clone()),
+            None => self.objects.remove(key),
+        };
+    }
+
+    fn index(&mut self, key: &Key, object: Option<&Arc<Object>>) {
+        if key.kind == "ClusterRole" {
+            self.cluster_roles.set(&key.name, object);
+        }
+        let Some(binding) = object.and_then(|object| object.binding()) else {
+            return;
+        };
+        for account in service_accounts(binding, &key.scope) {
+            let bindings = self.by_account.entry(account).or_default();
+            bindings.push(key.clone());
+        }
+        let mut subjects = binding.subjects.iter();
+        if subjects.any(|subject| subject.kind != "ServiceAccount") {
+            self.for_anyone.push(key.clone());
+        }
     }
 
     pub fn objects(&self) -> &BTreeMap<Key, Arc<Object>> {
@@ -81,11 +92,13 @@ impl Rbac {
         &self.cluster_roles
     }
 
-    /// The ServiceAccounts that its bindings name, sorted.
-    pub fn accounts(&self) -> Vec<&Key> {
-        let mut accounts: Vec<&Key> = self.by_account.keys().collect();
-        accounts.sort();
-        accounts
+    /// The ServiceAccounts that its bindings have named, in no order.
+    pub fn accounts(&self) -> impl Iterator<Item = &Key> {
+        self.by_account.keys()
+    }
+
+    pub fn has_named(&self, account: &Key) -> bool {
+        self.by_account.contains_key(account)
     }
 
     pub fn given_to(&self, account: &Key) -> Given {
@@ -100,7 +113,7 @@ impl Rbac {
         bindings.sort();
         bindings.dedup();
         let grant = |binding: &Key| {
-            let binding_object = self.objects[binding].clone();
+            let binding_object = self.objects.get(binding)?.clone();
             let role = role_given(&binding_object, &binding.scope, &identity)?;
             let (role_object, rules) = (self.objects.get(&role).cloned(), self.rules_of(&role));
             Some(Grant {
@@ -152,6 +165,12 @@ impl Given {
         scope.and_above().filter_map(|scope| self.rules.get(scope))
     }
 
+    /// The API groups that its rules list, with repeats.
+    pub fn groups(&self) -> impl Iterator<Item = &Text> {
+        let rules = self.grants.iter().flat_map(|grant| &grant.rules);
+        rules.flat_map(|rule| &rule.api_groups)
+    }
+
     /// Its bindings to the same role, in the same scope or a wider one.
     pub fn grants_like(&self, grant: &Grant) -> impl Iterator<Item = &Grant> {
         self.grants.iter().filter(|own| {
@@ -186,7 +205,8 @@ fn has_part(rules: &RuleSet, wanted: &Access) -> bool {
     let may_meet = |item: &&Text, wanted: &Text| {
         wanted == "*" || item.starts_with('*') || item.starts_with(wanted.as_str())
     };
-    rules.near(wanted).any(|rule| {
+    let has_the_verb = |rule: &&Rule| rule.verbs.iter().any(|verb| may_meet(&verb, &wanted.verb));
+    rules.near(wanted).filter(has_the_verb).any(|rule| {
         let narrowed = Rule {
             api_groups: rule
                 .api_groups

@@ -98,8 +98,7 @@ fn plain_account(template: &Template, planned: &Planned<'_>, switches: &[Switch]
     let objects = switched_off.chain(planned.objects);
     let rbac =
         Rbac::new(objects.map(|object| (rbac_key(object, planned.namespace), object.clone())));
-    let bound = rbac.accounts();
-    let candidates = running.iter().filter(|account| bound.contains(account));
+    let candidates = running.iter().filter(|account| rbac.has_named(account));
     if let [only] = Vec::from_iter(candidates)[..] {
         return Ok(only.clone());
     }

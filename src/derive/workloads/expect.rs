@@ -1,6 +1,6 @@
 //! `--expect`: RBAC that says what should be held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ use super::hooks::rbac_meant_for;
 use super::roles::{
     Seen, UNSEEN_MEMBERS, is_given_alike, rules_behind, rules_of_role_in, unseen_rules,
 };
-use super::stage::Stage;
+use super::stage::{Stage, Workload};
 use crate::derive::served;
 use crate::model::{
     Access, Cause, Key, Need, Object, Permission, Read, Reader, Requirement, Scope, Stakes, Text,
@@ -91,25 +91,44 @@ impl Expectation<'_, '_> {
         let (lasting, end) = (self.expected(None), self.stage.scenario.changes.len());
         let mut accounts = BTreeSet::new();
         let mut used = BTreeSet::new();
+        let workloads = self.stage.workloads.clone();
+        let mut by_account: HashMap<&Key, Vec<&Workload>> = HashMap::new();
+        for workload in workloads.iter() {
+            let own = by_account.entry(&workload.account).or_default();
+            own.push(workload);
+        }
+        let running_as = |account: &Key| by_account.get(account).into_iter().flatten();
         let mut ask =
-            |expectation: &mut Self, account: &Key, set: &Rbac, given: Given, moment: usize| {
-                for grant in &given.grants {
-                    // What a group is expected to hold does not say all that one of its accounts needs.
-                    if set.accounts().contains(&account) {
-                        accounts.insert(account.clone());
-                    }
+            |expectation: &mut Self, account: &Key, set: &Rbac, expected: Given, moment: usize| {
+                if expected.grants.is_empty() {
+                    return Ok(());
+                }
+                // What a group is expected to hold does not say all that one of its accounts needs.
+                if set.has_named(account) {
+                    accounts.insert(account.clone());
+                }
+                let who = expectation.stage.setting.who(account);
+                if who != Who::Own {
+                    let listed = expectation.stage.plan.accounts.entry(who.clone());
+                    let names = running_as(account).map(|own| own.launch.key.to_string().into());
+                    listed.or_default().workloads.extend(names);
+                }
+                let given = expectation.own.given_to(account);
+                for grant in &expected.grants {
                     used.extend([grant.binding.clone(), grant.role.clone()]);
-                    expectation.of_grant(account, grant, set, moment)?;
+                    expectation.of_grant(who.clone(), &given, grant, set, moment)?;
                 }
                 anyhow::Ok(())
             };
-        let workloads = self.stage.workloads.clone();
+        let mut by_event = HashMap::new();
         let mut with_hook_rbac = BTreeSet::new();
         for workload in workloads.iter() {
             let Some(event) = &workload.launch.hook else {
                 continue;
             };
-            let set = self.expected(Some(event));
+            let set = by_event
+                .entry(event)
+                .or_insert_with(|| self.expected(Some(event)));
             let mut given = set.given_to(&workload.account);
             if given
                 .grants
@@ -121,14 +140,11 @@ impl Expectation<'_, '_> {
             given
                 .grants
                 .retain(|grant| grant.binding_object.is_helm_hook());
-            ask(self, &workload.account, &set, given, workload.launch.moment)?;
+            ask(self, &workload.account, set, given, workload.launch.moment)?;
         }
         for account in &self.accounts_in_sight(&lasting) {
             // An account that only hooks use needs its rights while they run, unless they have RBAC of their own.
-            let launches = workloads
-                .iter()
-                .filter(|workload| workload.account == *account)
-                .map(|workload| &workload.launch);
+            let launches = running_as(account).map(|workload| &workload.launch);
             let mut moments: BTreeSet<usize> =
                 launches.clone().map(|launch| launch.moment).collect();
             if moments.is_empty()
@@ -147,7 +163,7 @@ impl Expectation<'_, '_> {
 
     /// The accounts that it names, and those of this run, which it may bind through a group.
     fn accounts_in_sight(&self, expected: &Rbac) -> BTreeSet<Key> {
-        let mut accounts: BTreeSet<Key> = expected.accounts().into_iter().cloned().collect();
+        let mut accounts: BTreeSet<Key> = expected.accounts().cloned().collect();
         let lasting = self
             .stage
             .workloads
@@ -185,28 +201,17 @@ impl Expectation<'_, '_> {
         }
     }
 
-    fn of_grant(&mut self, account: &Key, grant: &Grant, set: &Rbac, moment: usize) -> Result<()> {
+    /// `given` is what the input's own RBAC gives that account.
+    fn of_grant(
+        &mut self,
+        who: Who,
+        given: &Given,
+        grant: &Grant,
+        set: &Rbac,
+        moment: usize,
+    ) -> Result<()> {
         let setting = self.stage.setting;
-        let who = setting.who(account);
-        if who != Who::Own {
-            let running = self
-                .stage
-                .workloads
-                .iter()
-                .filter(|workload| workload.account == *account);
-            let names: Vec<Text> = running
-                .map(|workload| workload.launch.key.to_string().into())
-                .collect();
-            self.stage
-                .plan
-                .accounts
-                .entry(who.clone())
-                .or_default()
-                .workloads
-                .extend(names);
-        }
         let source = grant.role_object.as_ref().unwrap_or(&grant.binding_object);
-        let given = self.own.given_to(account);
         let role = &grant.role;
 
         // A role that is not among the expected objects may be the input's own.
@@ -234,7 +239,7 @@ impl Expectation<'_, '_> {
             return Ok(());
         }
 
-        if is_given_alike(&resolved, &given) {
+        if is_given_alike(&resolved, given) {
             if seen.rules.is_empty() && grant.role_object.is_none() {
                 // Whatever its rules are, the input's own binding gives them.
                 self.push(
@@ -255,7 +260,7 @@ impl Expectation<'_, '_> {
             );
         }
         self.stage.plan.reserve(rules::size(&seen.rules))?;
-        self.require(grant.permissions(&seen.rules), &given, who, source, moment);
+        self.require(grant.permissions(&seen.rules), given, who, source, moment);
         Ok(())
     }
 
@@ -326,10 +331,9 @@ impl Expectation<'_, '_> {
     ) {
         let setting = self.stage.setting;
         let is_in_use = |group: &Text| {
-            let mut rules = given.grants.iter().flat_map(|grant| &grant.rules);
             group.contains('.')
                 && setting.catalog.group(group).is_empty()
-                && rules.any(|rule| rule.api_groups.contains(group))
+                && given.groups().any(|own| own == group)
         };
         let (asked, unserved): (Vec<_>, Vec<_>) = permissions
             .into_iter()

@@ -1,14 +1,15 @@
 //! Whether the RBAC that a chart has for a hook is there when the hook runs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::stage::{Stage, Workload};
 use crate::derive::install::{self, Action, Document};
 use crate::model::{
-    Access, Code, Finding, Inference, Launch, Object, Permission, Read, Requirement, Stakes, Text,
+    Access, Code, Finding, Inference, Launch, Object, Permission, Requirement, Stakes, Text, Who,
 };
 use crate::rbac::binding::rbac_key;
-use crate::rbac::given::{Given, Grant, Rbac};
+use crate::rbac::given::{Grant, Rbac};
 
 const HINT: &str = "make the role and its binding hooks of the same event, with a lower weight";
 
@@ -40,20 +41,6 @@ fn is_meant_for(object: &Object, event: Option<&str>) -> bool {
     }
 }
 
-/// What the command's roles and bindings would give the account, if all of them were there at once.
-fn given_at_any_time(stage: &Stage<'_>, workload: &Workload) -> Given {
-    let versions = stage.scenario.changes.iter().filter_map(|change| {
-        let object = match (&change.becomes, &change.was) {
-            (Some(object), _) | (None, Read::Found(object)) => object,
-            (None, Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending) => {
-                return None;
-            }
-        };
-        Some((change.key.clone(), object.clone()))
-    });
-    Rbac::new(versions).given_to(&workload.account)
-}
-
 /// Says so if the chart does grant what a hook asks for, only not in time.
 pub fn timing_hint(
     stage: &Stage<'_>,
@@ -64,11 +51,12 @@ pub fn timing_hint(
     let request = requests
         .iter()
         .find(|request| !workload.given.allows(request))?;
-    let is_granted = given_at_any_time(stage, workload).allows(request);
+    let is_granted = stage.given_at_any_time(&workload.account).allows(request);
     is_granted.then(|| format!("the chart grants this, but not while the hook runs; {HINT}").into())
 }
 
 pub fn derive(stage: &mut Stage<'_>) {
+    let vital_needs = vital_needs(stage);
     for workload in stage.workloads.clone().iter() {
         let Some(event) = &workload.launch.hook else {
             continue;
@@ -78,10 +66,12 @@ pub fn derive(stage: &mut Stage<'_>) {
             continue;
         }
         let is_whole = |grant: &Grant| grant.role_object.is_some() || !grant.rules.is_empty();
-        if workload.given.grants.iter().any(is_whole) || has_vital_need(stage, workload) {
+        if workload.given.grants.iter().any(is_whole)
+            || vital_needs.contains(&(workload.who.clone(), workload.launch.moment))
+        {
             continue;
         }
-        let meant = given_at_any_time(stage, workload);
+        let meant = stage.given_at_any_time(&workload.account);
         let is_in_force = |meant: &Grant| {
             meant.role_object.is_none()
                 && workload
@@ -115,11 +105,11 @@ pub fn derive(stage: &mut Stage<'_>) {
     }
 }
 
-/// A stated need says more than this sign would.
-fn has_vital_need(stage: &Stage<'_>, workload: &Workload) -> bool {
-    stage.scenario.needs.iter().any(|need| {
-        need.cause.stakes == Stakes::Vital
-            && need.cause.who == workload.who
-            && need.moment == workload.launch.moment
-    })
+/// Whose they are, and when they arise. A stated need says more than this sign would.
+fn vital_needs(stage: &Stage<'_>) -> HashSet<(Who, usize)> {
+    let needs = stage.scenario.needs.iter();
+    needs
+        .filter(|need| need.cause.stakes == Stakes::Vital)
+        .map(|need| (need.cause.who.clone(), need.moment))
+        .collect()
 }

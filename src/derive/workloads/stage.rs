@@ -1,6 +1,6 @@
 //! The workloads of one command, with what the input's RBAC gives them when they run.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use std::sync::Arc;
 use crate::derive::{Inputs, served};
 use crate::facts::Facts;
 use crate::model::{
-    Access, Catalog, Cause, Identity, Key, Launch, Need, Object, Permission, Plan, Requirement,
-    Scenario, Stakes, Text, Who,
+    Access, Catalog, Cause, Identity, Key, Launch, Need, Object, Permission, Plan, Read,
+    Requirement, Scenario, Stakes, Text, Who,
 };
 use crate::rbac::given::{Given, Rbac};
 use crate::rbac::token::{self, Token};
@@ -117,13 +117,12 @@ pub struct Stage<'a> {
     pub scenario: &'a mut Scenario,
     pub plan: &'a mut Plan,
     pub workloads: Rc<[Workload]>,
+    rbac_at_any_time: OnceCell<Rbac>,
 }
 
 impl<'a> Stage<'a> {
     pub fn new(setting: &'a Setting<'a>, scenario: &'a mut Scenario, plan: &'a mut Plan) -> Self {
-        let mut by_moment: HashMap<usize, Rbac> = HashMap::new();
-        let mut by_account: HashMap<(usize, Key), Rc<Given>> = HashMap::new();
-        let mut workloads = Vec::new();
+        let mut with_a_token = Vec::new();
         for launch in &scenario.workloads {
             let (Some(pod), scope) = (launch.workload.pod_template(), &launch.key.scope) else {
                 continue;
@@ -137,32 +136,49 @@ impl<'a> Stage<'a> {
                 Token::Absent => continue,
             };
             let account = Key::service_account(scope, &pod.account);
-            let rbac = by_moment
-                .entry(launch.moment)
-                .or_insert_with(|| rbac_at(setting, scenario, launch.moment));
-            let given = by_account.entry((launch.moment, account.clone()));
-            let given = given
-                .or_insert_with(|| Rc::new(rbac.given_to(&account)))
-                .clone();
-            workloads.push(Workload {
-                launch: launch.clone(),
-                who: setting.who(&account),
-                account,
-                given,
-                other_audience,
-            });
+            with_a_token.push((launch, account, other_audience));
         }
+        let asked = with_a_token.iter();
+        let asked = asked.map(|(launch, account, _)| (launch.moment, account.clone()));
+        let given = given_in_turn(setting, scenario, asked.collect());
+        let workload = |(launch, account, other_audience): (&Launch, Key, _)| Workload {
+            launch: launch.clone(),
+            who: setting.who(&account),
+            given: given[&(launch.moment, account.clone())].clone(),
+            account,
+            other_audience,
+        };
         Self {
+            workloads: with_a_token.into_iter().map(workload).collect(),
             setting,
             scenario,
             plan,
-            workloads: workloads.into(),
+            rbac_at_any_time: OnceCell::new(),
         }
     }
 
     /// The input's RBAC once the command has ended.
     pub fn rbac_at_the_end(&self) -> Rbac {
-        rbac_at(self.setting, self.scenario, self.scenario.changes.len())
+        let mut rbac = Rbac::new(self.setting.pending.clone());
+        for change in &self.scenario.changes {
+            rbac.apply(change);
+        }
+        rbac
+    }
+
+    /// What the command's roles and bindings would give the account, if all of them were there at once.
+    pub fn given_at_any_time(&self, account: &Key) -> Given {
+        let versions = self.scenario.changes.iter().filter_map(|change| {
+            let object = match (&change.becomes, &change.was) {
+                (Some(object), _) | (None, Read::Found(object)) => object,
+                (None, Read::Absent | Read::Forbidden | Read::Failed(_) | Read::Pending) => {
+                    return None;
+                }
+            };
+            Some((change.key.clone(), object.clone()))
+        });
+        let rbac = self.rbac_at_any_time.get_or_init(|| Rbac::new(versions));
+        rbac.given_to(account)
     }
 
     /// Has the summary name the workload beside its account.
@@ -207,14 +223,22 @@ impl<'a> Stage<'a> {
     }
 }
 
-/// The pending RBAC, and over it what the command has written and not deleted by this moment.
-fn rbac_at(setting: &Setting<'_>, scenario: &Scenario, moment: usize) -> Rbac {
-    let mut objects = setting.pending.clone();
-    for change in &scenario.changes[..moment] {
-        match &change.becomes {
-            Some(object) => objects.insert(change.key.clone(), object.clone()),
-            None => objects.remove(&change.key),
-        };
+/// What each account has at its moment: the pending RBAC, and over it what the command has written and not deleted.
+fn given_in_turn(
+    setting: &Setting<'_>,
+    scenario: &Scenario,
+    asked: BTreeSet<(usize, Key)>,
+) -> HashMap<(usize, Key), Rc<Given>> {
+    let mut rbac = Rbac::new(setting.pending.clone());
+    let mut reached = 0;
+    let mut given = HashMap::new();
+    for (moment, account) in asked {
+        for change in &scenario.changes[reached..moment] {
+            rbac.apply(change);
+        }
+        reached = moment;
+        let own = Rc::new(rbac.given_to(&account));
+        given.insert((moment, account), own);
     }
-    Rbac::new(objects)
+    given
 }

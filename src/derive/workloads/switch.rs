@@ -1,6 +1,6 @@
 //! A chart whose RBAC is switched off still needs what that RBAC would have given.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,13 +11,15 @@ use super::stage::{Stage, Workload};
 use crate::derive::{PossibleSwitch, Switch};
 use crate::model::{Cause, Code, Finding, Key, Need, Read, Reader, Rule, Stakes};
 use crate::rbac::binding::service_accounts;
-use crate::rbac::given::Grant;
+use crate::rbac::given::{Grant, Rbac};
 use crate::rbac::rules;
 
 /// The accounts in `stated` have their needs from `--expect` instead.
 pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>, only_hooks: bool) -> Result<()> {
     let is_foreseen = stage.scenario.foresees.is_some();
-    for workload in stage.workloads.clone().iter() {
+    let (inputs, workloads) = (stage.setting.inputs, stage.workloads.clone());
+    let mut by_switch_and_event = HashMap::new();
+    for workload in workloads.iter() {
         let is_judged = match workload.launch.hook {
             _ if is_foreseen => runs_at_uninstall(&workload.launch),
             Some(_) => true,
@@ -25,10 +27,14 @@ pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>, only_hooks: bool) -
         };
         if is_judged && !stated.contains(&workload.account) {
             let mut is_bound = keeps_a_role(workload, &[]);
-            for switch in &stage.setting.inputs.switches {
-                is_bound |= of_workload(stage, switch, workload)?;
+            let event = workload.launch.hook.as_deref();
+            for (place, switch) in inputs.switches.iter().enumerate() {
+                let rbac = by_switch_and_event
+                    .entry((place, event))
+                    .or_insert_with(|| rbac_meant_for(&switch.objects, event, &inputs.namespace));
+                is_bound |= of_workload(stage, switch, rbac, workload)?;
             }
-            for switch in &stage.setting.inputs.possible_switches {
+            for switch in &inputs.possible_switches {
                 if switch.is_likely || !is_bound {
                     warn_unchecked(stage, switch, workload);
                 }
@@ -38,11 +44,14 @@ pub fn derive(stage: &mut Stage<'_>, stated: &BTreeSet<Key>, only_hooks: bool) -
     Ok(())
 }
 
-/// Returns whether the switch would bind its account.
-fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> Result<bool> {
+/// Returns whether the switch would bind its account. `rbac` is the switch's, as far as it is meant for the workload.
+fn of_workload(
+    stage: &mut Stage<'_>,
+    switch: &Switch,
+    rbac: &Rbac,
+    workload: &Workload,
+) -> Result<bool> {
     let setting = stage.setting;
-    let event = workload.launch.hook.as_deref();
-    let rbac = rbac_meant_for(&switch.objects, event, &setting.inputs.namespace);
     let grants = rbac.given_to(&workload.account).grants;
     let is_vital = !switch.may_be_a_choice
         && stage.scenario.foresees.is_none()
@@ -74,7 +83,7 @@ fn of_workload(stage: &mut Stage<'_>, switch: &Switch, workload: &Workload) -> R
                 setting.facts,
             );
         } else {
-            seen = rules_behind(grant, &rbac, setting.facts);
+            seen = rules_behind(grant, rbac, setting.facts);
             seen.is_whole |= is_given_alike(grant, &workload.given);
             note_missing_role(stage, switch, grant);
         }

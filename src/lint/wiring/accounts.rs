@@ -1,6 +1,7 @@
 //! Workloads that will not run as the ServiceAccount that has the rights, or cannot use them.
 
 use super::input::{Input, Workload};
+use super::likeness::near;
 use crate::model::{Code, Finding, Key, Plan, Read};
 use crate::rbac::stock;
 
@@ -40,8 +41,7 @@ fn require_account(
                 workload.key
             );
             let mut finding = Finding::error(Code::AccountMissing, message).about(workload.object);
-            if let Some(nearest) = input
-                .accounts()
+            if let Some(nearest) = near(&input.accounts_by_name, &account.name)
                 .min_by_key(|own| strsim::levenshtein(&own.name, &account.name))
             {
                 let namespace = nearest.scope.as_field();

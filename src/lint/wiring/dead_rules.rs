@@ -1,6 +1,7 @@
 //! Rules that match no request. One is reported only with the spelling that was likely meant, because rules for
 //! optional and retired APIs are normal.
 
+use super::likeness::is_one_edit_apart;
 use crate::model::{Access, Api, Catalog, Code, Finding, Key, Role, Rule, RuleSet, Text};
 use crate::rbac::rules::{Test, accesses};
 use crate::rbac::stock;
@@ -119,11 +120,6 @@ fn meant_group(catalog: &Catalog, group: &str) -> Text {
     }
     let slip = catalog.groups().find(|served| is_slip(served));
     slip.cloned().unwrap_or_else(|| bare.into())
-}
-
-/// The lengths rule out most pairs, at a small part of the cost.
-fn is_one_edit_apart(a: &str, b: &str) -> bool {
-    a.chars().count().abs_diff(b.chars().count()) <= 1 && strsim::osa_distance(a, b) == 1
 }
 
 fn is_spelling_of(resource: &str, api: &Api) -> bool {

@@ -1,10 +1,11 @@
 //! The input's objects, with who runs as which ServiceAccount and which accounts are bound.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::likeness::ByName;
 use crate::facts::Facts;
-use crate::model::{Binding, Catalog, Key, Object, PodTemplate, Read, Reader, Text};
+use crate::model::{Binding, Catalog, Key, Object, PodTemplate, Read, Reader, Scope};
 use crate::rbac::binding::service_accounts;
 use crate::rbac::token;
 
@@ -24,8 +25,13 @@ pub struct Input<'a> {
     pub workloads: BTreeMap<Key, Vec<Workload<'a>>>,
     /// The bindings, by the ServiceAccounts that they name.
     pub bound: BTreeMap<Key, Vec<(&'a Key, &'a Binding)>>,
-    /// The ServiceAccounts that the input creates, by name.
-    pub accounts_by_name: BTreeMap<&'a Text, Vec<&'a Key>>,
+    /// The roles that the bindings refer to.
+    pub bound_roles: BTreeSet<Key>,
+    /// The ServiceAccounts that the input creates.
+    pub accounts_by_name: ByName<'a>,
+    accounts_by_scope: BTreeMap<&'a Scope, Vec<&'a Key>>,
+    unbound_by_scope: BTreeMap<&'a Scope, Vec<&'a Key>>,
+    pub roles_by_name: ByName<'a>,
 }
 
 impl<'a> Input<'a> {
@@ -35,15 +41,18 @@ impl<'a> Input<'a> {
         reader: Reader,
         objects: &'a BTreeMap<Key, Arc<Object>>,
     ) -> Self {
-        let (workloads, bound, accounts_by_name) = Default::default();
         let mut input = Self {
             facts,
             catalog,
             reader,
             objects,
-            workloads,
-            bound,
-            accounts_by_name,
+            workloads: BTreeMap::new(),
+            bound: BTreeMap::new(),
+            bound_roles: BTreeSet::new(),
+            accounts_by_name: ByName::new(),
+            accounts_by_scope: BTreeMap::new(),
+            unbound_by_scope: BTreeMap::new(),
+            roles_by_name: ByName::new(),
         };
         for (key, object) in objects {
             if let Some(pod) = object.pod_template().filter(|_| !key.scope.is_cluster()) {
@@ -57,14 +66,21 @@ impl<'a> Input<'a> {
                 for account in service_accounts(binding, &key.scope) {
                     input.bound.entry(account).or_default().push((key, binding));
                 }
+                input.bound_roles.insert(binding.role(&key.scope));
+            } else if object.role().is_some() {
+                input.roles_by_name.entry(&key.name).or_default().push(key);
             } else if object.is("", "ServiceAccount") {
-                input
-                    .accounts_by_name
-                    .entry(&key.name)
-                    .or_default()
-                    .push(key);
+                let namesakes = input.accounts_by_name.entry(&key.name);
+                namesakes.or_default().push(key);
+                let neighbours = input.accounts_by_scope.entry(&key.scope);
+                neighbours.or_default().push(key);
             }
         }
+        let mut unbound = input.accounts_by_scope.clone();
+        for accounts in unbound.values_mut() {
+            accounts.retain(|account| input.is_unbound(account));
+        }
+        input.unbound_by_scope = unbound;
         input
     }
 
@@ -79,6 +95,20 @@ impl<'a> Input<'a> {
     /// The ServiceAccounts that the input creates.
     pub fn accounts(&self) -> impl Iterator<Item = &'a Key> {
         self.accounts_by_name.values().flatten().copied()
+    }
+
+    pub fn accounts_in(&self, scope: &Scope) -> &[&'a Key] {
+        self.accounts_by_scope.get(scope).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn unbound_in(&self, scope: &Scope) -> &[&'a Key] {
+        self.unbound_by_scope.get(scope).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the input binds no role to an account that its workloads, if it has any, run as.
+    pub fn is_unbound(&self, account: &Key) -> bool {
+        !self.bound.contains_key(account)
+            && (self.workloads.is_empty() || self.workloads.contains_key(account))
     }
 
     pub fn running_as(&self, account: &Key) -> &[Workload<'a>] {

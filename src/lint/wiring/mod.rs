@@ -3,6 +3,7 @@
 mod accounts;
 mod dead_rules;
 mod input;
+mod likeness;
 mod role_refs;
 mod subjects;
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::input::{Input, Workload};
+use super::likeness::near;
 use crate::model::lenient::string;
 use crate::model::{Binding, Code, Finding, Key, Plan, Read, Role, Severity};
 use crate::rbac::binding::service_accounts;
@@ -74,16 +75,9 @@ fn is_a_stock_data_store(workload: &Workload<'_>) -> bool {
 
 /// A role of that very name which nothing binds is surely the one that was meant. Otherwise it may well exist.
 fn unreadable_role(input: &Input<'_>, key: &Key, wanted: &Key, plan: &mut Plan) -> Option<Finding> {
-    let is_bound = |role: &Key| {
-        let refers_to_it = |key: &Key, binding: &Binding| binding.role(&key.scope) == *role;
-        input.objects.iter().any(|(key, object)| {
-            object
-                .binding()
-                .is_some_and(|binding| refers_to_it(key, binding))
-        })
-    };
-    match likely_role(input, wanted) {
-        Some(role) if role.name == wanted.name && !is_bound(role) => {
+    let namesakes = input.roles_by_name.get(&wanted.name);
+    match namesakes.and_then(|roles| roles.last()) {
+        Some(role) if !input.bound_roles.contains(role) => {
             Some(missing_role(key, wanted, Some(role)))
         }
         _ => {
@@ -94,11 +88,8 @@ fn unreadable_role(input: &Input<'_>, key: &Key, wanted: &Key, plan: &mut Plan) 
 }
 
 fn likely_role<'a>(input: &Input<'a>, wanted: &Key) -> Option<&'a Key> {
-    let roles = input
-        .objects
-        .iter()
-        .filter(|(_, object)| object.role().is_some());
-    let scored = roles.map(|(key, _)| (strsim::jaro(&key.name, &wanted.name), key));
+    let roles = near(&input.roles_by_name, &wanted.name);
+    let scored = roles.map(|key| (strsim::jaro(&key.name, &wanted.name), key));
     let (score, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score > 0.8).then_some(best)
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::input::Input;
+use super::likeness::is_one_edit_apart;
 use crate::model::{
     Binding, Code, Finding, Identity, Key, Object, Plan, RBAC_GROUP, Read, Severity,
 };
@@ -42,7 +43,7 @@ pub fn check(
                     && is_left_out(input, meant, key)
                     && !has_the_role_already(input, meant, key, binding)
             }
-            Read::Forbidden if is_namesake && is_unbound(input, meant) => true,
+            Read::Forbidden if is_namesake && input.is_unbound(meant) => true,
             Read::Forbidden => {
                 plan.skipped.insert(format!("{subject} exists"));
                 false
@@ -76,16 +77,12 @@ fn look_alikes<'a>(input: &'a Input<'a>, subject: &'a Key) -> impl Iterator<Item
             .is_some_and(|prefix| prefix.ends_with('-'))
     };
     let is_misnamed = move |account: &&Key| {
-        strsim::osa_distance(&account.name, &subject.name) == 1
-            || is_unbound(input, account)
-                && (has_prefix(account, subject) || has_prefix(subject, account))
+        is_one_edit_apart(&account.name, &subject.name)
+            || (has_prefix(account, subject) || has_prefix(subject, account))
+                && input.is_unbound(account)
     };
-    namesakes.chain(
-        input
-            .accounts()
-            .filter(|account| account.scope == subject.scope)
-            .filter(is_misnamed),
-    )
+    let neighbours = input.accounts_in(&subject.scope).iter().copied();
+    namesakes.chain(neighbours.filter(is_misnamed))
 }
 
 /// The one account beside the subject that gets no role. That it was meant is certain only if there is no other.
@@ -102,29 +99,17 @@ fn only_unbound<'a>(
     {
         return None;
     }
-    let is_neighbour = |account: &&Key| {
-        account.scope == subject.scope
-            && input.objects[*account].is_helm_hook() == binding.is_helm_hook()
+    let neighbours = |accounts: &'a [&'a Key]| {
+        let accounts = accounts.iter().copied();
+        accounts.filter(|account| input.objects[*account].is_helm_hook() == binding.is_helm_hook())
     };
-    let neighbours: Vec<&Key> = input.accounts().filter(is_neighbour).collect();
-    let mut unbound = neighbours
-        .iter()
-        .filter(|account| is_unbound(input, account) && !input.is_tokenless(account));
+    let unbound = neighbours(input.unbound_in(&subject.scope));
+    let mut unbound = unbound.filter(|account| !input.is_tokenless(account));
     let only = unbound.next().filter(|_| unbound.next().is_none())?;
-    Some((
-        only,
-        if neighbours.len() == 1 {
-            Severity::Error
-        } else {
-            Severity::Warning
-        },
-    ))
-}
-
-/// Whether the input binds no role to an account that its workloads, if it has any, run as.
-fn is_unbound(input: &Input<'_>, account: &Key) -> bool {
-    !input.bound.contains_key(account)
-        && (input.workloads.is_empty() || input.workloads.contains_key(account))
+    match neighbours(input.accounts_in(&subject.scope)).nth(1) {
+        None => Some((only, Severity::Error)),
+        Some(_) => Some((only, Severity::Warning)),
+    }
 }
 
 /// Whether a workload runs as the account, and gets nothing, or nothing cluster-wide where this binding would.

@@ -1,6 +1,7 @@
 //! An operator that handles one CRD of a group in some way likely has to handle its siblings in that way too.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::unless;
@@ -59,28 +60,85 @@ impl Crd<'_> {
 
 const READ: [&str; 3] = ["get", "list", "watch"];
 const WRITE: [&str; 2] = ["update", "patch"];
+const WATCH: [&str; 2] = ["list", "watch"];
+
+/// Workloads, by the API groups that their rules list.
+struct ByGroup<'a> {
+    workloads: &'a [&'a Workload],
+    places: HashMap<&'a str, BTreeSet<usize>>,
+}
+
+impl<'a> ByGroup<'a> {
+    fn new(workloads: &'a [&'a Workload]) -> Self {
+        let mut places: HashMap<&str, BTreeSet<usize>> = HashMap::new();
+        for (place, workload) in workloads.iter().enumerate() {
+            for group in workload.given.groups() {
+                places.entry(group).or_default().insert(place);
+            }
+        }
+        Self { workloads, places }
+    }
+
+    /// Those with a rule for the group, in their order.
+    fn of(&self, group: &str) -> Vec<&'a Workload> {
+        let lists = [group, "*"].map(|group| self.places.get(group));
+        let places: BTreeSet<&usize> = lists.into_iter().flatten().flatten().collect();
+        places.iter().map(|at| self.workloads[**at]).collect()
+    }
+}
+
+/// How a workload treats the CRDs of one group.
+struct Habits<'a> {
+    workload: &'a Workload,
+    /// The first that it watches.
+    watches: &'a Crd<'a>,
+    /// The first whose status it writes. None if most go without, as they are then configuration whose CRDs have a
+    /// status by default.
+    writes_status: Option<&'a Crd<'a>>,
+}
+
+impl<'a> Habits<'a> {
+    /// None if it watches none of them.
+    fn of(workload: &'a Workload, group: &'a [Crd<'a>]) -> Option<Self> {
+        let is_watched = |crd: &&Crd<'_>| crd.is_allowed(workload, &WATCH, "");
+        let watched: Vec<&Crd<'_>> = group.iter().filter(is_watched).collect();
+        let having_a_status = watched.iter().filter(|crd| crd.has_status);
+        let (with, without): (Vec<&Crd<'_>>, Vec<&Crd<'_>>) =
+            having_a_status.partition(|crd| crd.is_allowed(workload, &WRITE, "/status"));
+        Some(Self {
+            workload,
+            watches: watched.first()?,
+            writes_status: with
+                .first()
+                .copied()
+                .filter(|_| with.len() >= without.len()),
+        })
+    }
+}
 
 /// Any of `all` may be the one that handles a CRD. Warnings are about `judged` only.
 pub fn infer(setting: &Setting<'_>, all: &[&Workload], judged: &[&Workload]) -> Vec<Inference> {
     let mut inferences = Vec::new();
-    for group in shipped_crds(setting.shipped).values() {
+    let groups = shipped_crds(setting.shipped);
+    if groups.is_empty() {
+        return inferences;
+    }
+    let (all, judged) = (ByGroup::new(all), ByGroup::new(judged));
+    for (name, group) in &groups {
+        let (all, judged) = (all.of(name), judged.of(name));
+        let habits = LazyCell::new(|| -> Vec<Habits<'_>> {
+            let each = judged.iter();
+            each.filter_map(|own| Habits::of(own, group)).collect()
+        });
         for crd in group {
             let is_allowed = |verbs: &[&str], suffix: &str| {
                 all.iter()
                     .any(|workload| crd.is_allowed(workload, verbs, suffix))
             };
             if !is_allowed(&READ, "") {
-                inferences.extend(
-                    judged
-                        .iter()
-                        .find_map(|workload| unreadable(crd, group, workload)),
-                );
+                inferences.extend(habits.first().map(|habits| unreadable(crd, habits)));
             } else if !is_allowed(&WRITE, "/status") {
-                inferences.extend(
-                    judged
-                        .iter()
-                        .find_map(|workload| without_status(crd, group, workload)),
-                );
+                inferences.extend(habits.iter().find_map(|habits| without_status(crd, habits)));
             } else if !is_allowed(&["update"], "/finalizers") {
                 inferences.extend(
                     judged
@@ -112,29 +170,21 @@ fn shipped_crds(shipped: &BTreeMap<Key, Arc<Object>>) -> BTreeMap<&str, Vec<Crd<
     groups
 }
 
-fn unreadable(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<Inference> {
-    let sibling = group
-        .iter()
-        .find(|sibling| sibling.is_allowed(workload, &["list", "watch"], ""))?;
+fn unreadable(crd: &Crd<'_>, habits: &Habits<'_>) -> Inference {
+    let (workload, sibling) = (habits.workload, habits.watches);
     let message = format!(
         "no workload may read {} ({}), although the input has their CRD and {} may watch {}",
         crd.api.resource, crd.api.group, workload.launch.key, sibling.api.resource
     );
     let warning = Finding::warning(Code::CrdUnreadable, message);
-    Some(crd.unless_allowed(workload, "*", "", warning))
+    crd.unless_allowed(workload, "*", "", warning)
 }
 
-fn without_status(crd: &Crd<'_>, group: &[Crd<'_>], workload: &Workload) -> Option<Inference> {
-    if !crd.has_status || !crd.is_allowed(workload, &["list", "watch"], "") {
+fn without_status(crd: &Crd<'_>, habits: &Habits<'_>) -> Option<Inference> {
+    let (workload, sibling) = (habits.workload, habits.writes_status?);
+    if !crd.has_status || !crd.is_allowed(workload, &WATCH, "") {
         return None;
     }
-    let watched = group.iter().filter(|sibling| {
-        sibling.has_status && sibling.is_allowed(workload, &["list", "watch"], "")
-    });
-    let (with, without): (Vec<&Crd<'_>>, Vec<&Crd<'_>>) =
-        watched.partition(|sibling| sibling.is_allowed(workload, &WRITE, "/status"));
-    // Where most go without, they are configuration whose CRDs have a status by default.
-    let sibling = with.first().filter(|_| with.len() >= without.len())?;
     let message = format!(
         "{} may write {}/status, but not {}/status ({}), although it watches both",
         workload.launch.key, sibling.api.resource, crd.api.resource, crd.api.group

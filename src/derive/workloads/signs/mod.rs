@@ -5,23 +5,26 @@ mod leader_election;
 mod removed_rights;
 mod roles;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::stage::{Stage, Workload};
-use crate::model::{Cause, Finding, Inference, Object, Requirement, Stakes, Who};
+use crate::model::{Cause, Finding, Inference, Need, Object, Requirement, Stakes, Text, Who};
 
 pub fn derive(stage: &mut Stage<'_>) {
     // What a switch or `--expect` states about an account says more than any sign.
+    let mut stated_by: HashMap<&Who, HashSet<&Option<Text>>> = HashMap::new();
+    for Need { cause, .. } in &stage.scenario.needs {
+        if cause.stakes != Stakes::Required {
+            let objects = stated_by.entry(&cause.who).or_default();
+            objects.insert(&cause.object);
+        }
+    }
     let is_stated = |workload: &Workload| {
-        let is_about_it =
-            |cause: &Cause| cause.who == workload.who && cause.stakes != Stakes::Required;
-        let is_a_command = |cause: &Cause| cause.object == Some(workload.launch.workload.label());
-        stage
-            .scenario
-            .needs
-            .iter()
-            .any(|need| is_about_it(&need.cause) && !is_a_command(&need.cause))
+        // A need of the workload's own comes from one of its commands.
+        let itself = Some(workload.launch.workload.label());
+        let mut objects = stated_by.get(&workload.who).into_iter().flatten();
+        objects.any(|object| **object != itself)
     };
     let workloads = stage.workloads.clone();
     let lasting: Vec<&Workload> = workloads
