@@ -16,19 +16,23 @@ pub enum User {
 /// Whose permissions they are, their API group, and their resource.
 type Shelf = (Who, Text, Text);
 
+type ByPermission = BTreeMap<Permission, BTreeSet<User>>;
+
 #[derive(Default)]
-pub struct Users(HashMap<Shelf, BTreeMap<Permission, BTreeSet<User>>>);
+pub struct Users(HashMap<Shelf, BTreeMap<Scope, ByPermission>>);
 
 impl Users {
     pub(super) fn add(&mut self, who: &Who, permission: Permission, user: User) {
         let shelf = (who.clone(), permission.group.clone(), permission.path());
-        let permissions = self.0.entry(shelf).or_default();
+        let scopes = self.0.entry(shelf).or_default();
+        let permissions = scopes.entry(permission.scope.clone()).or_default();
         permissions.entry(permission).or_default().insert(user);
     }
 
     pub(super) fn permissions(&self) -> impl Iterator<Item = (&Who, &Permission)> {
-        self.0.iter().flat_map(|((who, ..), permissions)| {
-            permissions.keys().map(move |permission| (who, permission))
+        self.0.iter().flat_map(|((who, ..), scopes)| {
+            let permissions = scopes.values().flat_map(BTreeMap::keys);
+            permissions.map(move |permission| (who, permission))
         })
     }
 
@@ -36,10 +40,16 @@ impl Users {
     pub fn of(&self, who: &Who, scope: &Scope, rule: &Rule) -> BTreeSet<&User> {
         let first = |list: &[Text]| list.first().cloned().unwrap_or_default();
         let shelf = (who.clone(), first(&rule.api_groups), first(&rule.resources));
-        let permissions = self.0.get(&shelf).into_iter().flatten();
-        let served = permissions.filter(|(permission, _)| {
-            scope.contains(&permission.scope) && rules::covers(rule, permission, Test::Escalation)
-        });
+        let Some(scopes) = self.0.get(&shelf) else {
+            return BTreeSet::new();
+        };
+        let within: Vec<&ByPermission> = match scope {
+            Scope::Cluster => scopes.values().collect(),
+            Scope::Namespace(_) => scopes.get(scope).into_iter().collect(),
+        };
+        let permissions = within.into_iter().flatten();
+        let served =
+            permissions.filter(|(permission, _)| rules::covers(rule, permission, Test::Escalation));
         served.flat_map(|(_, users)| users).collect()
     }
 }

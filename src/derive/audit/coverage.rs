@@ -4,7 +4,6 @@
 //! writes do not count for that, because an identity with `escalate` passes without them. They cover only the run's
 //! write of a role, for which that same `escalate` would do.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -12,12 +11,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Run;
+use super::leaves::Leaves;
 use crate::derive::template::{Rendering, Template};
-use crate::model::{
-    Access, Cause, Code, Finding, Need, Permission, Plan, Requirement, Rule, Scope, Severity, Text,
-    Who,
-};
-use crate::rbac::rules::{self, Test};
+use crate::model::{Access, Cause, Code, Finding, Need, Permission, Plan, Severity, Text, Who};
 use crate::rbac::stock;
 
 #[derive(Default)]
@@ -37,133 +33,6 @@ pub struct Gap {
     pub cause: Arc<Cause>,
     /// The template has it, but only among the rules of a role that it writes.
     pub is_only_in_a_role: bool,
-}
-
-/// A permission that a template asks for, or that a run needed.
-struct Leaf {
-    permission: Permission,
-    rule: Rule,
-    /// Its namespace is not known. It stands for any, but not for the cluster.
-    is_in_some_namespace: bool,
-    /// The permissions of which any would do instead.
-    alternatives: Arc<[Leaf]>,
-    cause: Arc<Cause>,
-    is_used: Cell<bool>,
-}
-
-impl Leaf {
-    fn covers(&self, wanted: &Permission) -> bool {
-        let reaches = if self.is_in_some_namespace {
-            !wanted.scope.is_cluster()
-        } else {
-            self.permission.scope.contains(&wanted.scope)
-        };
-        reaches && rules::covers(&self.rule, wanted, Test::Authorizer)
-    }
-
-    /// Whether each way to meet this need also meets `wanted`.
-    fn implies(&self, wanted: &Leaf) -> bool {
-        let would_do = |ours: &Leaf| {
-            wanted
-                .alternatives
-                .iter()
-                .any(|theirs| ours.covers(&theirs.permission))
-        };
-        self.covers(&wanted.permission) && self.alternatives.iter().all(would_do)
-    }
-}
-
-/// What could not be put as a permission, with the permissions that would settle it.
-type Unverifiable<'a> = (Text, Arc<[Leaf]>, &'a Arc<Cause>);
-
-/// Takes requirements apart.
-struct Leaves<'a> {
-    found: Vec<Leaf>,
-    unverifiable: Vec<Unverifiable<'a>>,
-}
-
-impl<'a> Leaves<'a> {
-    fn new() -> Self {
-        Self {
-            found: Vec::new(),
-            unverifiable: Vec::new(),
-        }
-    }
-
-    fn of(needs: impl IntoIterator<Item = &'a Need>) -> Self {
-        let mut leaves = Self::new();
-        for need in needs {
-            leaves.add(&need.requirement, &need.cause, false, &Arc::default());
-        }
-        leaves
-    }
-
-    fn add(
-        &mut self,
-        requirement: &Requirement,
-        cause: &'a Arc<Cause>,
-        is_in_some_namespace: bool,
-        alternatives: &Arc<[Leaf]>,
-    ) {
-        let leaf = |access: &Arc<Access>, scope: &Scope| Leaf {
-            permission: Permission {
-                access: access.clone(),
-                scope: scope.clone(),
-            },
-            rule: rules::fold([&**access]).remove(0),
-            is_in_some_namespace,
-            alternatives: alternatives.clone(),
-            cause: cause.clone(),
-            is_used: Cell::new(false),
-        };
-        match requirement {
-            Requirement::Allowed(permission) => {
-                self.found.push(leaf(&permission.access, &permission.scope))
-            }
-            Requirement::Held(accesses, scope) => self
-                .found
-                .extend(accesses.iter().map(|access| leaf(access, scope))),
-            Requirement::InSomeNamespace(inner) => self.add(inner, cause, true, alternatives),
-            Requirement::ForSomeName(inner) => {
-                self.add(inner, cause, is_in_some_namespace, alternatives)
-            }
-            Requirement::All(all) | Requirement::Either(all) => {
-                for inner in all {
-                    self.add(inner, cause, is_in_some_namespace, alternatives);
-                }
-            }
-            Requirement::Any { options, .. } => {
-                let mut others = Self::new();
-                for option in options.iter().skip(1) {
-                    others.add(option, cause, is_in_some_namespace, &Arc::default());
-                }
-                if let Some(first) = options.first() {
-                    self.add(first, cause, is_in_some_namespace, &others.found.into());
-                }
-            }
-            Requirement::Unverifiable(why) => {
-                self.unverifiable
-                    .push((why.clone(), alternatives.clone(), cause))
-            }
-            Requirement::BoundTo(..) | Requirement::PartOf(_) => {}
-        }
-    }
-
-    /// Whether these needs imply `wanted`. Every one that does counts as used.
-    fn imply(&self, wanted: &Leaf) -> bool {
-        let mut is_implied = false;
-        for leaf in self.found.iter().filter(|leaf| leaf.implies(wanted)) {
-            leaf.is_used.set(true);
-            is_implied = true;
-        }
-        is_implied || self.imply_any(&wanted.alternatives)
-    }
-
-    fn imply_any(&self, alternatives: &[Leaf]) -> bool {
-        alternatives
-            .iter()
-            .any(|alternative| self.imply(alternative))
-    }
 }
 
 pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
@@ -202,13 +71,9 @@ pub fn measure(template: &Template, run: &Run) -> Result<Coverage> {
     let mut coverage = Coverage::default();
     coverage.compare(&logged, &stated, &tolerated, &manifests);
     let survives_losing = |permission: &Permission| {
-        let optional = stated
-            .found
-            .iter()
-            .filter(|leaf| leaf.cause.feature.is_some());
-        optional
-            .chain(&tolerated.found)
-            .any(|leaf| leaf.covers(permission))
+        let mut stated = stated.covering(permission);
+        stated.any(|leaf| leaf.cause.feature.is_some())
+            || tolerated.covering(permission).next().is_some()
     };
     coverage
         .blind_spots
@@ -246,10 +111,7 @@ impl Coverage {
         self.needed = permissions.len();
         for wanted in &logged.found {
             if !stated.imply(wanted) && !tolerated.imply(wanted) {
-                let is_only_in_a_role = stated
-                    .found
-                    .iter()
-                    .any(|leaf| leaf.covers(&wanted.permission));
+                let is_only_in_a_role = stated.covering(&wanted.permission).next().is_some();
                 let gap = Gap {
                     cause: wanted.cause.clone(),
                     is_only_in_a_role,
@@ -257,18 +119,18 @@ impl Coverage {
                 self.gaps.entry(wanted.permission.clone()).or_insert(gap);
             }
         }
+        let stated_alternatives: BTreeSet<&Permission> = stated
+            .found
+            .iter()
+            .flat_map(|leaf| leaf.alternatives.iter())
+            .map(|alternative| &alternative.permission)
+            .collect();
         for (why, alternatives, cause) in &logged.unverifiable {
             // A template that binds the same role asks for whatever its rules are, unless it gives it rules itself.
-            let asks_the_same = stated
-                .found
-                .iter()
-                .flat_map(|leaf| leaf.alternatives.iter())
-                .any(|ours| {
-                    alternatives
-                        .iter()
-                        .any(|theirs| ours.permission == theirs.permission)
-                        && !writes_role(manifests, &ours.permission)
-                });
+            let asks_the_same = alternatives.iter().any(|theirs| {
+                stated_alternatives.contains(&theirs.permission)
+                    && !writes_role(manifests, &theirs.permission)
+            });
             if !asks_the_same
                 && !stated.imply_any(alternatives)
                 && !tolerated.imply_any(alternatives)

@@ -7,6 +7,7 @@ mod bodies;
 pub mod coverage;
 mod effect;
 mod learn;
+mod leaves;
 mod needs;
 mod patch;
 mod recorder;
