@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::Bench;
 use crate::support::objects::{cluster_role, cluster_role_binding, rule, subject};
 use crate::support::{file, oversized, yaml_stream};
 use crate::table::Table;
+use crate::{Bench, shapes};
 
 /// What it is, and the roles and bindings that give the user `count` rules.
 type Grant = (&'static str, fn(usize) -> Vec<Value>);
@@ -66,7 +66,28 @@ pub fn with_size(bench: &Bench) {
             });
         }
     }
-    for (count, format) in [(200, "text"), (2000, "text"), (2000, "junit")] {
+    for (name, flags, shape) in shapes::ALL {
+        for count in [300, 3000] {
+            table.row(&format!("{count} {name}"), || {
+                let objects =
+                    Vec::from_iter(oversized::names(count).iter().flat_map(|name| shape(name)));
+                let manifests = file(yaml_stream(&objects));
+                let inputs = flags
+                    .iter()
+                    .map(|flag| format!(" {flag} {}", manifests.path().display()));
+                measure(format!(
+                    "--installer helm4 --release web{}",
+                    inputs.collect::<String>()
+                ))
+            });
+        }
+    }
+    for (count, format) in [
+        (200, "text"),
+        (2000, "text"),
+        (2000, "junit"),
+        (2000, "rbac"),
+    ] {
         table.row(
             &format!("kiali refused in {count} namespaces, as {format}"),
             || {

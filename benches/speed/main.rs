@@ -13,6 +13,7 @@ mod helm;
 mod interfaces;
 mod measure;
 mod namespaces;
+mod shapes;
 mod table;
 
 use std::path::PathBuf;

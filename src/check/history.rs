@@ -70,20 +70,17 @@ impl<'a> History<'a> {
 
     /// The last change of the object before the epoch.
     pub fn change(&self, key: &Key, epoch: Epoch) -> Option<&Change> {
-        let (_, change) = self
-            .objects
-            .get(key)?
-            .iter()
-            .rfind(|(place, _)| *place < epoch.0)?;
-        Some(change)
+        last_before(self.objects.get(key)?, epoch)
     }
 
     /// The last change before the epoch of each object of one kind and scope.
     pub fn changed(&self, kind: &str, scope: &Scope, epoch: Epoch) -> Vec<&Change> {
         let first = Key::new(RBAC_GROUP, kind, scope, "");
-        let from_first = self.objects.range::<Key, _>(&first..).map(|(key, _)| *key);
-        let keys = from_first.take_while(|key| key.kind == kind && key.scope == *scope);
-        keys.filter_map(|key| self.change(key, epoch)).collect()
+        let from_first = self.objects.range::<Key, _>(&first..);
+        let alike = from_first.take_while(|(key, _)| key.kind == kind && key.scope == *scope);
+        alike
+            .filter_map(|(_, versions)| last_before(versions, epoch))
+            .collect()
     }
 
     /// The object before any change.
@@ -117,6 +114,11 @@ impl<'a> History<'a> {
             && !live.is_kept_by_helm(Removal::Upgrade);
         is_deleted || argocd_application.is_some_and(|name| is_pruned_by(name, live))
     }
+}
+
+fn last_before<'a>(versions: &Versions<'a>, epoch: Epoch) -> Option<&'a Change> {
+    let (_, change) = versions.iter().rfind(|(place, _)| *place < epoch.0)?;
+    Some(change)
 }
 
 /// Argo CD tracks by an annotation, or else by a label. Either may put the Application's namespace and `_` first.

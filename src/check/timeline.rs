@@ -189,7 +189,14 @@ impl<'a> Timeline<'a> {
     fn build_view(&self, who: &Who, epoch: Epoch, scope: &Scope) -> View {
         let identity = self.history.facts.identity_of(who);
         let mut view = View::default();
-        let bindings = self.list(binding_kind(scope), scope, epoch, &mut view.missing);
+        let applies = |binding: &Object| role_given(binding, scope, &identity).is_some();
+        let bindings = self.list(
+            binding_kind(scope),
+            scope,
+            epoch,
+            applies,
+            &mut view.missing,
+        );
         let roles_given = |bindings: &[Arc<Object>]| -> Vec<Key> {
             bindings
                 .iter()
@@ -252,10 +259,17 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn list(&self, kind: &str, scope: &Scope, epoch: Epoch, missing: &mut Missing) -> Listing {
+    fn list(
+        &self,
+        kind: &str,
+        scope: &Scope,
+        epoch: Epoch,
+        is_wanted: impl Fn(&Object) -> bool,
+        missing: &mut Missing,
+    ) -> Listing {
         let history = &self.history;
         let changed = history.changed(kind, scope, epoch);
-        let before: Vec<Arc<Object>> =
+        let mut before: Vec<Arc<Object>> =
             match missing.take(history.facts.list(RBAC_GROUP, kind, scope, history.reader)) {
                 Some(listed) => listed.to_vec(),
                 None if missing.is_pending => Vec::new(),
@@ -264,6 +278,7 @@ impl<'a> Timeline<'a> {
                     .filter_map(|change| missing.take(history.live(&change.key)))
                     .collect(),
             };
+        before.retain(|live| is_wanted(live));
         let is_kept = |live: &&Arc<Object>| {
             history.change(&live.key(scope), epoch).is_none() && !history.is_retired(live)
         };
@@ -271,7 +286,7 @@ impl<'a> Timeline<'a> {
         let after = before
             .iter()
             .filter(is_kept)
-            .chain(written)
+            .chain(written.filter(|object| is_wanted(object)))
             .cloned()
             .collect();
         Listing { before, after }
@@ -280,7 +295,13 @@ impl<'a> Timeline<'a> {
     fn members(&self, epoch: Epoch) -> Rc<Members> {
         let list = || {
             let mut missing = Missing::default();
-            let roles = self.list("ClusterRole", &Scope::Cluster, epoch, &mut missing);
+            let roles = self.list(
+                "ClusterRole",
+                &Scope::Cluster,
+                epoch,
+                |_| true,
+                &mut missing,
+            );
             Rc::new(Members {
                 before: ClusterRoles::new(&roles.before),
                 after: ClusterRoles::new(&roles.after),

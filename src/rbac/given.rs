@@ -229,3 +229,57 @@ fn has_part(rules: &RuleSet, wanted: &Access) -> bool {
             .any(|held| rules::overlap(held, wanted))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Read;
+    use crate::rbac::binding::rbac_key;
+
+    fn random_change(random: &mut fastrand::Rng) -> Change {
+        let mut any = |words: &[&'static str]| *random.choice(words).unwrap();
+        let mut body = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": any(&["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"]),
+            "metadata": {"name": any(&["a", "b"]), "labels": {"joins": any(&["a", "b"])}},
+            "rules": [{"apiGroups": [""], "resources": [any(&["pods", "secrets"])], "verbs": ["get"]}],
+            "roleRef": {"kind": any(&["Role", "ClusterRole"]), "name": any(&["a", "b"])},
+            "subjects": [{
+                "kind": any(&["ServiceAccount", "Group"]),
+                "namespace": "shop",
+                "name": any(&["web", "system:serviceaccounts"]),
+            }],
+        });
+        if body["kind"] == "ClusterRole" && random.bool() {
+            let selector = json!({"matchLabels": {"joins": "a"}});
+            body["aggregationRule"] = json!({"clusterRoleSelectors": [selector]});
+        }
+        let object = Arc::new(Object::new(&body).unwrap());
+        Change {
+            key: rbac_key(&object, "shop"),
+            was: Read::Absent,
+            becomes: (random.u8(..4) > 0).then_some(object),
+        }
+    }
+
+    #[test]
+    fn changes_give_what_their_outcome_gives() {
+        let account = Key::service_account(&Scope::of("shop"), "web");
+        let grants = |rbac: &Rbac| {
+            let grants = rbac.given_to(&account).grants.into_iter();
+            Vec::from_iter(grants.map(|grant| (grant.binding, grant.role, grant.rules)))
+        };
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut rbac = Rbac::default();
+        let mut steps_with_rules = 0;
+        for _ in 0..500 {
+            rbac.apply(&random_change(&mut random));
+            let given = grants(&rbac);
+            assert_eq!(given, grants(&Rbac::new(rbac.objects().clone())));
+            steps_with_rules += usize::from(given.iter().any(|(.., rules)| !rules.is_empty()));
+        }
+        assert!(steps_with_rules > 100);
+    }
+}

@@ -62,31 +62,42 @@ fn pending_workloads_are_judged_too() {
     assert_eq!(report.codes(), ["leader-election"]);
 }
 
-#[test]
-fn a_status_is_missed_only_beside_siblings_that_have_it() {
-    let crd = |kind: &str, plural: &str| {
-        let mut crd = kettle_definition("example.com");
-        crd["metadata"]["name"] = format!("{plural}.example.com").into();
-        crd["spec"]["names"] = json!({"kind": kind, "plural": plural});
+/// The findings for an operator of three CRDs that has these rules.
+fn codes_for_an_operator(rules: &[Value]) -> String {
+    let crds = [("Cup", "cups"), ("Mug", "mugs"), ("Pot", "pots")].map(|(kind, plural)| {
+        let mut crd = crd("example.com", kind, plural, "Namespaced");
         crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
         crd
-    };
+    });
+    let own = [
+        service_account("worker"),
+        as_worker(workload("Deployment", "web")),
+    ];
+    let objects = [&crds[..], &own, &worker_may("worker", rules)].concat();
+    preflight("check --offline -n app --pending -")
+        .stdin(yaml_stream(&objects))
+        .report(0)
+        .codes()
+        .join(" ")
+}
+
+#[test]
+fn a_crd_is_unreadable_only_beside_a_sibling_that_is_watched() {
+    let codes = |verbs, group, resources| codes_for_an_operator(&[rule(verbs, group, resources)]);
+    assert_eq!(codes("watch", "example.com", "cups pots"), "crd-unreadable");
+    assert_eq!(codes("*", "*", "cups pots"), "crd-unreadable");
+    assert_eq!(codes("watch", "*", "cups mugs pots"), "");
+    assert_eq!(codes("get", "example.com", "cups pots"), "");
+    assert_eq!(codes("watch", "example.org", "cups pots"), "");
+}
+
+#[test]
+fn a_status_is_missed_only_beside_siblings_that_have_it() {
     let codes = |with_status: &str| {
-        let rules = [
+        codes_for_an_operator(&[
             rule("list watch", "example.com", "cups mugs pots"),
             rule("patch", "example.com", with_status),
-        ];
-        let crds = [crd("Cup", "cups"), crd("Mug", "mugs"), crd("Pot", "pots")];
-        let own = [
-            service_account("worker"),
-            as_worker(workload("Deployment", "web")),
-        ];
-        let objects = [&crds[..], &own, &worker_may("worker", &rules)].concat();
-        preflight("check --offline -n app --pending -")
-            .stdin(yaml_stream(&objects))
-            .report(0)
-            .codes()
-            .join(" ")
+        ])
     };
     assert_eq!(codes("cups/status mugs/status"), "status-missing");
     assert_eq!(codes("cups/status mugs/status pots/status"), "");
