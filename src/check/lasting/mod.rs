@@ -127,9 +127,9 @@ impl<'a> Gathering<'a> {
 
     /// `plan` says which namespaces do not exist yet.
     pub fn finish(self, owner: Owner, plan: &Plan) -> Lasting {
-        let permissions = self.users.permissions();
+        let permissions = self.users.permissions().into_iter();
         let choices = permissions
-            .map(|(who, permission)| (who.clone(), vec![vec![permission.clone()]]))
+            .map(|(who, permission)| (who.clone(), vec![vec![permission]]))
             .collect();
         let mut lasting = Lasting {
             owner,

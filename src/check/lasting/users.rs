@@ -1,8 +1,9 @@
 //! What needs each permission of a grant, for the comment above its rule.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use crate::model::{Permission, Rule, Scope, Text, Who};
+use crate::model::{Access, Permission, Rule, Scope, Text, Who};
 use crate::rbac::rules::{self, Test};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,40 +17,43 @@ pub enum User {
 /// Whose permissions they are, their API group, and their resource.
 type Shelf = (Who, Text, Text);
 
-type ByPermission = BTreeMap<Permission, BTreeSet<User>>;
+/// Sorted by scope first, so that one namespace's can be found.
+type Use = (Scope, Arc<Access>, User);
 
 #[derive(Default)]
-pub struct Users(HashMap<Shelf, BTreeMap<Scope, ByPermission>>);
+pub struct Users(HashMap<Shelf, BTreeSet<Use>>);
 
 impl Users {
     pub(super) fn add(&mut self, who: &Who, permission: Permission, user: User) {
         let shelf = (who.clone(), permission.group.clone(), permission.path());
-        let scopes = self.0.entry(shelf).or_default();
-        let permissions = scopes.entry(permission.scope.clone()).or_default();
-        permissions.entry(permission).or_default().insert(user);
+        let uses = self.0.entry(shelf).or_default();
+        uses.insert((permission.scope, permission.access, user));
     }
 
-    pub(super) fn permissions(&self) -> impl Iterator<Item = (&Who, &Permission)> {
-        self.0.iter().flat_map(|((who, ..), scopes)| {
-            let permissions = scopes.values().flat_map(BTreeMap::keys);
-            permissions.map(move |permission| (who, permission))
-        })
+    /// Each once.
+    pub(super) fn permissions(&self) -> Vec<(&Who, Permission)> {
+        let mut permissions = Vec::new();
+        for ((who, ..), uses) in &self.0 {
+            for (scope, access, _) in uses {
+                let (scope, access) = (scope.clone(), access.clone());
+                permissions.push((who, Permission { access, scope }));
+            }
+        }
+        permissions.dedup();
+        permissions
     }
 
     /// What needs a rule about one resource, sorted.
     pub fn of(&self, who: &Who, scope: &Scope, rule: &Rule) -> BTreeSet<&User> {
         let first = |list: &[Text]| list.first().cloned().unwrap_or_default();
         let shelf = (who.clone(), first(&rule.api_groups), first(&rule.resources));
-        let Some(scopes) = self.0.get(&shelf) else {
-            return BTreeSet::new();
-        };
-        let within: Vec<&ByPermission> = match scope {
-            Scope::Cluster => scopes.values().collect(),
-            Scope::Namespace(_) => scopes.get(scope).into_iter().collect(),
-        };
-        let permissions = within.into_iter().flatten();
-        let served =
-            permissions.filter(|(permission, _)| rules::covers(rule, permission, Test::Escalation));
-        served.flat_map(|(_, users)| users).collect()
+        // The cluster sorts before every namespace.
+        let least: Use = (scope.clone(), Arc::default(), User::Object(Text::default()));
+        let from_the_scope = self.0.get(&shelf).map(|uses| uses.range(least..));
+        let uses = from_the_scope.into_iter().flatten();
+        uses.take_while(|(own, ..)| scope.contains(own))
+            .filter(|(_, access, _)| rules::covers(rule, access, Test::Escalation))
+            .map(|(.., user)| user)
+            .collect()
     }
 }
