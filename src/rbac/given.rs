@@ -57,14 +57,15 @@ impl Rbac {
         Self { objects, ..rbac }
     }
 
-    /// Writes or deletes a role or a binding.
-    pub fn apply(&mut self, change: &Change) {
-        let key = &change.key;
-        self.index(key, change.becomes.as_ref());
-        match &change.becomes {
-            Some(object) => self.objects.insert(key.clone(), object.clone()),
-            None => self.objects.remove(key),
-        };
+    /// Writes and deletes roles and bindings, in order.
+    pub fn apply(&mut self, changes: &[Change]) {
+        for Change { key, becomes, .. } in changes {
+            self.index(key, becomes.as_ref());
+            match becomes {
+                Some(object) => self.objects.insert(key.clone(), object.clone()),
+                None => self.objects.remove(key),
+            };
+        }
     }
 
     fn index(&mut self, key: &Key, object: Option<&Arc<Object>>) {
@@ -275,7 +276,7 @@ mod tests {
         let mut rbac = Rbac::default();
         let mut steps_with_rules = 0;
         for _ in 0..500 {
-            rbac.apply(&random_change(&mut random));
+            rbac.apply(&[random_change(&mut random)]);
             let given = grants(&rbac);
             assert_eq!(given, grants(&Rbac::new(rbac.objects().clone())));
             steps_with_rules += usize::from(given.iter().any(|(.., rules)| !rules.is_empty()));

@@ -160,9 +160,7 @@ impl<'a> Stage<'a> {
     /// The input's RBAC once the command has ended.
     pub fn rbac_at_the_end(&self) -> Rbac {
         let mut rbac = Rbac::new(self.setting.pending.clone());
-        for change in &self.scenario.changes {
-            rbac.apply(change);
-        }
+        rbac.apply(&self.scenario.changes);
         rbac
     }
 
@@ -229,13 +227,14 @@ fn given_in_turn(
     scenario: &Scenario,
     asked: BTreeSet<(usize, Key)>,
 ) -> HashMap<(usize, Key), Rc<Given>> {
+    if asked.is_empty() {
+        return HashMap::new();
+    }
     let mut rbac = Rbac::new(setting.pending.clone());
     let mut reached = 0;
     let mut given = HashMap::new();
     for (moment, account) in asked {
-        for change in &scenario.changes[reached..moment] {
-            rbac.apply(change);
-        }
+        rbac.apply(&scenario.changes[reached..moment]);
         reached = moment;
         let own = Rc::new(rbac.given_to(&account));
         given.insert((moment, account), own);

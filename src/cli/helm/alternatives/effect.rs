@@ -150,9 +150,9 @@ fn unmatched<'a>(pairs: &[(&'a Object, Option<&Object>)]) -> Vec<&'a Object> {
 }
 
 fn reaches(given: &Given, api_group: &str) -> bool {
-    let rules = given.grants.iter().flat_map(|grant| &grant.rules);
-    let mut groups = rules.flat_map(|rule| &rule.api_groups);
-    groups.any(|group| group == api_group || group == "*")
+    given
+        .groups()
+        .any(|group| group == api_group || group == "*")
 }
 
 /// A role from outside the chart, whose rules are not known, counts as one permission.
